@@ -4,6 +4,7 @@ Usage: python benchmarks/intervals.py [--quick]
 
 Each world is a known distribution of scores. Its truth comes from a sample of two million rows.
 The peer is the plain percentile bootstrap of the same figures, on fewer samples because it is slow.
+With 2,000 samples, a coverage has a standard error of half a point.
 """
 
 import sys
@@ -113,4 +114,4 @@ def main(samples, peer_samples, population):
 
 
 if __name__ == "__main__":
-    main(*((10, 1, 100_000) if "--quick" in sys.argv else (500, 100, 2_000_000)))
+    main(*((10, 1, 100_000) if "--quick" in sys.argv else (2000, 100, 2_000_000)))

@@ -50,6 +50,14 @@ def test_a_perfect_ranking_of_few_rare_rows_is_not_called_certain():
         assert figure.value == figure.high == 1
 
 
+def test_a_variance_that_rests_on_few_rows_gets_few_degrees_of_freedom():
+    rare = np.arange(100) < 50
+    cells = cells_of(rare, np.ones(100), None)
+    for rows, freedom in ((1, 2), (3, 6), (50, 100)):
+        figure = intervals.Linear(0.5, 0.1 * (np.arange(100) < rows), np.zeros(100))
+        assert figure.error(cells) == pytest.approx((0.01 * rows, stats.t.ppf(0.975, freedom)))
+
+
 def test_intervals_cover_the_truth_with_fifty_rare_rows():
     shift, threshold, share = 2.0, 2.1, 0.05
     cuts = np.linspace(9, -7, 20_001)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from scipy.special import stdtrit
 
 from rareboost.evaluation.cells import Cells
 from rareboost.measures import Sweep
@@ -12,7 +13,7 @@ from rareboost.table.values import Floats, Rows
 
 Z = 1.959964
 DRAWS = 4000
-_ODD_ROWS = 0.05
+_ODD_ROWS = 0.025  # of a rare row that scores like a common one, which a small sample often lacks
 
 
 class Estimate(msgspec.Struct, frozen=True):
@@ -72,13 +73,19 @@ class Linear(NamedTuple):
     rare: Floats
     common: Floats
 
-    def variance(self, cells: Cells) -> float:
+    def error(self, cells: Cells) -> tuple[float, float]:
+        """The variance, and the 97.5% point of Student's t for it.
+
+        A variance that rests on a few rows is itself uncertain, so it gets few degrees of freedom
+        (Satterthwaite).
+        """
         weight, is_rare = cells["weight"], cells.rare
-        seen = (cells["weight_sq"] * np.where(is_rare, self.rare, self.common) ** 2).sum()
-        # A small sample often lacks the odd rare row that scores like a common one.
+        terms = cells["weight_sq"] * np.where(is_rare, self.rare, self.common) ** 2
         unit = weight[is_rare].sum() / cells.rare_rows()
         odd = unit**2 * np.average(self.rare[~is_rare] ** 2, weights=weight[~is_rare])
-        return float(seen + _ODD_ROWS * odd)
+        variance = float(terms.sum() + _ODD_ROWS * odd)
+        freedom = 2 * variance**2 / max(float((terms**2 / cells["rows"]).sum()), 1e-300)
+        return variance, float(stdtrit(max(freedom, 2.0), 0.975))
 
 
 def average_precision(curve: Sweep, place: Rows) -> Linear:
@@ -102,30 +109,31 @@ def roc_auc(curve: Sweep, place: Rows) -> Linear:
     return Linear(value, rare[place], common[place])
 
 
-def _arms(figure: Linear, cells: Cells) -> tuple[float, float]:
+def _arms(p: float, variance: float, t: float, rare_rows: int) -> tuple[float, float]:
     """How far down and up Wilson's interval goes, for a share of this value and variance."""
-    p, variance = figure.value, figure.variance(cells)
     if variance < 1e-24:  # every row has one score
         return 0.0, 0.0
-    k = Z**2 / (p * (1 - p) / variance if 1e-9 < p < 1 - 1e-9 else cells.rare_rows())
+    k = t**2 / (p * (1 - p) / variance if 1e-9 < p < 1 - 1e-9 else rare_rows)
     centre, half = (p + k / 2) / (1 + k), math.sqrt(k * p * (1 - p) + k * k / 4) / (1 + k)
     return max(p - max(centre - half, 0.0), 0.0), max(min(centre + half, 1.0) - p, 0.0)
 
 
 def bounded(figure: Linear, cells: Cells) -> Estimate:
-    down, up = _arms(figure, cells)
-    return Estimate(figure.value, figure.value - down, figure.value + up, cells.rare_rows())
+    value, rare_rows = figure.value, cells.rare_rows()
+    down, up = _arms(value, *figure.error(cells), rare_rows)
+    return Estimate(value, value - down, value + up, rare_rows)
 
 
 def difference(value: float, first: Linear, second: Linear, cells: Cells) -> Estimate:
     """Zou and Donner's interval for two models on the same rows. It keeps each figure's skew."""
     gap = Linear(value, first.rare - second.rare, first.common - second.common)
-    one, two, apart = (figure.variance(cells) for figure in (first, second, gap))
+    (one, _), (two, _), (apart, t) = (figure.error(cells) for figure in (first, second, gap))
     correlation = (one + two - apart) / (2 * math.sqrt(one * two) or math.inf)
 
     def reach(a: float, b: float) -> float:
         return math.sqrt(max(a * a + b * b - 2 * correlation * a * b, 0.0)) if apart else 0.0
 
-    (down, up), (other_down, other_up) = _arms(first, cells), _arms(second, cells)
-    low, high = value - reach(down, other_up), value + reach(up, other_down)
-    return Estimate(value, low, high, cells.rare_rows())
+    rare_rows = cells.rare_rows()
+    down, up = _arms(first.value, one, t, rare_rows)
+    other_down, other_up = _arms(second.value, two, t, rare_rows)
+    return Estimate(value, value - reach(down, other_up), value + reach(up, other_down), rare_rows)
