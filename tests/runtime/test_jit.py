@@ -1,0 +1,42 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+SCRIPT = """
+from rareboost.runtime.jit import kernel
+
+__name__ = "rareboost.errors"  # only the package's own kernels are announced
+print(kernel(lambda x: x + 1)(1))
+"""
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="uses POSIX homes and permissions")
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Run a kernel where neither its folder nor the home can hold a cache, even for root."""
+    (tmp_path / "script.py").write_text(SCRIPT)
+    blocked = tmp_path / "__pycache__"
+    blocked.touch()
+    places = {"HOME": blocked, "XDG_CACHE_HOME": blocked, "TMPDIR": tmp_path, "NUMBA_CACHE_DIR": ""}
+    env = os.environ | {name: str(place) for name, place in places.items()}
+    command = [sys.executable, tmp_path / "script.py"]
+    return lambda: subprocess.run(command, env=env, capture_output=True, text=True, check=True)
+
+
+def test_without_a_writable_home_a_kernel_is_still_compiled_only_once(run):
+    first, second = run(), run()
+    assert "Later runs reuse them" in first.stderr
+    assert (second.stdout, second.stderr) == ("2\n", "")
+
+
+def test_a_folder_that_others_can_write_is_never_the_cache(run, tmp_path):
+    shared = tmp_path / f"rareboost-kernels-{os.getuid()}"
+    shared.mkdir()
+    shared.chmod(0o777)
+    result = run()
+    assert result.stdout == "2\n"
+    assert "set NUMBA_CACHE_DIR" in result.stderr
+    assert not list(shared.iterdir())
