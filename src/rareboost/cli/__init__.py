@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `--help` and `show` start at once.
 """
 
+import io
 import os
 import signal
 import sys
@@ -18,9 +19,9 @@ from rareboost.errors import RareBoostError, RareBoostWarning
 from rareboost.runtime.text import printable
 
 COMMANDS = (
-    *("demo", "inspect", "fit", "show", "predict", "evaluate"),
-    *("compare", "report", "sql", "edit", "drift"),
-)
+    "demo", "inspect", "fit", "show", "predict", "evaluate",
+    "compare", "report", "sql", "edit", "drift",
+)  # fmt: skip
 
 
 def _print_version(wanted: bool) -> None:
@@ -48,7 +49,9 @@ def _app(args: list[str]) -> typer.Typer:
     )
     # Building every command's options would slow the start of the one that was named.
     for name in args[:1] if args and args[0] in COMMANDS else COMMANDS:
-        app.command()(with_reading(getattr(import_module(f"rareboost.cli.{name}"), name)))
+        command = getattr(import_module(f"rareboost.cli.{name}"), name)
+        summary = (command.__doc__ or "").partition("\n")[0]  # whole, where Typer would cut it
+        app.command(short_help=summary)(with_reading(command))
     return app
 
 
@@ -68,7 +71,7 @@ def main(args: list[str]) -> None:
         warnings.showwarning = _show_warning
         try:
             _app(args)(args, prog_name="rareboost")
-        except RareBoostError as error:
+        except (RareBoostError, OSError) as error:
             _say("Error", error)
             sys.exit(2)
         except MemoryError:
@@ -80,7 +83,10 @@ def run() -> None:
     """The console script."""
     # Being told to stop unwinds like Ctrl-C, which removes half-written files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    if hasattr(sys.stdout, "reconfigure"):  # a name that the terminal cannot show is escaped
-        sys.stdout.reconfigure(errors="backslashreplace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal gets an escape for what it cannot show. A file or a pipe gets UTF-8 whatever
+        # the locale, since an escaped label in SQL would match no row.
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace", newline="\n")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would only slow the start
     main(sys.argv[1:])

@@ -10,11 +10,13 @@ from rareboost.cli.batches import Memory, Scheduler, open_parts
 from rareboost.cli.options import option, pairs, refuse_overwrite
 from rareboost.cli.reading import Kinds, Reading
 from rareboost.errors import RareBoostError, check_choice
+from rareboost.runtime.atomic import is_special
 
 _DIRECTIONS = {"up": 1, "down": -1}
 _METHODS = (
     "ruleboost, ripper, adaboost, rareboost1, rareboost2, slipper, adacost, csb1, csb2 or mot."
 )
+_MAX_RULES = "The best model of at most N rules. By default, the most accurate, which is long."
 Count = int | None
 Text = str | None
 Texts = list[str] | None
@@ -28,7 +30,7 @@ def fit(
     positive: shared.Positive = None,
     method: Annotated[str, Option(metavar="NAME", help=_METHODS)] = "ruleboost",
     measure: shared.MeasureName = None,
-    max_rules: Annotated[Count, option("N", "The best model of at most N rules.")] = None,
+    max_rules: Annotated[Count, option("N", _MAX_RULES)] = None,
     max_conditions: Annotated[Count, option("N", "The most conditions in a rule.")] = None,
     min_support: Annotated[Count, option("N", "The fewest rows that a rule may cover.")] = None,
     monotone: Annotated[Texts, option("COL=up|down", "Fix a column's direction.")] = None,
@@ -60,11 +62,15 @@ def fit(
     reading: Reading,
 ) -> None:
     """Learn a detector from a labelled table, save it and print it."""
+    refuse_overwrite(output, data, validation)
+    if value and measure and not measure.startswith("alerts"):
+        raise RareBoostError(
+            "With --value, the saving decides. Give no --measure, or alerts=SHARE."
+        )
     from rareboost.estimators.methods import estimator_for
     from rareboost.measures import as_measure
     from rareboost.model.bands import typed_bands
 
-    refuse_overwrite(output, data, validation)
     estimator = estimator_for(method)(
         pos_label=positive,
         gap=gap,
@@ -74,15 +80,11 @@ def fit(
         common_kept=common_kept,
         rare_share=rare_share,
         memory=memory,
-        checkpoint=None if output.exists() and not output.is_file() else f"{output}.checkpoint",
+        checkpoint=None if is_special(output) else f"{output}.checkpoint",
         random_state=seed,
         n_jobs=threads,
         verbose=True,
     )
-    if value and measure and not measure.startswith("alerts"):
-        raise RareBoostError(
-            "With --value, the saving decides. Give no --measure, or alerts=SHARE."
-        )
     if measure is not None:
         estimator.measure = None if measure == "none" else as_measure(measure).name
     own: dict[str, tuple[str, Any]] = {

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from rareboost.errors import RareBoostError
+from rareboost.runtime.atomic import check_writable
 
 
 def option(metavar: str, help: str, *names: str) -> Any:
@@ -23,9 +24,9 @@ MeasureName = Annotated[
     str | None,
     option(
         "GOAL",
-        "f1 (the default), f2, f0.5, gmean, mcc, balanced_accuracy, recall@precision=0.9, "
-        "precision@recall=0.8, recall@fpr=0.01, alerts=0.02, cost:fn=50,fp=1, or none for the "
-        "algorithm as published.",
+        "What the alert threshold is chosen for: f1 (the default), f2, f0.5, gmean, mcc, "
+        "balanced_accuracy, recall@precision=0.9, precision@recall=0.8, recall@fpr=0.01, "
+        "alerts=0.02, cost:fn=50,fp=1, or none for the algorithm as published.",
         "--measure",
     ),
 ]
@@ -48,8 +49,6 @@ def pairs(given: list[str] | None, flag: str, example: str) -> dict[str, str]:
 
 def refuse_overwrite(output: Path, *inputs: str | Path | None) -> None:
     """Fail early if the output cannot be written, or would replace one of the inputs."""
-    from rareboost.runtime.atomic import check_writable
-
     check_writable(output)
     for path in filter(None, inputs):
         if output.is_file() and Path(path).exists() and output.samefile(path):

@@ -1,6 +1,7 @@
 """A progress bar on standard error, shown only on a terminal."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -26,13 +27,17 @@ def progress_bar(wanted: bool) -> Iterator[Progress]:
         progress.MofNCompleteColumn(),
         progress.TimeElapsedColumn(),
     )
-    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        tasks = {"Preparing": bar.add_task("Preparing", total=None)}
+    console = Console(stderr=True)
+    bar = progress.Progress(*columns, console=console, transient=True, redirect_stdout=False)
+    bar.add_task("Preparing", total=None)
+    lock = threading.Lock()  # folds report from their own threads
 
-        def report(step: str, done: int, total: int | None) -> None:
-            if step not in tasks:
-                bar.remove_task(tasks.popitem()[1])
-                tasks[step] = bar.add_task(step, total=total)
-            bar.update(tasks[step], completed=done)
+    def report(step: str, done: int, total: int | None) -> None:
+        with lock:
+            if bar.tasks[0].description != step:
+                bar.remove_task(bar.task_ids[0])
+                bar.add_task(step, total=total)
+            bar.update(bar.task_ids[0], completed=done, total=total)
 
+    with bar:
         yield report

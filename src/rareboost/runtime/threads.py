@@ -22,13 +22,14 @@ def thread_count(n_jobs: int | None) -> int:
         return 1
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise RareBoostError(f"n_jobs is {n_jobs!r}. Give a number of threads, or -1 for all.")
-    if n_jobs > 0:
-        return int(n_jobs)
+    return int(n_jobs) if n_jobs > 0 else max(1, _cores() + 1 + int(n_jobs))
+
+
+def _cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     # joblib sets this in its workers, so that a parallel grid search does not oversubscribe.
     limit = os.environ.get("OMP_NUM_THREADS", "")
-    cores = min(cores or 1, int(limit)) if limit.isdigit() else cores or 1
-    return max(1, cores + 1 + int(n_jobs))
+    return min(cores or 1, int(limit)) if limit.isdecimal() else cores or 1
 
 
 @contextmanager
