@@ -1,5 +1,6 @@
 """The one error and the one warning that rareboost raises, and helpers to word them."""
 
+import sys
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -15,7 +16,11 @@ class RareBoostWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, RareBoostWarning, stacklevel=3)
+    """Warn at the user's own line: the nearest caller outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("rareboost."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, RareBoostWarning, stacklevel=level)
 
 
 def listing(items: Iterable[object], limit: int = 8) -> str:

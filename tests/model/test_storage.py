@@ -55,3 +55,12 @@ def test_loading_and_scoring_import_no_scikit_learn():
     )
     command = [sys.executable, "-c", script, SAVED / "v1/rules.json", SAVED / "v1/rows.csv"]
     assert subprocess.check_output(command, text=True) == "False\n"
+
+
+@pytest.mark.parametrize("zone", ["Mars/Olympus", "../zone", "Europe"])
+def test_an_unknown_time_zone_is_named(zone, tmp_path):
+    file = json.loads((SAVED / "v1" / "rules.json").read_bytes())
+    file["model"]["schema"]["columns"][0]["time_zone"] = zone
+    (tmp_path / "m.json").write_text(json.dumps(file))
+    with pytest.raises(rb.RareBoostError, match=f"{zone}.*tzdata"):
+        rb.load(tmp_path / "m.json")

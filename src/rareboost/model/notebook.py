@@ -15,16 +15,16 @@ _PLAIN = 'class="tex2jax_ignore mathjax_ignore"'
 
 
 def model_html(model: "Model") -> str:
-    heading, body, policy = sections(model)
     if isinstance(model.scorer, Network) or not model.rules:
-        return f"<div {_PLAIN}>{_text(heading)}{_text(body)}{_text(policy)}</div>"
-    return f"<div {_PLAIN}>{_text(heading)}{_rule_table(model.scorer)}{_text(policy)}</div>"
+        body = _text(printing.body(model, None))
+    else:
+        body = _rule_table(model.scorer)
+    heading, policy = printing.heading(model), printing.policy(model)
+    return f"<div {_PLAIN}>{_text(heading)}{body}{_text(policy)}</div>"
 
 
 def sections(model: "Model") -> tuple[str, str, str]:
-    """The printed model's heading, its scorer, and all that follows: the decision and figures."""
-    heading, body, policy = printing.describe(model, None).split("\n\n", 2)
-    return heading, body, policy
+    return printing.heading(model), printing.body(model, printing.LONG), printing.policy(model)
 
 
 def _text(text: str) -> str:
@@ -41,9 +41,7 @@ def _row(tag: str, *cells: str) -> str:
 
 
 def _rule_table(scorer: RuleSet) -> str:
-    staged = any(len(stage.rules) != 1 or stage.default for stage in scorer.stages)
-    how = "each stage's first vote that applies" if staged else "the vote of every rule that holds"
-    caption = f"Start from {scorer.intercept:+.4f} and add {how}."
+    staged, caption = printing.is_staged(scorer), f"{printing.recipe(scorer)}."
     head: tuple[str, ...]
     rows: list[tuple[str, ...]] = []
     if staged:

@@ -1,14 +1,14 @@
 """A model as text for people."""
 
 import textwrap
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rareboost.errors import listing
-from rareboost.measures import alert_share, precision, recall
+from rareboost.measures import alert_share, recall
 from rareboost.model.decision import Bands, Override, Saving
 from rareboost.model.network import Network
 from rareboost.model.record import Record
@@ -26,37 +26,55 @@ _WIDTH = 100
 
 
 def size(model: "Model") -> str:
-    if isinstance(network := model.scorer, Network):
-        inputs, units = (
-            counted(len(network.inputs), "input"),
-            counted(len(network.units), "hidden unit"),
-        )
-        return f"{model.training.method}, {inputs}, {units}"
-    rules = model.rules
-    conditions = sum(len(rule.conditions) for rule in rules)
-    text = f"{model.training.method}, {counted(len(rules), 'rule')}"
-    return f"{text}, {counted(conditions, 'condition')}"
+    if isinstance(scorer := model.scorer, Network):
+        parts = {"input": len(scorer.inputs), "hidden unit": len(scorer.units)}
+    else:
+        conditions = sum(len(rule.conditions) for rule in scorer.rules)
+        parts = {"rule": len(scorer.rules), "condition": conditions}
+    return ", ".join([printable(model.training.method), *map(counted, parts.values(), parts)])
 
 
 def describe(model: "Model", max_rules: int | None) -> str:
-    record, target = model.training, model.target
+    return f"{heading(model)}\n\n{body(model, max_rules)}\n\n{policy(model)}"
+
+
+def heading(model: "Model") -> str:
+    target = model.target
+    finds = f"Finds {printable(target.name or 'label')} = {listing(target.rare)}: {size(model)}"
+    return "\n".join([finds, *_training_lines(model.training)])
+
+
+def body(model: "Model", max_rules: int | None) -> str:
     if isinstance(model.scorer, Network):
-        columns = listing(model.columns, 1000 if max_rules is None else 20)
-        body = textwrap.wrap(f"This is a network, so it has no rules. It reads {columns}.", _WIDTH)
-    elif max_rules is None or len(model.rules) <= max_rules:
-        body = list(_rule_lines(model.scorer))
-    else:
-        body = list(_summary_lines(model.scorer))
+        columns = listing(model.columns, len(model.columns) if max_rules is None else 20)
+        return textwrap.fill(f"This is a network, so it has no rules. It reads {columns}.", _WIDTH)
+    whole = max_rules is None or len(model.rules) <= max_rules
+    return "\n".join(_rule_lines(model.scorer) if whole else _summary_lines(model.scorer))
+
+
+def policy(model: "Model") -> str:
+    """All that follows the rules: overrides, the decision, its figures and the edits."""
+    record = model.training
     parts = [
-        f"Finds {printable(target.name or 'label')} = {listing(target.rare)}: {size(model)}\n"
-        + "\n".join(_training_lines(record)),
-        "\n".join(body),
         "\n".join(_override_lines(model.decision.overrides)),
         f"{_decision(model)}\n{figures(record)}",
         _shorter(record),
         "\n".join(f"Edited: {printable(edit)}" for edit in record.edits),
     ]
-    return "\n\n".join(part for part in parts if part)
+    return "\n\n".join(filter(None, parts))
+
+
+def is_staged(scorer: RuleSet) -> bool:
+    return any(len(stage.rules) != 1 or stage.default for stage in scorer.stages)
+
+
+def recipe(scorer: RuleSet) -> str:
+    """How the margin is added up."""
+    staged = is_staged(scorer)
+    votes = (
+        "each stage's first vote that applies" if staged else "the vote of every rule that holds"
+    )
+    return f"Start from {scorer.intercept:+.4f} and add {votes}"
 
 
 def _training_lines(record: Record) -> Iterator[str]:
@@ -92,12 +110,12 @@ def _line(
 def _rule_lines(scorer: RuleSet) -> Iterator[str]:
     if not scorer.stages:
         yield f"Every row has the margin {scorer.intercept:+.4f}."
-    elif all(len(stage.rules) == 1 and not stage.default for stage in scorer.stages):
-        yield f"Start from {scorer.intercept:+.4f} and add the vote of every rule that holds:"
+        return
+    yield f"{recipe(scorer)}:"
+    if not is_staged(scorer):
         for rule in scorer.rules:
             yield from _rule_line(rule)
     else:
-        yield f"Start from {scorer.intercept:+.4f} and add each stage's first vote that applies:"
         for number, stage in enumerate(scorer.stages, 1):
             yield f"Stage {number}"
             for i, rule in enumerate(stage.rules):
@@ -106,14 +124,14 @@ def _rule_lines(scorer: RuleSet) -> Iterator[str]:
 
 
 def _summary_lines(scorer: RuleSet) -> Iterator[str]:
-    weight: Counter[str] = Counter()
+    weight: dict[str, float] = defaultdict(float)
     for rule in scorer.rules:
         for condition in rule.conditions:
-            weight[feature_text(condition.feature)] += abs(rule.vote) / len(rule.conditions)  # type: ignore[assignment]
+            weight[feature_text(condition.feature)] += abs(rule.vote) / len(rule.conditions)
     total = sum(weight.values()) or 1.0
     yield "Columns that carry the most votes:"
-    rows = [("", name, f"{votes / total:.0%}") for name, votes in weight.most_common(_SHOWN)]
-    yield aligned(rows, "<<>")
+    heaviest = sorted(weight, key=lambda name: -weight[name])[:_SHOWN]
+    yield aligned([("", name, f"{weight[name] / total:.0%}") for name in heaviest], "<<>")
     yield ""
     yield (
         f"The {min(_SHOWN, len(scorer.rules))} largest votes of {len(scorer.rules):,}. "
@@ -131,10 +149,12 @@ def _override_lines(overrides: tuple[Override, ...]) -> Iterator[str]:
 
 
 def _decision(model: "Model") -> str:
-    decision, calibration, goal = model.decision, model.calibration, model.training.measure
+    decision, calibration = model.decision, model.calibration
+    goal = printable(model.training.measure or "")
 
     def chance(margin: float) -> str:
-        return f"{float(calibration.probability(np.array(margin))):.3f}"
+        probability = float(calibration.probability(np.array(margin)))
+        return f"{probability:.3f}" if probability >= 0.01 else f"{probability:.2g}"
 
     if isinstance(decision, Saving):
         why = "the cost of a review" if decision.bar == decision.review_cost else f"for {goal}"
@@ -147,20 +167,24 @@ def _decision(model: "Model") -> str:
             tp, fp, _, _ = band.counts - above
             share, above = (tp + fp) / max(sum(band.counts), 1e-300), np.array(band.counts)
             cells = (f"{band.margin:+.4f}", chance(band.margin), f"{share:.2%}")
-            rows.append((band.name, band.measure, *cells, f"{precision(tp, fp, 0, 0):.3f}"))
+            rows.append((band.name, band.measure, *cells, _precision(tp, fp)))
         rest = printable(decision.otherwise)
         return f"{aligned(rows, '<<>>>>')}\nThese bands are alerts. Any other row is {rest}."
     return (
         f"Alert when the margin is above {decision.margin:+.4f} (probability "
         f"{chance(decision.margin)}{'' if calibration.calibrated else ', uncalibrated'}), "
-        + (f"chosen for {printable(goal)}." if goal else "the algorithm's own decision.")
+        + (f"chosen for {goal}." if goal else "the algorithm's own decision.")
     )
+
+
+def _precision(tp: float, fp: float) -> str:
+    return f"{tp / (tp + fp):.3f}" if tp + fp > 0 else "undefined"
 
 
 def figures(record: Record) -> str:
     """Precision, recall and the measure at the threshold, and which rows they come from."""
     counts = record.counts
-    text = f"precision {precision(*counts):.3f}, recall {recall(*counts):.3f}"
+    text = f"precision {_precision(*counts[:2])}, recall {recall(*counts):.3f}"
     goal = record.measure or "f1"
     if record.measure_value is not None and goal.startswith("cost:"):
         text += f", cost per row {-record.measure_value:.4g}"

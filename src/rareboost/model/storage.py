@@ -2,11 +2,12 @@
 
 import math
 import os
-import zoneinfo
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
 
 import msgspec
 
@@ -25,6 +26,7 @@ FORMAT = "rareboost"
 VERSION = 1
 MAX_BYTES = 64 << 20
 _MAX_MARGIN = 2.0**22  # below this, sums of votes on the grid are exact in a double
+_UNREADABLE = (msgspec.DecodeError, RecursionError, UnicodeError)
 
 
 class _File(msgspec.Struct):
@@ -49,34 +51,47 @@ def read(path: str | os.PathLike[str], kind: type["Model"]) -> "Model":
             content = file.read(MAX_BYTES + 2)
     except OSError as error:
         raise RareBoostError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    return decode(content, str(path), kind)
+    try:
+        model = msgspec.json.decode(_unwrap(content, path), type=kind)
+    except _UNREADABLE as error:
+        raise _damaged(path, error) from None
+    if fault := next(_faults(model), None):
+        raise _damaged(path, fault)
+    for zone in filter(None, {column.time_zone for column in model.schema.columns} - {"UTC"}):
+        try:
+            ZoneInfo(zone)
+        except (KeyError, ValueError, OSError):
+            raise RareBoostError(
+                f"{path} uses the time zone {zone!r}, which is unknown here. "
+                "Run: pip install --upgrade tzdata"
+            ) from None
+    return model
 
 
-def decode(content: bytes, name: str, kind: type["Model"]) -> "Model":
-    foreign = f"{name} is not a rareboost model. Give a file that `rareboost fit` or save() wrote."
-    damaged = f"{name} is a damaged or truncated model ({{}}). Copy it again, or fit it again."
+def _unwrap(content: bytes, path: object) -> msgspec.Raw:
+    """The model inside a file of this format, and of a version that can be read."""
+    foreign = f"{path} is not a rareboost model. Give a file that `rareboost fit` or save() wrote."
     if len(content) > MAX_BYTES + 1:
         raise RareBoostError(f"{foreign} It is over the limit of {MAX_BYTES >> 20} MB.")
     try:
-        file = msgspec.json.decode(content.removeprefix(b"\xef\xbb\xbf"), type=_File)
-    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        file = msgspec.json.decode(content.removeprefix(BOM_UTF8), type=_File)
+    except _UNREADABLE as error:
         ours = f'"{FORMAT}"'.encode() in content[:100]
-        raise RareBoostError(damaged.replace("{}", str(error)) if ours else foreign) from None
+        raise (_damaged(path, error) if ours else RareBoostError(foreign)) from None
     if file.format != FORMAT or file.version < 1:
         raise RareBoostError(foreign)
     if file.version > VERSION:
         raise RareBoostError(
-            f"{name} has format version {file.version}, which is newer than this rareboost reads "
+            f"{path} has format version {file.version}, which is newer than this rareboost reads "
             f"({VERSION}). Upgrade rareboost."
         )
-    try:
-        model = msgspec.json.decode(file.model, type=kind)
-        fault = next(_faults(model), None)
-    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-        fault = str(error)
-    if fault:
-        raise RareBoostError(damaged.replace("{}", fault))
-    return model
+    return file.model
+
+
+def _damaged(path: object, fault: object) -> RareBoostError:
+    return RareBoostError(
+        f"{path} is a damaged or truncated model ({fault}). Copy it again, or fit it again."
+    )
 
 
 def _faults(model: "Model") -> Iterator[str]:
@@ -84,9 +99,6 @@ def _faults(model: "Model") -> Iterator[str]:
     schema = model.schema
     if len(schema.by_name) < len(schema.columns):
         yield "a column is listed twice"
-    for zone in {column.time_zone for column in schema.columns} - {None, "UTC"}:
-        if zone not in zoneinfo.available_timezones():
-            yield f"the time zone {zone!r} is unknown here"
     if not (model.target.rare and model.target.common):
         yield "the target lacks a label"
     if model.calibration.slope <= 0:
@@ -145,7 +157,6 @@ def _rule_faults(scorer: RuleSet, schema: Schema) -> Iterator[str]:
 def _is_sound(condition: Condition, schema: Schema) -> bool:
     categorical = is_categorical(condition.feature, schema)
     if isinstance(condition, Range):
-        ends: list[Any] = [condition.low, condition.high]
-        low, high = (-math.inf if ends[0] is None else ends[0]), ends[1]
-        return not categorical and (low > -math.inf if high is None else low < high)
+        ends = [end for end in (condition.low, condition.high) if end is not None]
+        return not categorical and bool(ends) and all(a < b for a, b in pairwise(ends))
     return not isinstance(condition, Among) or (categorical and bool(condition.labels))
