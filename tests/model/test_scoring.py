@@ -1,9 +1,12 @@
 """The compiled scorer against the definition of a rule, written out."""
 
 import numpy as np
+import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rareboost import RareBoostError
 from rareboost.model.rules import Among, Presence, Range, Rule, RuleSet, Stage
 from rareboost.table.features import Feature
 from rareboost.table.schema import Column, Schema
@@ -52,5 +55,46 @@ def vote(stage, row):
 @given(stages)
 def test_margins_are_what_the_rules_say(stages):
     expected = [1.5 + sum(vote(stage, row) for stage in stages) for row in ROWS]
-    # Five copies reach past one block of rows.
-    assert RuleSet(1.5, stages).program(SCHEMA).margin(as_table(ROWS * 5)).tolist() == expected * 5
+    # Nine copies reach past one block of rows.
+    assert RuleSet(1.5, stages).program(SCHEMA).margin(as_table(ROWS * 9)).tolist() == expected * 9
+
+
+def test_a_feature_with_many_cuts_is_searched_alike():
+    many = tuple(
+        Stage((Rule(i, (Range(X, i / 4 - 20, i / 4 - 17, i % 3 == 0),), i / 8),))
+        for i in range(150)
+    )
+    expected = [sum(vote(stage, row) for stage in many) for row in ROWS]
+    assert RuleSet(0.0, many).program(SCHEMA).margin(as_table(ROWS)).tolist() == expected
+
+
+MIXED = RuleSet(
+    0.0,
+    (
+        Stage((Rule(1, (Range(X, 0.1, 7.0),), 1.0),)),
+        Stage((Rule(2, (Among(C, ("a", "b"), missing=True),), 2.0),)),
+    ),
+)
+
+
+@pytest.mark.parametrize("number", [pl.Float32, pl.Float64, pl.Int16, pl.UInt64, pl.String])
+@pytest.mark.parametrize("text", [pl.String, pl.Categorical])
+def test_a_long_frame_scores_by_value_however_it_is_stored(number, text):
+    x = pl.Series([None, 0.1, 7, 8, 3] * 14_000, dtype=pl.Float64).cast(number)
+    c = pl.Series([None, "", "A", "c", "unseen"] * 13_999 + ["b "] * 5).cast(text)
+    frame = pl.DataFrame({"x": x, "c": c})
+    # As a Float32, 0.1 is a little above the threshold.
+    tenth = float(number == pl.Float32)
+    expected = [2, 2 + tenth, 3, 0, 1] * 13_999 + [2, 2 + tenth, 3, 2, 3]
+    assert MIXED.program(SCHEMA).margin(as_table(frame), threads=2).tolist() == expected
+
+
+def test_more_labels_than_are_worth_hashing():
+    frame = pl.DataFrame({"x": 0, "c": [*map(str, range(5000)), "a"]})
+    assert MIXED.program(SCHEMA).margin(as_table(frame)).tolist() == [0] * 5000 + [2]
+
+
+def test_a_bad_cell_in_a_long_frame_is_named_by_its_row():
+    frame = pl.DataFrame({"x": ["1"] * 5000 + ["many"], "c": "a"})
+    with pytest.raises(RareBoostError, match="row 5,001 holds the text 'many'"):
+        MIXED.program(SCHEMA).margin(as_table(frame))

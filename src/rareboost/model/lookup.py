@@ -4,6 +4,7 @@ Each value looks up the rules that it lets through, as the bits of an integer. T
 integers is the rules that fire.
 """
 
+import math
 import sys
 from bisect import bisect_left
 from collections import defaultdict
@@ -12,9 +13,10 @@ from operator import xor
 
 import numpy as np
 
-from rareboost.model.rules import Among, Condition, Presence, RuleSet
+from rareboost.model.cuts import Line, lines_of, votes_of
+from rareboost.model.rules import Condition, RuleSet
 from rareboost.table.features import Feature, feature_values
-from rareboost.table.schema import Column, Schema
+from rareboost.table.schema import Schema
 from rareboost.table.table import Table
 from rareboost.table.values import Categories, Floats
 
@@ -24,33 +26,22 @@ Cell = float | str | None  # a number, a label's key, or missing
 class _Gate:
     """Which rules each value of one feature lets through."""
 
-    def __init__(self, tests: list[tuple[int, Condition]], column: Column, every: int) -> None:
-        self.missing = others = every
-        flips: dict[str, int] = defaultdict(int)
-        toggles: dict[float, int] = defaultdict(int)
-        for bit, c in tests:
-            self.missing ^= 0 if c.missing else bit
-            if isinstance(c, Presence):
-                others ^= bit if c.missing else 0
-            elif isinstance(c, Among):
-                others ^= 0 if c.negated else bit
-                for key in set(map(column.key, c.labels)):
-                    flips[key] ^= bit
-            else:
-                others ^= 0 if c.low is None else bit
-                for end in (c.low, c.high):
-                    if end is not None:
-                        toggles[end] ^= bit
-        self.by_label = {key: others ^ bits for key, bits in flips.items()}
-        self.cuts = sorted(toggles)
-        self.by_cell = list(accumulate((toggles[cut] for cut in self.cuts), xor, initial=others))
+    def __init__(self, line: Line, bits: dict[Condition, int], every: int) -> None:
+        """`bits` has the rules that hold each condition. Other rules are always let through."""
+        flips = [0] * (1 + len(line.cuts))
+        for condition, tests in line.tests.items():
+            every ^= bits[condition]
+            for test in tests:
+                flips[test] ^= bits[condition]
+        self.line, self.missing = line, every ^ flips[0]
+        # A value passes the test of the first cut that it does not exceed, and all later tests.
+        self.by_cut = list(accumulate(flips[:0:-1], xor, initial=every))[:0:-1]
 
     def passing(self, cell: Cell) -> int:
         if cell is None:
             return self.missing
-        if isinstance(cell, str):
-            return self.by_label.get(cell, self.by_cell[0])
-        return self.by_cell[bisect_left(self.cuts, cell)]
+        place = self.line.places.get(cell, math.inf) if isinstance(cell, str) else cell
+        return self.by_cut[bisect_left(self.line.cuts, place)]
 
 
 def cells(feature: Feature, schema: Schema, table: Table) -> list[Cell]:
@@ -66,21 +57,19 @@ class Lookup:
 
     def __init__(self, rules: RuleSet, schema: Schema) -> None:
         self.schema, self.every = schema, (1 << len(rules.rules)) - 1
-        tests = defaultdict(list)
+        bits: dict[Condition, int] = defaultdict(int)
         for i, rule in enumerate(rules.rules):
             for condition in rule.conditions:
-                tests[condition.feature].append((1 << i, condition))
-        self.gates = {
-            f: _Gate(own, schema.by_name[f.column], self.every) for f, own in tests.items()
-        }
-        self.base = rules.intercept + sum(stage.default for stage in rules.stages)
-        ends = accumulate(len(stage.rules) for stage in rules.stages)
-        # Each rule's contribution, and where the next stage starts.
-        self._effects = [
-            (rule.vote - stage.default, end)
-            for stage, end in zip(rules.stages, ends, strict=True)
-            for rule in stage.rules
+                bits[condition] |= 1 << i
+        lines = lines_of(rules, schema)
+        self.gates = {feature: _Gate(line, bits, self.every) for feature, line in lines.items()}
+        self.base, votes = votes_of(rules)
+        sizes = [len(stage.rules) for stage in rules.stages]
+        # Each rule's vote, and where the next stage starts.
+        ends = [
+            end for size, end in zip(sizes, accumulate(sizes), strict=True) for _ in range(size)
         ]
+        self._effects = list(zip(votes, ends, strict=True))
 
     def total(self, fired: int) -> float:
         """The margin, given the rules that fire."""

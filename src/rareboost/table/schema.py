@@ -180,8 +180,7 @@ def _merge_spellings(column: Column, values: Categories) -> Categories:
         if key not in absent:
             spelling.setdefault(key, label.strip(" "))
     position = {key: i for i, key in enumerate(spelling)}
-    codes = values.lookup(np.array([position.get(key, -1) for key in keys], np.int32), np.int32(-1))
-    return replace(values, codes=codes, labels=tuple(spelling.values()))
+    return values.recoded([position.get(key, -1) for key in keys], tuple(spelling.values()))
 
 
 def _wrong_kind(column: Column, values: Values, row: int | None = None) -> RareBoostError:
@@ -228,23 +227,21 @@ def numeric_codes(column: Column) -> list[float]:
 
 
 def _categories(column: Column, values: Values) -> Categories:
-    absent = is_missing(values) if not isinstance(values, Categories) else None
     if isinstance(values, np.ndarray) and column.stored_as != "text":
         distinct, codes = np.unique(values, return_inverse=True)
         labels = tuple(map(label_text, distinct[~np.isnan(distinct)]))
         coded = Categories(np.where(np.isnan(values), -1, codes).astype(np.int32), labels)
         values = _merge_spellings(column, coded)
     if not isinstance(values, Categories):
-        if absent is None or not absent.all():
+        if not is_missing(values).all():
             raise _wrong_kind(column, values)
         return Categories(np.full(len(values), -1, np.int32), ())
     if column.stored_as == "boolean":
         truth = {"false": 0, "0": 0, "true": 1, "1": 1}
-        per_label = np.array([truth.get(label.lower(), -2) for label in values.labels], np.int32)
-        codes = values.lookup(per_label, np.int32(-1))
-        if (codes == -2).any():
-            raise _wrong_kind(column, values, int(np.argmax(codes == -2)))
-        return Categories(codes.astype(np.int32), ("false", "true"), "boolean")
+        codes = [truth.get(label.lower(), -1) for label in values.labels]
+        if -1 in codes and (neither := values.lookup(np.less(codes, 0), False)).any():
+            raise _wrong_kind(column, values, int(neither.argmax()))
+        return replace(values.recoded(codes, ("false", "true")), stored_as="boolean")
     return values
 
 

@@ -52,7 +52,7 @@ class Table:
 
     def renamed(self, names: tuple[str, ...]) -> "Table":
         old = dict(zip(names, self.names, strict=True))
-        return typed_table(names, self.n_rows, lambda name: self[old[name]])
+        return Table(names, self.n_rows, lambda n: self.raw(old[n]), lambda n: self[old[n]])
 
 
 def typed_table(
@@ -125,4 +125,8 @@ def _named(keys: list[Any], n_rows: int, column: Callable[[Any], Any]) -> Table:
 def _unnamed(shape: tuple[int, ...], column: Callable[[int], Any]) -> Table:
     # Nothing is cached: a sparse matrix must never be dense all at once.
     names = tuple(f"x{j}" for j in range(shape[1]))
-    return typed_table(names, shape[0], lambda n: as_values(column(int(n[1:])), n), named=False)
+
+    def raw(name: str) -> Any:
+        return column(int(name[1:]))
+
+    return Table(names, shape[0], raw, lambda name: as_values(raw(name), name), named=False)

@@ -37,7 +37,15 @@ class Categories:
 
     def lookup(self, per_label: Any, missing: Any) -> NDArray[Any]:
         """Each row's entry of `per_label`."""
-        return np.append(per_label, missing)[self.codes]
+        return np.append(per_label, missing).take(self.codes)
+
+    def recoded(self, codes: list[int], labels: tuple[str, ...]) -> "Categories":
+        """With other labels. `codes` has each old label's position among them, or -1."""
+        if codes == list(range(len(codes))):
+            return replace(self, labels=labels)
+        return replace(
+            self, codes=self.lookup(np.array(codes, np.int32), np.int32(-1)), labels=labels
+        )
 
 
 @dataclass(frozen=True)
@@ -174,6 +182,9 @@ def _from_pandas(series: Any, name: str) -> Values:
     values = _from_objects([*distinct.tolist(), None], name)
     if dtype.name == "category" and isinstance(values, np.ndarray):
         return Categories(codes.astype(np.int32), tuple(map(label_text, distinct)), "number")
+    if isinstance(values, Categories):
+        coded = replace(values, codes=codes.astype(np.int32))
+        return coded.recoded(values.codes[:-1].tolist(), values.labels)
     return values[codes]
 
 
@@ -184,8 +195,7 @@ def _from_polars(series: Any, name: str) -> Values:
     if dtype.is_numeric() or dtype == pl.Null:
         return np.ascontiguousarray(series.cast(pl.Float64).to_numpy())
     if dtype == pl.Boolean:
-        codes = series.cast(pl.Int32).fill_null(-1).to_numpy()
-        return Categories(codes, ("false", "true"), "boolean")
+        return Categories(_codes(series), ("false", "true"), "boolean")
     if dtype in (pl.Date, pl.Datetime):
         return Dates(series.to_numpy().astype("datetime64[us]"), getattr(dtype, "time_zone", None))
     if dtype in (pl.Duration, pl.Object):
@@ -200,5 +210,9 @@ def _from_polars(series: Any, name: str) -> Values:
         coded = series.cast(pl.Enum(labels), strict=False)
         if coded.null_count() == series.null_count():
             break
-    codes = coded.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-    return Categories(codes, tuple(labels.to_list()))
+    return Categories(_codes(coded.to_physical()), tuple(labels.to_list()))
+
+
+def _codes(series: Any) -> NDArray[np.int32]:
+    series = series.cast(int).fill_null(-1) if series.has_nulls() else series
+    return np.asarray(series.to_numpy(), np.int32)
