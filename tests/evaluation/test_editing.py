@@ -5,12 +5,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, log_loss
 
 import rareboost as rb
-from rareboost.learn.edit_votes import _regress
+from rareboost.learn.edit_votes import Refit, _regress
 
 OLD, NEW = (rb.datasets.make_payments(6000, random_state=seed) for seed in (0, 1))
 TEST = rb.datasets.make_payments(20_000, random_state=2)
 TESTING = "attempts >= 3 and amount < 2"
 BANDS = {"decline": "recall@precision=0.8", "review": "alerts=0.02", "approve": None}
+MONEY = {"value": "amount", "review_cost": 5}
 
 
 def rare(frame):
@@ -113,6 +114,49 @@ def test_training_rows_do_not_make_a_long_model_overconfident(long):
     assert model.training.measure_value == pytest.approx(long.training.measure_value, abs=0.01)
 
 
+@pytest.mark.filterwarnings("ignore:.*duplicates")
+def test_the_folds_of_a_refit_keep_a_group_together():
+    """Each customer is rare at random, so votes that see a customer on both sides only leak."""
+    rng = np.random.default_rng(0)
+
+    def customers(count):
+        customer = np.repeat(np.arange(count), 8)
+        traits = pl.DataFrame(rng.random((count, 6))[customer])
+        return traits.with_columns(fraud=rng.random(count)[customer] < 0.2, customer=customer)
+
+    old = fitted(frame=customers(150).drop("customer"))
+    rows = customers(150)
+    leaky, honest = (rb.edit(old, rows, groups=by).model.training for by in (None, "customer"))
+    assert leaky.source == honest.source == "out of fold"
+    assert leaky.measure_value > 0.7
+    assert honest.measure_value < 0.45
+
+
+@pytest.mark.filterwarnings("ignore:Band")
+@pytest.mark.parametrize("settings", [{"measure": "alerts=0.03"}, {"bands": BANDS}, MONEY])
+def test_the_folds_of_a_refit_go_forward_in_time(settings, monkeypatch):
+    old, trained, on = fitted(max_rules=3, **settings), [], Refit.on
+    monkeypatch.setattr(Refit, "on", lambda self, rows: trained.append(rows) or on(self, rows))
+    rows = NEW.sample(fraction=1, shuffle=True, seed=0)
+    model = rb.edit(old, rows, times="time", gap="30d", always="amount > 4000").model
+    assert len(trained) == 6
+    for part in trained:
+        assert len(part) == (rows["time"] <= rows["time"][part].max()).sum()
+    judged = rows["time"].sort()[-round(sum(model.training.counts)) :]
+    assert (judged.min() - rows["time"][trained[1]].max()).days == 30
+    assert rare(TEST)[model.alert(TEST)].sum() > 0.4 * rare(TEST).sum()
+
+
+@pytest.mark.filterwarnings("ignore:.*row order")
+def test_new_rows_that_only_repeat_old_values_are_learned_from():
+    rows = pl.DataFrame({"kind": list("abcd") * 250})
+    first = rows.with_columns(fraud=(pl.col("kind") == "a") & (pl.int_range(1000) < 400))
+    later = rows.with_columns(fraud=(pl.col("kind") == "a") & (pl.int_range(1000) < 800))
+    edited = rb.edit(fitted(frame=first, max_rules=1), later)
+    assert edited.model.probability({"kind": "a"}) == pytest.approx([0.8], abs=0.03)
+    assert "may have been learned" in str(edited)
+
+
 def test_a_large_table_is_refitted_on_a_sample(long):
     model = rb.edit(long, rb.datasets.make_payments(30_000, random_state=3)).model
     losses = [log_loss(rare(TEST), each.probability(TEST)) for each in (long, model)]
@@ -203,6 +247,8 @@ def test_removing_every_rule_leaves_a_constant_that_can_be_built_on(short, rows,
         (OLD, {"add": "channel = onlin"}, "Did you mean 'online'"),
         (OLD.drop("fraud"), {}, "no column of labels"),
         (OLD.drop("amount"), {}, "needs the column 'amount'"),
+        (OLD, {"groups": "shop"}, "no group column 'shop'"),
+        (OLD, {"gap": "30d"}, "needs times"),
         (OLD[:50], {}, "too few"),
         (OLD[:0], {}, "no rows"),
     ],
@@ -221,6 +267,9 @@ def test_the_command_leaves_the_old_file_alone(short, cli, tmp_path):
     assert (done.code, "(optimistic)" in done.out, "Alerts lost" in done.out) == (0, True, True)
     assert rb.load(new) == rb.edit(short, OLD, remove=3, always="amount > 900").model
     assert cli("edit", old, data, "--remove", 3, "-o", old).code == 2
+    NEW.with_columns(shop=pl.int_range(pl.len()) % 50).write_csv(data)
+    split = cli("edit", old, data, "--group", "shop", "--time", "time", "--gap", "7d", "-o", new)
+    assert (split.code, sum(rb.load(new).training.counts) < 0.7 * len(NEW)) == (0, True)
     mistyped = cli("edit", old, data, "--add", "amount >> 5", "-o", new)
     assert (mistyped.code, mistyped.err.splitlines()[-1]) == (2, "          ^")
     assert old.read_bytes() == content

@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import Annotated
 
 from rareboost.cli import options as shared
+from rareboost.cli.evaluate import Labels
 from rareboost.cli.options import option, refuse_overwrite
 from rareboost.cli.reading import Reading
 
@@ -25,9 +26,10 @@ def edit(
     band: Annotated[
         Texts, option("NAME[=GOAL]", "New bands; repeat, strictest first, the last with no goal.")
     ] = None,
-    target: Annotated[
-        str | None, option("COL", "The column of labels, if not the model's own.")
-    ] = None,
+    target: Labels = None,
+    time: shared.Time = None,
+    gap: shared.Gap = None,
+    group: shared.Group = None,
     weight: shared.Weight = None,
     common_kept: Annotated[
         float | None, option("SHARE", "The share of common rows in DATA, if not as in training.")
@@ -45,13 +47,15 @@ def edit(
     refuse_overwrite(output, model, data)
     old = load(model)
     source = reading.scoring(
-        data, old, labelled=True, target=target, extra=[weight], every_column=True
+        data, old, labelled=True, target=target, extra=[weight, group, time], every_column=True
     )
     result = edited(
         old,
         source.read().table,
         source.target,
         weight,
+        group,
+        time,
         remove=remove,
         add=add,
         forbid=forbid,
@@ -60,6 +64,7 @@ def edit(
         measure=measure,
         bands=typed_bands(band),
         common_kept=common_kept,
+        gap=gap,
         verbose=True,
     )
     result.model.save(output)

@@ -23,7 +23,7 @@ from rareboost.evaluation.changes import (
     surprise,
 )
 from rareboost.evaluation.column_drift import column_changes
-from rareboost.evaluation.evaluate import as_model
+from rareboost.evaluation.evaluate import as_model, without_roles
 from rareboost.evaluation.periods import periods_of
 from rareboost.measures import alert_share, precision, recall
 from rareboost.model.curve import Curve
@@ -106,9 +106,7 @@ def drift(
         if times is None
         else periods_of(as_values(per_row(given, times, "time column"), "times"))
     )
-    roles = [r for r in (y, sample_weight, times) if isinstance(r, str)]
-    table = given.without([role for role in roles if role not in model.schema.by_name])
-    table = model.schema.align(table, model.columns)
+    table = model.schema.align(without_roles(model, given, y, sample_weight, times), model.columns)
     batch, expected = (
         Batch(table, score(model, table, thread_count(-1)), rare, common),
         _expected(model),

@@ -1,31 +1,37 @@
 """Edit a model, and say what the edit did."""
 
+import dataclasses
 import math
 import textwrap
-from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from rareboost.errors import RareBoostError, warn
-from rareboost.estimators.inputs import Inputs, common_weight
+from rareboost.estimators.inputs import Inputs, common_weight, read_gap, read_inputs
 from rareboost.evaluation.evaluate import as_model, labelled
 from rareboost.evaluation.tables import amount, measure_label
-from rareboost.learn.edit import gather, read_goal, refitted, seen_share
+from rareboost.learn.edit import read_goal, refitted
 from rareboost.learn.edit_rules import Changes, Draft, apply_changes
+from rareboost.learn.edit_votes import gather
+from rareboost.learn.folds import Fold, make_folds
 from rareboost.measures import Measure, Score, as_measure, confusion, precision, recall, sweep
 from rareboost.model.bands import Goals
 from rareboost.model.decision import Decided, Saving
+from rareboost.model.fingerprint import sample_hashes, seen_share
 from rareboost.model.model import Model
+from rareboost.model.network import Network
 from rareboost.model.printing import figures
-from rareboost.model.profile import score
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.text import aligned, counted, printable
-from rareboost.table.table import as_table
+from rareboost.table.table import Table, as_table
 from rareboost.table.values import Flags, Floats, Rows
 
 _LEAST = 5  # rows of each class, below which a calibration means nothing
+_FOLDS = 5
+_ALL_SEEN = 0.9
 
 
 class Outcome(NamedTuple):
@@ -38,7 +44,7 @@ class Outcome(NamedTuple):
     alerts: int
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Edit:
     """The new `model`, and how it compares with the old one on the given rows.
 
@@ -63,6 +69,8 @@ def edit(
     X: Any,
     y: Any = None,
     sample_weight: Any = None,
+    groups: Any = None,
+    times: Any = None,
     *,
     remove: Any = (),
     add: Any = (),
@@ -72,43 +80,35 @@ def edit(
     measure: str | Score | None = None,
     bands: Goals | None = None,
     common_kept: float | None = None,
+    gap: float | str | timedelta | None = None,
     verbose: bool = False,
 ) -> Edit:
     """Change a model's rules, then refit its votes, calibration and threshold on labelled rows.
 
     `remove` takes IDs, `forbid` columns, and `add`, `always` and `never` rules as `print(model)`
     shows them: one, or a list. `y` defaults to the model's own target column. The rows are taken
-    to be sampled as the training rows were, unless `common_kept` says otherwise.
+    to be sampled as the training rows were, unless `common_kept` says otherwise. `groups`,
+    `times` and `gap` shape the folds of the refit, as in `fit`.
     """
-    old, table = as_model(model), as_table(X)
-    if not table.n_rows:
-        raise RareBoostError("The table has no rows. Give labelled rows to refit the model on.")
-    goal, (table, rare, weight) = (
-        read_goal(old, measure, bands),
-        labelled(old, table, y, sample_weight),
-    )
-    table, kept = old.schema.align(table, old.columns), np.flatnonzero(weight)
-    if len(kept) < len(weight):
-        table, rare, weight = table.take(kept), rare[kept], weight[kept]
+    old = as_model(model)
+    goal = read_goal(old, measure, bands)
+    rows, kept = _rows(old, as_table(X), y, sample_weight, groups, times)
+    table, rare, seen = rows.table, rows.rare, _seen(old, rows)
     draft = apply_changes(old, Changes(*map(_listed, (remove, forbid, add, always, never))), table)
-    if min(rare.sum(), (~rare).sum()) < _LEAST:
-        raise RareBoostError(
-            f"There are {rare.sum():,} rare and {(~rare).sum():,} common rows, too few to refit "
-            f"on. Give at least {_LEAST} of each."
-        )
-    factor = _common_weight(old, Inputs(table, old.target, rare, weight), common_kept)
-    weight, seen = np.where(rare, weight, factor * weight), seen_share(old, table, rare)
+    folds, factor = _folds(old, rows, gap, seen), _common_weight(old, rows, common_kept)
+    weight = np.where(rare, rows.weight, factor * rows.weight)
     sampled = replace(draft.model.training, common_weight=factor)
     draft = draft._replace(model=replace(draft.model, training=sampled))
+    evidence = gather(old, table, rare, weight, folds, seen or 0.0)
     with progress_bar(verbose) as progress:
-        new = refitted(old, draft, goal, gather(old, table, rare, weight, seen or 0.0), progress)
+        new = refitted(old, draft, goal, evidence, progress)
     _review(old, new, draft)
     log = [*draft.log, *_goal_changes(old, new, bands)]
     log.append(f"refitted on {counted(len(rare), 'row')}, {rare.sum():,} of them rare")
     record = replace(new.training, edits=(*old.training.edits, *log))
     new = replace(new, training=record)
     judge = goal.measure or as_measure("f1")
-    was, now = (score(each, table, 1) for each in (old, new))
+    was, now = (each.decide(table) for each in (old, new))
     before, after = (_outcome(new, judge, decided, rare, weight) for decided in (was, now))
     gained, lost = now.alert & ~was.alert, was.alert & ~now.alert
     label = "Saving" if isinstance(new.decision, Saving) else measure_label(judge.name)
@@ -120,6 +120,43 @@ def edit(
         f"{textwrap.fill(_caveat(seen), 100)}\n{figures(record)}",
     ]
     return Edit(new, before, after, kept[gained], kept[lost], seen != 0, "\n\n".join(parts))
+
+
+def _rows(
+    model: Model, given: Table, y: Any, weight: Any, groups: Any, times: Any
+) -> tuple[Inputs, Rows]:
+    """The rows of positive weight, under the model's names, and their positions."""
+    if not given.n_rows:
+        raise RareBoostError("The table has no rows. Give labelled rows to refit the model on.")
+    table, rare, weights = labelled(model, given, y, weight, groups, times)
+    table, kept = model.schema.align(table, model.columns), np.flatnonzero(weights)
+    common_rows, rare_rows = np.bincount(rare[kept], minlength=2)
+    if min(rare_rows, common_rows) < _LEAST:
+        raise RareBoostError(
+            f"There are {rare_rows:,} rare and {common_rows:,} common rows, too few to refit "
+            f"on. Give at least {_LEAST} of each."
+        )
+    inputs = read_inputs(given, rare, weights, groups, times, True)
+    table = table if len(kept) == table.n_rows else table.take(kept)
+    return dataclasses.replace(inputs, table=table), kept
+
+
+def _seen(model: Model, rows: Inputs) -> float | None:
+    record, rare = model.training, np.flatnonzero(rows.rare)
+    hashes = sample_hashes(record.fingerprint, model.schema, rows.table.take(rare))
+    same_size = (record.rows, record.rare_rows) == (len(rows.rare), len(rare))
+    share = seen_share(record.fingerprint, hashes, same_size)
+    return 1.0 if share and share >= _ALL_SEEN else share
+
+
+def _folds(model: Model, rows: Inputs, gap: Any, seen: float | None) -> list[Fold]:
+    """None for a network, which is not refitted, or for rows that the rules were learned on."""
+    span, rng = 0.0 if gap is None else read_gap(gap, rows), np.random.default_rng(0)
+    if seen == 1 or isinstance(model.scorer, Network):
+        return []
+    if not (folds := make_folds(rows.rare, _FOLDS, rng, rows.groups, rows.times, span)):
+        warn("Split by group or time, the rare rows fill no fold, so the figures are optimistic.")
+    return folds
 
 
 def _listed(given: Any) -> list[Any]:

@@ -8,6 +8,7 @@ from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from rareboost.errors import RareBoostError, listing, warn
 from rareboost.estimators.inputs import checked_weights, per_row
@@ -16,7 +17,7 @@ from rareboost.evaluation.cells import Cells, cells_of, merged
 from rareboost.evaluation.results import Evaluation
 from rareboost.measures import Measure, as_measure
 from rareboost.model.decision import Bands, Decided, Saving
-from rareboost.model.fingerprint import Hashes
+from rareboost.model.fingerprint import Hashes, sample_hashes, seen_share
 from rareboost.model.lazy import is_lazy
 from rareboost.model.model import Model
 from rareboost.partitions.frames import as_parts
@@ -95,7 +96,7 @@ def as_model(given: Any) -> Model:
     return model
 
 
-def labelled(model: Model, table: Table, y: Any, weight: Any) -> Labelled:
+def labelled(model: Model, table: Table, y: Any, weight: Any, *others: Any) -> Labelled:
     y = model.target.name if y is None else y
     if y is None:
         raise RareBoostError("The model's target has no name. Give the labels (--target).")
@@ -106,8 +107,12 @@ def labelled(model: Model, table: Table, y: Any, weight: Any) -> Labelled:
         )
     rare = model.target.is_rare(per_row(table, y, "target column"))
     weights = checked_weights(table, weight)
-    roles = [role for role in (y, weight) if isinstance(role, str) and role not in model.columns]
-    return Labelled(table.without(roles), rare, weights)
+    return Labelled(without_roles(model, table, y, weight, *others), rare, weights)
+
+
+def without_roles(model: Model, table: Table, *roles: Any) -> Table:
+    """Without the columns named for a role, so that a model of unnamed columns finds its own."""
+    return table.without([r for r in roles if isinstance(r, str) and r not in model.schema.by_name])
 
 
 def _summary_of(models: list[Model], y: Any, weight: Any, X: Any, position: int = 0) -> Summary:
@@ -142,12 +147,7 @@ def summarise(models: list[Model], rows: Labelled, decided: list[Decided]) -> Su
         cells_of(rare, weight, first.value, margin=d.margin, alert=d.alert) for d in decided[1:]
     ]
     rare_rows = table.take(np.flatnonzero(rare & (weight > 0)))
-    hashes = [
-        known.sample(model.schema, rare_rows)
-        if (known := model.training.fingerprint)
-        else np.empty(0, np.uint32)
-        for model in models
-    ]
+    hashes = [sample_hashes(m.training.fingerprint, m.schema, rare_rows) for m in models]
     return Summary(own, pairs, hashes)
 
 
@@ -216,9 +216,7 @@ def _cautions(model: Model, cells: Cells, weighted: bool) -> list[str]:
         notes.append(f"A model keeps only the name of {record.measure}, so f1 is shown instead.")
     if record.common_weight != 1 and not weighted:
         trained, here = record.rare_rows / record.rows, rare_rows / cells["rows"].sum()
-        if 0 < here < 1 and abs(_log_odds(here) - _log_odds(trained)) < (
-            abs(math.log(record.common_weight)) / 2
-        ):
+        if abs(logit(here) - logit(trained)) < abs(math.log(record.common_weight)) / 2:
             notes.append(
                 "The model was corrected for sampling, and these rows look sampled too. If so, "
                 "precision is misstated: give each common row the weight "
@@ -227,23 +225,16 @@ def _cautions(model: Model, cells: Cells, weighted: bool) -> list[str]:
     return notes
 
 
-def _log_odds(share: float) -> float:
-    return math.log(share / (1 - share))
-
-
 def _seen_in_training(name: str, model: Model, hashes: Hashes, cells: Cells) -> list[str]:
-    record, advice = model.training, "so the figures are optimistic. Use rows that it has not seen."
+    record = model.training
     same_size = (record.rows, record.rare_rows) == (cells["rows"].sum(), cells.rare_rows())
-    if record.fingerprint is None or not len(hashes):
-        seem = f"These seem to be the training rows of {name} (as many, and as many rare), {advice}"
-        return [seem] if same_size else []
-    known = np.isin(hashes, record.fingerprint.hashes)
-    if same_size and known.all():
-        return [f"These are the training rows of {name}, {advice}"]
-    # New rows also match, about as often as the training rows matched one another.
-    chance = record.fingerprint.twins
-    noise = math.sqrt(chance * (1 - chance) / len(np.unique(hashes)))
-    if known.mean() <= chance + max(3 * noise, 0.05) or known.sum() < min(3, len(known)):
+    if not (share := seen_share(record.fingerprint, hashes, same_size)):
         return []
-    share = "All" if known.all() else f"About {known.mean():.0%}"
-    return [f"{share} of the rare rows checked are training rows of {name}, {advice}"]
+    if not len(hashes):
+        found = f"These seem to be the training rows of {name} (as many, and as many rare)"
+    elif same_size and share == 1:
+        found = f"These are the training rows of {name}"
+    else:
+        part = "All" if share == 1 else f"About {share:.0%}"
+        found = f"{part} of the rare rows checked are training rows of {name}"
+    return [f"{found}, so the figures are optimistic. Use rows that it has not seen."]

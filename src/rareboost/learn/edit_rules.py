@@ -34,7 +34,7 @@ class Draft(NamedTuple):
     log: list[str]
 
 
-def vote_sign(conditions: Iterable[Condition], monotone: Mapping[str, int]) -> int:
+def vote_sign(conditions: tuple[Condition, ...], monotone: Mapping[str, int]) -> int:
     """The sign that the vote needs for the margin to stay monotone, or 0 if any will do."""
     signs = set()
     for c in conditions:
@@ -44,7 +44,7 @@ def vote_sign(conditions: Iterable[Condition], monotone: Mapping[str, int]) -> i
         names = listing(c.feature.column for c in conditions if c.feature.column in monotone)
         raise RareBoostError(
             f"The model is monotone in {names}, and no vote for the rule "
-            f"{rule_text(tuple(conditions))} would keep it so. Bound each such column on one "
+            f"{rule_text(conditions)} would keep it so. Bound each such column on one "
             "side, and all towards more risk or all towards less."
         )
     return signs.pop() if signs else 0

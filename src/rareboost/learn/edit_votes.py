@@ -5,7 +5,6 @@ votes. On such rows the old rules are therefore fitted to the old model's probab
 them stand in for what was removed and no more, and only new rules learn from the labels.
 """
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +12,12 @@ from msgspec.structs import replace
 from scipy.optimize import Bounds, minimize
 
 from rareboost.learn.edit_rules import vote_sign
+from rareboost.learn.folds import Fold
 from rareboost.learn.growing import Lanes
 from rareboost.learn.histogram import Codes
-from rareboost.model.calibration import Calibration, log_loss, sigmoid
+from rareboost.model.calibration import log_loss, sigmoid
 from rareboost.model.curve import Curve
+from rareboost.model.model import Model
 from rareboost.model.rules import Rule, RuleSet, Stage, on_grid
 from rareboost.runtime.jit import summing_kernel
 from rareboost.table.schema import Schema
@@ -33,12 +34,24 @@ class Evidence(NamedTuple):
     table: Table
     rare: Flags
     weight: Floats
+    folds: list[Fold]
     seen: float
     old_margin: Floats
     optimism: Floats  # by which each margin beats that of a new row like it
 
 
-def optimism(margin: Floats, rare: Flags, weight: Floats, curve: Curve) -> Floats:
+def gather(
+    model: Model, table: Table, rare: Flags, weight: Floats, folds: list[Fold], seen: float
+) -> Evidence:
+    margin, record = model.scorer.margin(model.schema, table), model.training
+    excess = np.zeros(len(rare))
+    if seen and record.source != "training rows":
+        # Ranks already allow for new rows among the old, but a table of mostly new ones may differ.
+        excess = min(2 * seen, 1.0) * _optimism(margin, rare, weight, record.curve)
+    return Evidence(table, rare, weight, folds, seen, margin, excess)
+
+
+def _optimism(margin: Floats, rare: Flags, weight: Floats, curve: Curve) -> Floats:
     """Each row's margin, less the held-out margin of the same rank within its class."""
     excess, ties = np.empty(len(margin)), np.random.default_rng(0).random(len(margin))
     for side, counts in ((rare, np.array(curve.tp)), (~rare, np.array(curve.fp))):
@@ -52,20 +65,15 @@ def optimism(margin: Floats, rare: Flags, weight: Floats, curve: Curve) -> Float
 class Refit:
     """The kept rules and the added ones, ready to be fitted on any part of the evidence."""
 
-    def __init__(
-        self,
-        kept: RuleSet,
-        added: tuple[Rule, ...],
-        schema: Schema,
-        calibration: Calibration,
-        monotone: Mapping[str, int],
-        evidence: Evidence,
-    ) -> None:
+    def __init__(self, model: Model, added: tuple[Rule, ...], evidence: Evidence) -> None:
+        kept, schema, calibration = model.scorer, model.schema, model.calibration
+        assert isinstance(kept, RuleSet)
         self.evidence, self.calibration, self.n_old = evidence, calibration, len(kept.rules)
         self.rules = RuleSet(kept.intercept, (*kept.stages, *(Stage((rule,)) for rule in added)))
         self.schema, table, rare = schema, evidence.table, evidence.rare
         # Coefficients are in log odds, and count from the default of the rule's stage.
         self.start = calibration.slope * self.rules.program(schema).votes
+        monotone = model.training.monotone
         self.signs = np.array([vote_sign(rule.conditions, monotone) for rule in self.rules.rules])
         margin = self.rules.margin(schema, table) - evidence.optimism
         self.log_odds: Floats = calibration.slope * margin + calibration.offset
@@ -103,11 +111,8 @@ class Refit:
         if len(self.new_masks):
             margin = self._voting(shift, votes).margin(self.schema, self.evidence.table)
             log_odds = self.calibration.slope * (margin - self.evidence.optimism)
-            labelled = (
-                log_odds + self.calibration.offset,
-                self.evidence.rare.astype(np.float64),
-                weight,
-            )
+            labels = self.evidence.rare.astype(np.float64)
+            labelled = log_odds + self.calibration.offset, labels, weight
             more, votes[new] = _regress(
                 self.new_masks, *labelled, votes[new], self.ridge[new], self.signs[new]
             )
@@ -161,15 +166,8 @@ def _regress(
     to_zero = -start / unit[1:]
     low = np.append(-np.inf, np.where(signs > 0, to_zero, -np.inf))
     high = np.append(np.inf, np.where(signs < 0, to_zero, np.inf))
-    options = {"maxiter": 60, "gtol": 1e-3, "ftol": 1e-8}
-    scaled = minimize(
-        loss,
-        np.zeros(len(unit)),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=Bounds(low, high),
-        options=options,
-    ).x
+    how = {"jac": True, "options": {"maxiter": 60, "gtol": 1e-3, "ftol": 1e-8}}
+    scaled = minimize(loss, 0 * unit, method="L-BFGS-B", bounds=Bounds(low, high), **how).x
     moves = scaled[1:] * unit[1:]
     votes = np.where(signs * (start + moves) < 0, 0.0, start + moves)  # rounding may cross a bound
     return float(scaled[0] * unit[0] - (centre * moves).sum()), votes

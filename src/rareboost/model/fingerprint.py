@@ -4,7 +4,9 @@ Only the smallest hashes are kept. They are a random sample of the rows, and the
 the same rows from any other table.
 """
 
+import math
 import zlib
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,13 +26,31 @@ class Fingerprint(Part, frozen=True):
     limit: int  # every training hash up to this one is kept
     twins: float  # the share of rare rows equal to another: how often a new row matches by chance
 
-    def sample(self, schema: Schema, rare_rows: Table) -> Hashes:
-        """The hashes that can be compared. There are none if a training column is absent."""
-        try:
+
+def sample_hashes(known: Fingerprint | None, schema: Schema, rare_rows: Table) -> Hashes:
+    """The hashes that can be compared. There are none if a training column is absent."""
+    if known is not None:
+        with suppress(RareBoostError):
             hashes = _row_hashes(schema, schema.align(rare_rows, _columns(schema)))
-        except RareBoostError:
-            return np.empty(0, np.uint32)
-        return hashes[hashes <= self.limit]
+            return hashes[hashes <= known.limit]
+    return np.empty(0, np.uint32)
+
+
+def seen_share(known: Fingerprint | None, hashes: Hashes, same_size: bool) -> float | None:
+    """About what share of some rare rows were training rows. None if that cannot be told.
+
+    `same_size` says that there are as many rows as in training, and as many rare ones.
+    """
+    if known is None or not len(hashes):
+        return 1.0 if same_size else None
+    found, chance = np.isin(hashes, known.hashes), known.twins
+    if same_size and found.all():
+        return 1.0
+    # New rows match too, about as often as the training rows matched one another.
+    noise = math.sqrt(chance * (1 - chance) / len(np.unique(hashes)))
+    if found.mean() <= chance + max(3 * noise, 0.05) or found.sum() < min(3, len(found)):
+        return None if found.all() else 0.0
+    return (float(found.mean()) - chance) / (1 - chance)
 
 
 def fingerprint_of(schema: Schema, rare_rows: Table) -> Fingerprint:
