@@ -7,6 +7,8 @@ from typer import Exit, Option
 from rareboost.cli.options import ModelFile, option
 from rareboost.cli.reading import Reading
 from rareboost.errors import RareBoostError
+from rareboost.runtime.text import counted, printable
+from rareboost.sql.dialects import DIALECTS
 
 if TYPE_CHECKING:
     import polars as pl
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
     from rareboost.model.model import Model
     from rareboost.sql.verify import Agreement
 
-_DIALECTS = "sqlite, duckdb, postgres, bigquery, snowflake, spark, mysql or tsql."
+_DIALECTS = f"One of {', '.join(DIALECTS)}."
 _ROWS_AT_ONCE = 100_000
 
 
@@ -69,8 +71,6 @@ def _frames(
 
 
 def _report(dialect: str, given: "Agreement", made_up: "Agreement") -> bool:
-    from rareboost.runtime.text import counted, printable
-
     for tally, kind in ((given, "row"), (made_up, "made-up row")):
         columns = ", ".join(f"{name} {n:,}" for name, n in tally.by_column.items() if n)
         mismatches = f"{tally.differing:,} mismatch{'' if tally.differing == 1 else 'es'}"
@@ -83,8 +83,6 @@ def _report(dialect: str, given: "Agreement", made_up: "Agreement") -> bool:
 
 
 def _print(query: str) -> None:
-    from rareboost.runtime.text import printable
-
     if sys.stdout.isatty():
         print("\n".join(map(printable, query.split("\n"))))
     else:  # exact bytes: an escaped label or a changed line ending would be another label

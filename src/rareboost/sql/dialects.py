@@ -1,4 +1,7 @@
-"""All that differs between engines, one entry for each. In a template, {x} is the argument."""
+"""All that differs between engines, one entry for each. In a template, {x} is the argument.
+
+sqlglot is imported late, so that `--help` can list the dialects quickly.
+"""
 
 import math
 import string
@@ -7,9 +10,6 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import reduce
 from typing import Literal, cast
-
-from sqlglot import exp, parse_one
-from sqlglot.errors import SqlglotError
 
 from rareboost.errors import RareBoostError, check_choice
 
@@ -22,6 +22,7 @@ _REPLACEMENTS = reduce(
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
     name: str  # sqlglot's
+    aliases: tuple[str, ...] = ()
     # How working columns are kept out of the result.
     layout: Literal["exclude", "lateral", "subquery"]
     keyword: str = ""  # what excludes columns, or joins laterally
@@ -43,27 +44,38 @@ class Dialect:
     concat: tuple[str, str] = ("", "||")  # the function, and what comes between its terms
     substring: str = "SUBSTR"
     decimals: bool = False  # even a literal with an exponent is a decimal, not a float
+    rounds_twice: bool = False  # when it parses a literal, which can then miss the float
+    infinity: str | None = None  # a literal, where a cast of 'Infinity' will not do
+    national_strings: bool = False  # N'...', without which text loses its Unicode
+    comparisons_are_values: bool = True
     case_sensitive_names: bool = False
 
     def string(self, text: str) -> str:
-        kind = exp.National(this=text) if self.name == "tsql" else exp.Literal.string(text)
-        return kind.sql(self.name) if "\0" not in text else _refuse_nul(text)
+        from sqlglot import exp
+
+        _refuse_nul(text)
+        kind = exp.National(this=text) if self.national_strings else exp.Literal.string(text)
+        return kind.sql(self.name)
 
     def identifier(self, name: str) -> str:
+        from sqlglot import exp
+
+        _refuse_nul(name)
         if not name:
             raise RareBoostError("A column has no name, which SQL needs. Name it and fit again.")
-        quoted = exp.to_identifier(name, quoted=True)
-        return quoted.sql(self.name) if "\0" not in name else _refuse_nul(name)
+        return exp.to_identifier(name, quoted=True).sql(self.name)
 
     def table(self, name: str) -> str:
         """Dots separate a schema from a table, unless they are inside the dialect's quotes."""
+        from sqlglot import errors, exp, parse_one
+
         parts = name.split(".")
         if self.identifier("x")[0] in name:
             try:
                 table = cast(exp.Table, parse_one(name, self.name, into=exp.Table))
                 if not table.alias and all(isinstance(p, exp.Identifier) for p in table.parts):
                     parts = [part.name for part in table.parts]
-            except SqlglotError:
+            except errors.SqlglotError:
                 pass  # the quote is a part of the name
         if not all(parts):
             raise RareBoostError(f"{name!r} is not a table's name. Give one such as shop.payments.")
@@ -74,12 +86,11 @@ class Dialect:
         number = float(number)
         if math.isinf(number):
             sign = "-" if number < 0 else ""
-            return f"{sign}9e999" if self.name == "sqlite" else self.cast(f"'{sign}Infinity'")
+            return sign + self.infinity if self.infinity else self.cast(f"'{sign}Infinity'")
         if number.is_integer() and abs(number) < 1e15:
             return str(int(number))
         short = repr(number)
-        if self.name == "sqlite":
-            # Its parser rounds twice, which can miss if the digits are far from the float.
+        if self.rounds_twice:  # short digits are safe only if they lie near the float
             error = abs(Decimal(short) - Decimal(number)) / Decimal(math.ulp(number))
             near = error < 0.45 and len(short) <= 15 and "e" not in short
             return short if near else f"{number:.17e}"
@@ -100,8 +111,9 @@ class Dialect:
         return (self.quick_lower if quick and self.quick_lower else self.lower).format(x=sql)
 
 
-def _refuse_nul(text: str) -> str:
-    raise RareBoostError(f"SQL cannot hold the NUL in {text!r}. Remove it and fit again.")
+def _refuse_nul(text: str) -> None:
+    if "\0" in text:
+        raise RareBoostError(f"SQL cannot hold the NUL in {text!r}. Remove it and fit again.")
 
 
 _DIALECTS = (
@@ -124,6 +136,8 @@ _DIALECTS = (
         weekday="(STRFTIME('%w', {x}) + 6) % 7 + 1",
         month="CAST(STRFTIME('%m', {x}) AS INTEGER)",
         clip="MAX(-700, MIN(700, {x}))",
+        rounds_twice=True,
+        infinity="9e999",
     ),
     Dialect(
         name="duckdb",
@@ -136,6 +150,7 @@ _DIALECTS = (
     ),
     Dialect(
         name="postgres",
+        aliases=("postgresql",),
         layout="lateral",
         keyword="CROSS JOIN LATERAL",
         fence="OFFSET 0",
@@ -199,6 +214,7 @@ _DIALECTS = (
     ),
     Dialect(
         name="tsql",
+        aliases=("t-sql",),
         layout="lateral",
         keyword="CROSS APPLY",
         float_type="FLOAT",
@@ -213,12 +229,15 @@ _DIALECTS = (
         month="DATEPART(MONTH, {x})",
         concat=("", "+"),
         substring="SUBSTRING",
+        national_strings=True,
+        comparisons_are_values=False,
     ),
 )
 DIALECTS = {dialect.name: dialect for dialect in _DIALECTS}
 
 
 def dialect_named(name: str) -> Dialect:
-    name = {"postgresql": "postgres", "t-sql": "tsql"}.get(str(name).lower(), str(name).lower())
+    name = str(name).lower()
+    name = next((d.name for d in _DIALECTS if name in d.aliases), name)
     check_choice("dialect", name, DIALECTS)
     return DIALECTS[name]

@@ -28,17 +28,6 @@ _CYCLES: dict[str | None, list[Any]] = {
 Row = dict[Feature, Any]
 
 
-def _is_numeric(column: Column) -> bool:
-    return column.kind == "numeric" or column.stored_as == "number"
-
-
-def _cells(column: Column, labels: Any) -> list[Any]:
-    """Labels as the column holds them."""
-    if column.stored_as == "number":
-        return numbers_spelled(map(column.key, labels))
-    return sorted(labels)
-
-
 def _domain(feature: Feature, column: Column, labels: set[str]) -> list[Any]:
     """Values of every sort that the feature can take, besides those at its thresholds."""
     if feature.transform:
@@ -47,9 +36,9 @@ def _domain(feature: Feature, column: Column, labels: set[str]) -> list[Any]:
         return [0.0, None, math.nan, math.inf, -math.inf, *numeric_codes(column)]
     if column.stored_as == "boolean":
         return [False, True, None]
-    known = _cells(column, {*labels, *column.missing_codes})
+    known = sorted({*labels, *column.missing_codes})
     if column.stored_as == "number":
-        return [_UNSEEN_NUMBER, *known, None, math.nan]
+        return [_UNSEEN_NUMBER, *numbers_spelled(map(column.key, known)), None, math.nan]
     spellings = (s for x in known for s in (x, f" {x} ", x.upper(), x.lower(), f"{x}\t"))
     return [_UNSEEN, *dict.fromkeys(spellings), None, "", " "]
 
@@ -68,9 +57,8 @@ def _passing(c: Condition, column: Column, domain: list[Any]) -> Any:
         if isinstance(value, float):
             member = value in numbers_spelled(keys)
         else:
-            member = (
-                column.key(str(value).lower() if isinstance(value, bool) else str(value)) in keys
-            )
+            label = str(value).lower() if isinstance(value, bool) else str(value)
+            member = column.key(label) in keys
         if member != c.negated:
             return value
     return None
@@ -82,12 +70,10 @@ def _tests(model: "Model") -> Iterator[tuple[Condition, ...]]:
     for item in model.scorer.inputs if isinstance(model.scorer, Network) else ():
         if isinstance(item, Scaled):
             yield (Range(item.feature, item.low, item.high),)
+        elif isinstance(item, OneOf):
+            yield (Among(item.feature, item.labels),)
         else:
-            yield (
-                Among(item.feature, item.labels)
-                if isinstance(item, OneOf)
-                else Presence(item.feature, True),
-            )
+            yield (Presence(item.feature, True),)
     if isinstance(model.decision, Saving):
         yield (Range(Feature(model.decision.column.name), model.decision.bar),)
 
@@ -125,36 +111,31 @@ def _moment(column: Column, row: Row, late: bool) -> dt.datetime | None:
     parts = {f.transform: value for f, value in row.items() if f.column == column.name}
     if not parts or None in parts.values():
         return None
-    day = dt.datetime(
-        2024, MONTHS.index(parts.get("month", "Jan")) + 1, 1, parts.get("hour", 23 * late)
-    )
+    month = MONTHS.index(parts.get("month", "Jan")) + 1
+    day = dt.datetime(2024, month, 1, parts.get("hour", 23 * late))
     if "weekday" in parts:
         day += dt.timedelta((WEEKDAYS.index(parts["weekday"]) - day.weekday()) % 7)
     day += dt.timedelta(microseconds=3_599_999_999 * late)
-    return (
-        day.replace(tzinfo=ZoneInfo(column.time_zone)).astimezone(dt.UTC)
-        if column.time_zone
-        else day
-    )
+    if column.time_zone:
+        return day.replace(tzinfo=ZoneInfo(column.time_zone)).astimezone(dt.UTC)
+    return day
+
+
+def _series(column: Column, rows: list[Row]) -> pl.Series:
+    if column.kind == "date":
+        zone = column.time_zone
+        cells = [_moment(column, row, i % 2 == 1) for i, row in enumerate(rows)]
+        gaps = (i for i, cell in enumerate(cells) if cell is None and i)
+        for i, code in zip(gaps, date_codes(column), strict=False):
+            cells[i] = dt.datetime.fromisoformat(code).replace(tzinfo=dt.UTC if zone else None)
+        return pl.Series(column.name, cells, pl.Datetime("us", zone))
+    stored_as = "number" if column.kind == "numeric" else column.stored_as
+    dtype = {"number": pl.Float64, "boolean": pl.Boolean}.get(stored_as, pl.String)
+    return pl.Series(column.name, [row.get(Feature(column.name)) for row in rows], dtype)
 
 
 def edge_rows(model: "Model") -> pl.DataFrame:
     """Rows on and beside every threshold, with every label, and with each way to be missing."""
-    rows, series = list(_rows(model)), []
-    for column in map(model.schema.by_name.__getitem__, model.columns):
-        dtype: Any
-        if column.kind == "date":
-            cells = [_moment(column, row, i % 2 == 1) for i, row in enumerate(rows)]
-            gaps = (i for i, cell in enumerate(cells) if cell is None and i)
-            for i, code in zip(gaps, date_codes(column), strict=False):
-                cells[i] = dt.datetime.fromisoformat(code).replace(
-                    tzinfo=dt.UTC if column.time_zone else None
-                )
-            dtype = pl.Datetime("us", column.time_zone)
-        else:
-            feature = Feature(column.name)
-            cells = [row.get(feature) for row in rows]
-            text = pl.Boolean if column.stored_as == "boolean" else pl.String
-            dtype = pl.Float64 if _is_numeric(column) else text
-        series.append(pl.Series(column.name, cells, dtype))
+    rows = list(_rows(model))
+    series = [_series(model.schema.by_name[name], rows) for name in model.columns]
     return pl.DataFrame(series or [pl.Series("nothing", [0])])

@@ -1,6 +1,7 @@
 """A model as one SELECT."""
 
 import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from rareboost.errors import RareBoostError, check_count, listing
@@ -15,8 +16,6 @@ from rareboost.sql.layout import Select, case
 from rareboost.table.features import Feature
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
     from rareboost.model.model import Model
 
 
@@ -32,7 +31,7 @@ def added_columns(model: "Model", reasons: int, prefix: str) -> list[str]:
     return [prefix + name for name in (*names, *(f"reason_{i + 1}" for i in range(reasons)))]
 
 
-def check_free(added: list[str], columns: "Iterable[str | None]") -> None:
+def check_free(added: list[str], columns: Iterable[str | None]) -> None:
     if taken := [name for name in columns if name and name.lower() in added]:
         raise RareBoostError(
             f"The table has its own column {listing(taken)}, which the query would add again. "
@@ -80,7 +79,7 @@ def _decision(model: "Model", reader: Reader, margin: str) -> list[str]:
             (f"{margin} > {d.literal(b.margin)}", d.string(b.name)) for b in decision.bands
         ]
         more = [case(branches, ends[False])]
-    if overrides or d.name == "tsql":  # in which a comparison is not a value
+    if overrides or not d.comparisons_are_values:
         forced = [(test, d.truths[alert]) for test, alert in overrides]
         above = case([*forced, (above, d.truths[True])], d.truths[False])
     return [margin, probability, above, *more]

@@ -78,11 +78,8 @@ def verify(
     server: str | None = None,
 ) -> tuple[Agreement, Agreement]:
     """The agreement on the frames' rows, and on rows made up to sit on every edge."""
-    query, given, made_up = (
-        to_sql(model, TABLE, dialect, reasons, _PREFIX),
-        Agreement(),
-        Agreement(),
-    )
+    query = to_sql(model, TABLE, dialect, reasons, _PREFIX)
+    given, made_up = Agreement(), Agreement()
     with engine(dialect, server) as run:
         _compare(model, edge_rows(model), run, query, reasons, made_up)
         for frame in frames:
