@@ -4,8 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 from judged import payments
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import rareboost as rb
+from rareboost.evaluation import references
 from rareboost.evaluation.compare import corrected_interval
 
 pytestmark = pytest.mark.filterwarnings("ignore::rareboost.RareBoostWarning")
@@ -69,6 +71,19 @@ def test_folds_go_forward_in_time_and_leave_the_gap():
         if gap is None:
             sizes = [len(fit[0]) for fit in Spy.fits]
     assert [len(fit[0]) + 50 for fit in Spy.fits] == sizes
+
+
+def test_the_references_keep_to_the_threads_asked_for(monkeypatch):
+    threads = set()
+
+    def spy(*given):
+        threads.update(pool["num_threads"] for pool in threadpool_info())
+        return references.Fitted(lambda X: X[:, 0], 1), 0.5
+
+    monkeypatch.setattr(references, "fit_reference", spy)
+    with threadpool_limits(2):
+        rb.compare(band(), "y", methods=["ripper"], cv=2, measure=None, n_jobs=1)
+    assert threads == {1}
 
 
 def test_mixed_columns_weights_and_a_limit():

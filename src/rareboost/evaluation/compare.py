@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 from sklearn.base import clone
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from rareboost.errors import RareBoostError, RareBoostWarning, check_count, warn
 from rareboost.estimators.base import RareClassifier
@@ -25,12 +26,14 @@ from rareboost.measures import Measure, Score, as_measure, confusion, sweep
 from rareboost.model.network import Network
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.text import counted
+from rareboost.runtime.threads import thread_count
 from rareboost.table.checks import data_warnings
 from rareboost.table.schema import Schema, infer_schema
 from rareboost.table.values import Flags, Floats, Rows
 
 DEFAULT_METHODS = ("ruleboost", "ruleboost:20", "ripper")
 _INNER_FOLDS = 5
+_CELLS_TO_THREAD = 500_000
 
 
 class _Run(NamedTuple):
@@ -41,6 +44,7 @@ class _Run(NamedTuple):
     size: int
     unit: str
     seconds: float
+    unmet: str | None = None
 
 
 def compare(
@@ -69,24 +73,14 @@ def compare(
     goal = None if measure is None else as_measure(measure)
     estimators = _estimators(methods)
     inputs = read_inputs(X, y, sample_weight, groups, times, pos_label)
+    span = 0.0 if gap is None else read_gap(gap, inputs)
     schema = infer_schema(inputs.table)
-    trial = _Trial(
-        inputs, schema, goal, 0.0 if gap is None else read_gap(gap, inputs), random_state
-    )
-    said = data_warnings(inputs.table, schema, inputs.rare, set())
-    folds = trial.folds(np.arange(len(inputs.rare)), cv)
-    folds = [fold for fold in folds if 0 < inputs.rare[fold.held].sum() < len(fold.held)]
-    supply = counted(int(inputs.rare.sum()), "rare row")
-    supply += "" if groups is times is None else ", split by group or time,"
-    if len(folds) < 2:
-        raise RareBoostError(f"{supply} cannot fill two folds. Give more rare rows.")
-    if len(folds) < cv:
-        said.append(f"{supply} cannot fill {cv} folds. Using {len(folds)}.")
-    for note in said:
+    trial = _Trial(inputs, schema, goal, span, random_state, thread_count(n_jobs))
+    notes = data_warnings(inputs.table, schema, inputs.rare, set())
+    folds = _outer_folds(trial, cv, notes)
+    for note in notes:
         warn(note)
     runs: dict[str, list[_Run]] = {name: [] for name in [*estimators, *references.REFERENCES]}
-    notes: dict[str, str] = {}
-    shared = {"measure": measure, "pos_label": True, "random_state": random_state, "n_jobs": n_jobs}
     with progress_bar(verbose) as progress, warnings.catch_warnings():
         # The data's warnings were given once; what is left is in each model's record.
         warnings.simplefilter("ignore", RareBoostWarning)
@@ -94,14 +88,14 @@ def compare(
             for fold in folds:
                 progress(name, len(done), len(folds))
                 if name in estimators:
-                    estimator = clone(estimators[name]).set_params(**shared, verbose=False)
+                    estimator = clone(estimators[name]).set_params(measure=measure)
                     done.append(trial.method(estimator, fold))
-                    if unmet := estimator.model_.training.unmet:
-                        notes.setdefault(name, f"{name}, in fold {len(done)}: {unmet}")
                 else:
                     done.append(trial.reference(name, fold))
-    for note in notes.values():
-        warn(note)
+    for name, done in runs.items():
+        if unmet := [f"{name}, in fold {i}: {r.unmet}" for i, r in enumerate(done, 1) if r.unmet]:
+            notes.append(unmet[0])
+            warn(unmet[0])
     split = [kind for kind, given in (("time", times), ("group", groups)) if given is not None]
     judge = goal or as_measure("f1")
     return Comparison(
@@ -111,7 +105,7 @@ def compare(
         split=" and ".join(split) or "class",
         measure_name=judge.name,
         methods=_ranked(runs, judge, folds, inputs.rare),
-        warnings=(*said, *notes.values()),
+        warnings=tuple(notes),
     )
 
 
@@ -144,6 +138,7 @@ class _Trial:
     measure: Measure | None
     gap: float
     seed: int
+    threads: int
 
     @cached_property
     def matrix(self) -> references.Matrix:
@@ -162,7 +157,8 @@ class _Trial:
 
     def method(self, estimator: RareClassifier, fold: Fold) -> _Run:
         table, rare, weight = self.inputs.table, self.inputs.rare, self.inputs.weight
-        estimator.set_params(gap=self.gap or None)
+        estimator.set_params(pos_label=True, gap=self.gap or None, verbose=False)
+        estimator.set_params(random_state=self.seed, n_jobs=self.threads)
         rows, start = fold.train, time.perf_counter()
         estimator.fit(table.take(rows), rare[rows], weight[rows], *self._structure(rows))
         seconds, model = time.perf_counter() - start, estimator.model_
@@ -170,15 +166,19 @@ class _Trial:
         size = (len(model.rules), "rule")
         if isinstance(model.scorer, Network):
             size = (len(model.scorer.units), "hidden unit")
-        return _Run(*self._judged(decided.margin, decided.alert, fold), *size, seconds)
+        judged = self._judged(decided.margin, decided.alert, fold)
+        return _Run(*judged, *size, seconds, model.training.unmet)
 
     def reference(self, name: str, fold: Fold) -> _Run:
         data, start = (self.matrix, self.inputs.rare, self.inputs.weight), time.perf_counter()
         inner = self.folds(fold.train, _INNER_FOLDS)
-        fitted, threshold = references.fit_reference(
-            name, *data, fold.train, inner, self.measure, self.seed
-        )
-        seconds, margin = time.perf_counter() - start, fitted.margin(self.matrix.values[fold.held])
+        # scikit-learn would take every core, and its idle threads spin where others have work.
+        with threadpool_limits(self.threads if self.matrix.values.size >= _CELLS_TO_THREAD else 1):
+            fitted, threshold = references.fit_reference(
+                name, *data, fold.train, inner, self.measure, self.seed
+            )
+            seconds = time.perf_counter() - start
+            margin = fitted.margin(self.matrix.values[fold.held])
         unit = references.REFERENCES[name][1]
         return _Run(*self._judged(margin, margin > threshold, fold), fitted.size, unit, seconds)
 
@@ -187,6 +187,20 @@ class _Trial:
     ) -> tuple[tuple[float, float, float, float], float]:
         truth = self.inputs.rare[fold.held], self.inputs.weight[fold.held]
         return confusion(alert, *truth), sweep(margin, *truth).average_precision
+
+
+def _outer_folds(trial: _Trial, count: int, notes: list[str]) -> list[Fold]:
+    """Those that hold out both classes. If that is fewer than asked for, a note says so."""
+    inputs, rare = trial.inputs, trial.inputs.rare
+    folds = trial.folds(np.arange(len(rare)), count)
+    folds = [fold for fold in folds if 0 < rare[fold.held].sum() < len(fold.held)]
+    supply = counted(int(rare.sum()), "rare row")
+    supply += "" if inputs.groups is None and inputs.times is None else ", split by group or time,"
+    if len(folds) < 2:
+        raise RareBoostError(f"{supply} cannot fill two folds. Give more rare rows.")
+    if len(folds) < count:
+        notes.append(f"{supply} cannot fill {count} folds. Using {len(folds)}.")
+    return folds
 
 
 def corrected_interval(by_fold: Floats, held_per_trained: float, rare_rows: int) -> Estimate:
