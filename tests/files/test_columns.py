@@ -25,6 +25,7 @@ def table(*cells):
         (["1\u00a0234,5", "1'000"], [1234.5, 1000]),
         (["1,234,567", "1,234", "12,34,567"], [1234567, 1234, 1234567]),
         (["$1,200", "($3)", "-$4", "−5"], [1200, -3, -4, -5]),
+        (["88-", "1.5-", "7"], [-88, -1.5, 7]),
         (["12,5 €", "3 €"], [12.5, 3]),
         (["12.5%", "3 %"], [12.5, 3]),
         (["1.234", "2.500"], [1.234, 2.5]),
@@ -120,6 +121,10 @@ def test_the_user_has_the_last_word(read):
     assert read(text, missing_values=[-999, "unknown"])["x"] == [1, None, 2, 3, 4, None]
     assert read(text, kinds={"x": "categorical"})["x"][:2] == ["1", "-999"]
     assert read(table("007"), kinds={"x": "numeric"})["x"] == [7]
+    days = table("1900-01-01", "2024-01-31")
+    assert read(days, missing_values=["1900-01-01"])["x"] == [None, dt.datetime(2024, 1, 31)]
+    with pytest.raises(rb.RareBoostError, match="from 1900 or from 1904"):
+        read(table(45304.5), kinds={"x": "date"})
     assert read(table(20240131), kinds={"x": "date"})["x"] == [dt.datetime(2024, 1, 31)]
 
 

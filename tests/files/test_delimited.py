@@ -38,6 +38,7 @@ SAME = {
     **{e: CLEAN.encode(e) for e in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")},
     "title": "Sales, by city\n\n" + CLEAN,
     "padded title": "Sales,,\n,,\n" + CLEAN,
+    "markdown fence": f"```csv\n{CLEAN}```\n",
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty rows": CLEAN.replace("\n20", "\n\n,,\n  \n20") + ",,\n",
     "empty columns": "".join(f",{line},\n" for line in CLEAN.split()),
@@ -61,6 +62,7 @@ BAD = {
     "quote closed by the next row": ('a,b\n1,"x\n2,"y"\n3,"z\n4,"w"\n', "line 2: a quote"),
     "duplicates": ("a,b,a\n1,2,3\n", "duplicate column names: 'a'"),
     "word": ("a,b\n" + "".join(f"{i},x\n" for i in range(9)) + "ten,x\n", "line 11: column 'a'"),
+    "first word": ("a,b\nten,\n" + "".join(f"{i},x\n" for i in range(9)), "line 2: column 'a'"),
     "truncated gzip": (gzip.compress(CLEAN.encode())[:-12], "truncated"),
     "truncated zip": (zipped(table=CLEAN)[:-30], "truncated"),
     "two tables": (zipped(one=CLEAN, two=CLEAN), "'one', 'two'"),
@@ -95,9 +97,32 @@ def test_a_header_is_told_from_data(read):
     assert read("a,b\nx,y\nz,\n") == {"a": ["x", "z"], "b": ["y", None]}
 
 
-def test_a_row_of_totals_is_pointed_out(read):
+@pytest.mark.parametrize("rows", [3, 50_000])
+@pytest.mark.parametrize("footer", ["Total,{sum},", "Grand total:,{sum},7", 'SUM,"1,5",'])
+def test_a_row_of_totals_is_skipped_with_a_warning(read, rows, footer):
+    text = "shop,n,m\n" + "x,2,5\n" * rows + footer.format(sum=2 * rows) + "\n\n"
+    with pytest.warns(rb.RareBoostWarning, match="taken for totals, and skipped"):
+        assert read(text)["n"] == [2] * rows
+
+
+@pytest.mark.parametrize("last", ["Total,3", ",12", "all shops,12"])
+def test_a_row_that_may_be_totals_is_kept_with_a_warning(read, last):
     with pytest.warns(rb.RareBoostWarning, match="looks like totals"):
-        assert read("a,b\nx,1\ny,2\nTotal,3\n\n")["b"] == [1, 2, 3]
+        assert len(read("shop,n\n" + "x,2\n" * 6 + last)["n"]) == 7
+
+
+@pytest.mark.filterwarnings("error")
+def test_rows_of_data_at_either_end_are_kept_quietly(read):
+    assert read("shop,n\nTotal,1\nEsso,2\nTotal,3\n")["n"] == [1, 2, 3]
+    assert len(read("a,b\n" + "".join(f"{i},{i * i}\n" for i in range(2000)))["a"]) == 2000
+    assert read("a,b\n-,-\n1,2\n3,4\n", missing_values=["-"])["a"] == [None, 1, 3]
+    assert read("a,b\nNA,?\n1,2\n3,4\n")["a"] == [None, 1, 3]
+
+
+@pytest.mark.parametrize("units", ["-,$,", ",(per day),", "pieces,tonnes,-"])
+def test_a_row_of_units_is_skipped_with_a_warning(read, units):
+    with pytest.warns(rb.RareBoostWarning, match="taken for units"):
+        assert read(CLEAN.replace("city\n", f"city\n{units}\n")) == TABLE
 
 
 def test_options_overrule_the_file_and_are_never_ignored(read):
@@ -116,6 +141,13 @@ def test_a_column_is_typed_from_all_its_rows(read, monkeypatch, block, last, fir
     rows = "".join(f"{i % 9},01x\n" for i in range(400))
     column = read(f"a,b\n{rows}{last},y\n")["a"]
     assert (len(column), column[0], column[-1]) == (401, first, value)
+
+
+def test_cells_keep_their_spelling_when_a_column_is_plain_only_at_first(read, monkeypatch):
+    monkeypatch.setattr(unpack, "BLOCK", 300)
+    rows = "2024-01-31,2.50\n" * 250 + "".join(f"day {c},0{i}\n" for i, c in enumerate("ab" * 150))
+    columns = read(f"a,b\n{rows}")
+    assert (columns["a"][0], columns["b"][0]) == ("2024-01-31", "2.50")
 
 
 def test_batches_agree_with_the_whole(write, monkeypatch):

@@ -1,7 +1,6 @@
 import datetime as dt
 import io
 import json
-import zipfile
 from collections import Counter
 
 import polars as pl
@@ -152,35 +151,7 @@ def test_parquet_folders_and_globs(tmp_path):
     assert rb.read_table(tmp_path / "*" / "*.parquet").equals(pl.concat([FRAME, FRAME]))
 
 
-def workbook(**sheets):
-    """A minimal xlsx file. Each sheet maps references such as B2 to values."""
-    main = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
-    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-
-    def cell(at, value):
-        if isinstance(value, str):
-            return f'<c r="{at}" t="inlineStr"><is><t>{value}</t></is></c>'
-        return f'<c r="{at}"><v>{value}</v></c>'
-
-    def links(*targets):
-        listed = (f'<Relationship Id="{i}" Type="{kind}/{t}" Target="{p}"/>' for i, t, p in targets)
-        return f"<Relationships>{''.join(listed)}</Relationships>"
-
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        listed = "".join(f'<sheet name="{name}" r:id="{name}"/>' for name in sheets)
-        book = f'<workbook {main} xmlns:r="{kind}"><sheets>{listed}</sheets></workbook>'
-        archive.writestr("xl/workbook.xml", book)
-        archive.writestr("_rels/.rels", links(("book", "officeDocument", "xl/workbook.xml")))
-        parts = ((name, "worksheet", f"worksheets/{name}.xml") for name in sheets)
-        archive.writestr("xl/_rels/workbook.xml.rels", links(*parts))
-        for name, cells in sheets.items():
-            rows = "".join(f"<row>{cell(at, value)}</row>" for at, value in cells.items())
-            sheet = f"<worksheet {main}><sheetData>{rows}</sheetData></worksheet>"
-            archive.writestr(f"xl/worksheets/{name}.xml", sheet)
-    return buffer.getvalue()
-
-
-def test_workbooks(read):
+def test_workbooks(read, workbook):
     one = {"A1": "x", "B1": "land", "C1": "zip", "A2": 1.25e-12, "B2": "NA", "C2": "007"}
     one |= {"A3": 0.1234567890123, "B3": "DE", "C3": 12}
     book = workbook(one=one, two={"A1": "p", "B1": "q", "C1": "r", "A2": 1})
@@ -191,12 +162,19 @@ def test_workbooks(read):
     assert read(book, sheet=2)["p"] == [1]
 
 
-def test_a_late_word_in_a_sheet_is_not_made_missing(read):
+def test_units_and_totals_in_a_sheet_are_skipped(read, workbook):
+    cells = {"A1": "shop", "B1": "n", "B2": "(kg)", "A3": "x", "B3": 1, "A4": "y", "B4": 2}
+    with pytest.warns(rb.RareBoostWarning, match="units|totals") as caught:
+        found = read(workbook(one=cells | {"A5": "Total", "B5": 3}))
+    assert (found, len(caught)) == ({"shop": ["x", "y"], "n": [1, 2]}, 2)
+
+
+def test_a_late_word_in_a_sheet_is_not_made_missing(read, workbook):
     cells = {"A1": "x", **{f"A{row}": row for row in range(2, 1400)}, "A1400": "lost"}
     with pytest.raises(rb.RareBoostError, match="row 1,400: column 'x' holds 'lost'"):
         read(workbook(one=cells))
 
 
-def test_a_far_off_cell_is_refused_before_it_is_allocated(read):
+def test_a_far_off_cell_is_refused_before_it_is_allocated(read, workbook):
     with pytest.raises(rb.RareBoostError, match="over the limit"):
         read(workbook(one={"A1": "x", "XFD1048576": 1}))

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from rareboost.files.raw import Options
+    from rareboost.files.slips import Seen
     from rareboost.files.source import Source
     from rareboost.model.model import Model
     from rareboost.table.schema import Schema
@@ -76,6 +77,7 @@ class Reading:
             needed=[*model.columns, *filter(None, extra)],
             wanted=model.schema.by_name if every_column or not model.schema.named else (),
             keep=keep or (),
+            seen=_seen(model),
         )
 
     def read(self, path: str, schema: "Schema") -> "pl.DataFrame":
@@ -101,6 +103,18 @@ class Reading:
             kinds=kinds,
             missing_values=codes,
         )
+
+
+def _seen(model: "Model") -> "Seen | None":
+    from rareboost.files.slips import Seen
+    from rareboost.model.profile import Labels, Numbers
+
+    if (profile := model.training.profile) is None:
+        return None
+    return Seen(
+        {c.feature.column: c.labels for c in profile.columns if isinstance(c, Labels)},
+        {c.feature.column: c.cuts for c in profile.columns if isinstance(c, Numbers)},
+    )
 
 
 def with_reading(command: Callable[..., None]) -> Callable[..., None]:

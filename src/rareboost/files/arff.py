@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from rareboost.files.declared import Attribute, declared_table, no_attributes
-from rareboost.files.raw import Raw, check_cells, check_width, fault, shown
+from rareboost.errors import RareBoostError
+from rareboost.files import unpack
+from rareboost.files.declared import Attribute, declared_table
+from rareboost.files.raw import File, Raw, check_cells, check_width, fault, shown
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _CELL = re.compile(rf"""\s*+({_QUOTED}|(?!['"])[^,]*+)\s*+(,|$)""")
@@ -18,15 +20,17 @@ _JAVA = {
     **{"d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "m": "%M", "ss": "%S"},
     **{"s": "%S", "SSS": "%f", "a": "%p", "Z": "%z", "X": "%z", "XXX": "%z", "EEE": "%a"},
 }
-Lines = Iterable[tuple[int, str]]
 
 
-def is_arff(text: str) -> bool:
-    return bool(re.match(r"(?i)(?:\s*+%[^\n]*+)*+\s*+@(relation|attribute)\b", text))
+def is_arff(file: File) -> bool:
+    if file.name.lower().endswith(".arff") and file.opening.startswith("%"):
+        return True  # its comments may be longer than the opening
+    return bool(re.match(r"(?i)(?:\s*+%[^\n]*+)*+\s*+@(relation|attribute)\b", file.opening))
 
 
-def read_arff(lines: Iterable[str], name: str) -> Raw:
-    numbered = ((i, _uncommented(line.strip())) for i, line in enumerate(lines, 1))
+def read_arff(file: File) -> Raw:
+    name = file.name
+    numbered = ((i, _uncommented(line.strip())) for i, line in unpack.lines(file))
     content = ((i, line) for i, line in numbered if line)
     attributes: list[Attribute] = []
     outputs: list[str | None] = []
@@ -42,7 +46,7 @@ def read_arff(lines: Iterable[str], name: str) -> Raw:
         elif keyword not in ("@relation", "@inputs", "@input"):
             raise fault(name, number, f"expected @attribute, not {shown(line)}. Mend the header.")
     else:
-        raise no_attributes(name)
+        raise RareBoostError(f"{name} declares no columns, or has no data. It may be truncated.")
     # Weka takes the last attribute for the class.
     target = attributes[-1].name if attributes[-1].kind == "categorical" else None
     if outputs:
@@ -121,7 +125,7 @@ def _strptime_form(form: str, name: str, number: int) -> str:
 
 
 def _rows(
-    data: Lines, attributes: Sequence[Attribute], name: str
+    data: Iterable[tuple[int, str]], attributes: Sequence[Attribute], name: str
 ) -> Iterator[tuple[int, list[str | None]]]:
     # A sparse row omits zeros, and a nominal attribute's zero is its first label.
     zeros = [a.labels[0] if a.labels else "0" if a.kind == "numeric" else None for a in attributes]

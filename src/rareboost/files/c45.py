@@ -2,17 +2,53 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
+from typing import cast
 
+from rareboost.errors import RareBoostError
+from rareboost.files import unpack
 from rareboost.files.declared import Attribute, declared_table
-from rareboost.files.raw import Raw
+from rareboost.files.raw import File, Raw
 from rareboost.table.table import Kind
 
 _KINDS: dict[str, Kind] = {"continuous": "numeric", "ignore": "text", "label": "text"}
 Names = tuple[list[Attribute], str]
 
 
-def sibling(path: Path, *suffixes: str) -> Path | None:
+def is_c45(file: File) -> bool:
+    return _declared(Path(file.name)) is not None
+
+
+def read_c45(file: File) -> Raw:
+    attributes, target = cast(Names, _declared(Path(file.name)))
+    rows = (
+        (number, [None if cell.strip() == "?" else _word(cell) for cell in _split(line, ",")])
+        for number, line in _entries(unpack.lines(file))
+    )
+    return declared_table(file.name, attributes, rows, target)
+
+
+def data_beside(names: Path) -> Path:
+    if (data := _sibling(names, ".data", ".test")) is None:
+        raise RareBoostError(f"{names} only declares columns. Put its .data file beside it.")
+    return data
+
+
+def _declared(data: Path) -> Names | None:
+    is_data = data.name.lower().removesuffix(".gz").endswith((".data", ".test"))
+    if not is_data or (header := _sibling(data, ".names")) is None:
+        return None
+    with ExitStack() as stack:
+        content = unpack.head(unpack.unpacked(header, str(header), stack), unpack.BLOCK)
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = content.decode("cp1252", "replace")
+    return _read_names(text)
+
+
+def _sibling(path: Path, *suffixes: str) -> Path | None:
     """The first file that has the same stem and one of the suffixes, packed or not."""
     stem = Path(path.name.removesuffix(".gz")).stem
     found = (path.parent / f"{stem}{suffix}{gz}" for suffix in suffixes for gz in ("", ".gz"))
@@ -37,17 +73,17 @@ def _word(text: str) -> str:
     return re.sub(r"\\(.)", r"\1", text) if "\\" in text else text
 
 
-def _entries(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+def _entries(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     """Each line, without its comment or its closing dot."""
-    for number, line in enumerate(lines, 1):
+    for number, line in lines:
         if line := _split(line, "|")[0].strip():
             yield number, line if line.endswith("\\.") else line.removesuffix(".")
 
 
-def read_names(lines: Iterable[str]) -> Names | None:
+def _read_names(text: str) -> Names | None:
     """The attributes and the target. None if this is prose, as many .names files are."""
     entries: list[list[str]] = []
-    for _, line in _entries(lines):
+    for _, line in _entries(enumerate(text.splitlines())):
         if entries and entries[-1][-1].endswith((",", ":")):
             entries[-1].append(line)
         else:
@@ -71,11 +107,3 @@ def read_names(lines: Iterable[str]) -> Names | None:
     while target in taken:
         target += "_"
     return [*attributes, Attribute(target, "categorical", classes)], target
-
-
-def read_c45(lines: Iterable[str], name: str, names: Names) -> Raw:
-    rows = (
-        (number, [None if cell.strip() == "?" else _word(cell) for cell in _split(line, ",")])
-        for number, line in _entries(lines)
-    )
-    return declared_table(name, names[0], rows, names[1])

@@ -23,6 +23,10 @@ _SHEET_ERRORS = frozenset({"#div/0!", "#value!", "#ref!", "#num!", "#null!"})
 _DIGIT = re.compile(r"\d")
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(33, 127)}
 _TRUTH = {"true": True, "false": False, "1": True, "0": False}
+_DAY_NUMBER = r"^[2-6][0-9]{4}([.,][0-9]+)?$"
+_FORMAT_AS_DATES = (
+    "A spreadsheet's day number may count from 1900 or from 1904. Format the column as dates."
+)
 _SETTLED_BY = {
     "numeric": "Give the decimal mark with --decimal . or --decimal , (decimal= in Python).",
     "date": "Give --day-first or --month-first (day_first= in Python).",
@@ -143,8 +147,8 @@ class Cells:
         first, second, _ = self._readings(kind)
         return bool(first.ne_missing(second).any())
 
-    def has_commas(self) -> bool:
-        return bool(self._figures.str.contains(",", literal=True).any())
+    def holds(self, sign: str) -> bool:
+        return bool(self._figures.str.contains(sign, literal=True).any())
 
     def values(self, kind: Kind, notation: Notation | None, remedy: str) -> pl.Series:
         """The column as numbers or dates. Without a notation, it must not need one."""
@@ -154,6 +158,8 @@ class Cells:
             what = "a number" if kind == "numeric" else "a date"
             what += f" ({notation})" if (bad & first.ne_missing(second)).any() and notation else ""
             others = f", nor {self._rows(bad) - 1:,} more of its cells" * (self._rows(bad) > 1)
+            if kind == "date" and self._figures.filter(bad).str.contains(_DAY_NUMBER).all():
+                remedy = _FORMAT_AS_DATES
             raise self.error(bad, f", which is not {what}{others}. {remedy}")
         if notation is None and (torn := first.ne_missing(second)).any():
             raise self.error(

@@ -8,25 +8,33 @@ from pathlib import Path
 import polars as pl
 
 from rareboost.errors import RareBoostError
-from rareboost.files.raw import Block, Raw, Request, check_width, gist
+from rareboost.files.raw import Block, File, Raw, Request, check_width, gist
 from rareboost.files.unpack import head
 
 _BATCH_CELLS = 2_000_000
 
 
-def is_pattern(given: str) -> bool:
-    return not Path(given).exists() and any(mark in given for mark in "*?[")
+def is_parquet(file: File) -> bool:
+    return file.start.startswith(b"PAR1")
 
 
-def parquet_files(given: str) -> list[Path]:
+def is_arrow(file: File) -> bool:
+    return file.start.startswith((b"ARROW1", b"\xff\xff\xff\xff"))  # a file, or a stream
+
+
+def is_pattern(path: Path) -> bool:
+    return not path.exists() and any(mark in str(path) for mark in "*?[")
+
+
+def parquet_files(given: Path) -> list[Path]:
     """The files of a folder or a glob, without those that writers leave beside the data."""
     if is_pattern(given):
-        found = [Path(match) for match in glob.glob(given, recursive=True)]  # noqa: PTH207
+        found = [Path(match) for match in glob.glob(str(given), recursive=True)]  # noqa: PTH207
         found = [path for path in found if not path.name.startswith(("_", "."))]
     else:
         found = [
             path
-            for path in Path(given).rglob("*")
+            for path in given.rglob("*")
             if not any(part.startswith(("_", ".")) for part in path.relative_to(given).parts)
             and path.suffix.lower() in (".parquet", ".pq", ".parq", "")
         ]
@@ -47,24 +55,26 @@ def _reporting(name: str, form: str) -> Iterator[None]:
         ) from None
 
 
-def read_parquet(files: Sequence[Path], name: str, folder: bool, lasting: bool) -> Raw:
-    """In a folder, names such as year=2024 are columns. `lasting` files can be read by others."""
-    hive = folder and any("=" in part for part in files[0].relative_to(name).parts[:-1])
-    for path in files if len(files) > 1 else ():
+def read_parquet(file: File, parts: Sequence[Path] = ()) -> Raw:
+    """One file, or the `parts` of a folder or glob. In a folder, year=2024/ is a column."""
+    folders = parts[0].relative_to(file.path).parts[:-1] if file.path.is_dir() else ()
+    hive = any("=" in folder for folder in folders)
+    for path in parts:
         with _reporting(str(path), "Parquet"):
             pl.scan_parquet(path, glob=False).collect_schema()
+    files = tuple(parts or [file.path])
     scan = pl.scan_parquet(list(files), glob=False, hive_partitioning=hive)
-    return _raw(scan, name, "Parquet", tuple(files) if lasting and not hive else ())
+    in_place = file.path == Path(file.name)  # an unpacked copy is not there for others to read
+    return _raw(scan, file.name, "Parquet", files if in_place and not hive else ())
 
 
-def read_ipc(path: Path, name: str, stream: bool) -> Raw:
-    with _reporting(name, "Arrow"):
-        scan = (
-            pl.read_ipc_stream(path.read_bytes()).lazy()
-            if stream
-            else pl.scan_ipc(path, glob=False)
-        )
-    return _raw(scan, name, "Arrow", ())
+def read_arrow(file: File) -> Raw:
+    with _reporting(file.name, "Arrow"):
+        if file.start.startswith(b"ARROW1"):
+            scan = pl.scan_ipc(file.path, glob=False)
+        else:
+            scan = pl.read_ipc_stream(file.path.read_bytes()).lazy()
+    return _raw(scan, file.name, "Arrow", ())
 
 
 def _raw(scan: pl.LazyFrame, name: str, form: str, files: tuple[Path, ...]) -> Raw:

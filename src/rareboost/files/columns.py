@@ -11,6 +11,7 @@ from rareboost.files.cells import Cells
 from rareboost.files.dates import may_be_date, plain_dates
 from rareboost.files.numbers import CODE, may_be_grouped, narrowed, plain_numbers, readings
 from rareboost.files.raw import Raw
+from rareboost.files.slips import Slips
 from rareboost.runtime.threads import thread_map
 from rareboost.table.markers import MARKERS, na_is_a_code
 from rareboost.table.schema import Column, numeric_codes
@@ -31,6 +32,8 @@ class Typing:
     kinds: Mapping[str, Kind]  # by the user
     codes: Mapping[str, tuple[str, ...]]
     stated: Mapping[Kind, Notation | None]
+    percent: frozenset[str]  # columns that store 0.12 and show it as 12%
+    slips: Slips
     settled: dict[str, Column] = field(default_factory=dict)
     notations: dict[str, Notation] = field(default_factory=dict)
     spellings: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -44,7 +47,6 @@ class Typing:
     def typed(self, frame: pl.DataFrame, place: Callable[[int], str]) -> pl.DataFrame:
         done: dict[str, pl.Series] = {}
         waiting: dict[str, Cells] = {}
-        shown: set[Notation | None] = set()
         with thread_map(pl.thread_pool_size() if frame.height > 1_000_000 else 1) as run:
             results = list(run(lambda series: self._first_look(series, place), frame.get_columns()))
         for name, result in zip(frame.columns, results, strict=True):
@@ -55,12 +57,17 @@ class Typing:
         # A column such as 1,234 or 01/02/2024 is read as the file's other columns are.
         grouped = {name for name, cells in waiting.items() if self._is_grouped(cells.series)}
         own = {n: c.evidence(self.settled[n].kind) for n, c in waiting.items() if n not in grouped}
-        shown.update(own.values())
+        shown = set(own.values())
         if waiting and self.raw.delimiter and any(map(_has_fractions, done.values())):
             shown.add("decimal point")
         for name, cells in waiting.items():
             done[name] = self._figures(cells, own.get(name), shown, name in grouped)
-        return pl.DataFrame([self._finished(done[name].alias(name)) for name in frame.columns])
+        typed = pl.DataFrame([self._finished(done[name].alias(name)) for name in frame.columns])
+        signed = {name for name, cells in waiting.items() if cells.holds("%")}
+        for name in sorted((signed | self.percent).intersection(self.trained, done)):
+            if typed[name].dtype.is_numeric():
+                self.slips.check_percent(typed[name], stored=name not in signed)
+        return typed
 
     def _codes(self, name: str) -> tuple[str, ...]:
         remembered = self.trained[name].missing_codes if name in self.trained else ()
@@ -74,7 +81,7 @@ class Typing:
         if series.dtype != pl.String:
             if _suits(series, kind):
                 if series.null_count() < len(series) and not self.raw.typed:
-                    self._settle(name, kind or "numeric")
+                    self._settle(name, kind or ("numeric" if series.dtype.is_numeric() else "date"))
                 return series
             series = narrowed(series.fill_nan(None) if series.dtype.is_float() else series)
             series = series.cast(pl.String)
@@ -104,6 +111,8 @@ class Typing:
             self._settle(name, kind)
             return cells
         column = self.settled[name] = column or self._categorical(cells)
+        if name in self.trained:
+            self.slips.check_labels(column, cells.labels(column.literal))
         merged = not (name in self.trained or self.raw.typed)
         return cells.categories(column, self.spellings.setdefault(name, {}) if merged else None)
 
@@ -138,7 +147,7 @@ class Typing:
         usual = notation is None and kind == "numeric" and self.raw.delimiter != ";"
         if grouped and (usual or notation == "decimal point"):
             return cast(pl.Series, plain_numbers(cells.series))
-        if usual and not cells.has_commas():
+        if usual and not cells.holds(","):
             notation = "decimal point"
         remedy = "Correct it, or declare it missing with --missing"
         if name in self.trained:
@@ -150,7 +159,7 @@ class Typing:
                 if late.any():
                     raise cells.error(late, f", a code, after many numbers. {remedy}")
         values = cells.values(kind, notation, remedy)
-        needed = notation != "decimal point" or cells.has_commas()
+        needed = notation != "decimal point" or cells.holds(",")
         if notation and needed and cells.is_ambiguous(kind):
             self.notations[name] = notation
         return values

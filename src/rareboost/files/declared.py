@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from rareboost.errors import RareBoostError, listing
+from rareboost.errors import listing
 from rareboost.files.numbers import narrowed
 from rareboost.files.raw import (
     MAX_CELL,
@@ -100,7 +100,3 @@ def _dates(cells: pl.Series, form: str) -> pl.Series:
 
     zone = "UTC" if "%z" in form else None
     return pl.Series(cells.name, [cell and parsed(cell) for cell in cells], pl.Datetime("us", zone))
-
-
-def no_attributes(name: str) -> RareBoostError:
-    return RareBoostError(f"{name} declares no columns, or has no data. It may be truncated.")

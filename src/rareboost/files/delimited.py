@@ -1,44 +1,19 @@
-"""Delimited text, a block at a time.
-
-Polars parses a block first. It forgives short rows and drops leading zeros, so its result counts
-only if it accounts for the block's bytes. Otherwise the csv module reads the block, line by line.
-"""
+"""Open delimited text: find its delimiter, its header, and where its rows start and end."""
 
 import codecs
-import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
-from typing import IO, NamedTuple
 
-import numpy as np
 import polars as pl
 
-from rareboost.errors import RareBoostError, warn
+from rareboost.errors import RareBoostError
 from rareboost.files import unpack
-from rareboost.files.layout import SAMPLE_ROWS, Layout, find_layout
-from rareboost.files.numbers import may_be_grouped, plain_numbers
-from rareboost.files.raw import (
-    MAX_CELL,
-    MAX_COLUMNS,
-    Block,
-    Options,
-    Raw,
-    Request,
-    check_width,
-    fault,
-    long_cell,
-    note_empty_rows,
-    pick,
-    text_frame,
-)
-from rareboost.runtime.text import counted
+from rareboost.files.blocks import Dtypes, Reader, records
+from rareboost.files.layout import SAMPLE_ROWS, Rows, find_layout, is_footer
+from rareboost.files.raw import MAX_COLUMNS, File, Raw, check_width
 from rareboost.table.markers import MARKERS
 
 _DELIMITERS = "\t;|, "
@@ -47,40 +22,6 @@ _WHOLE = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,17}))?\n)*+")
 _REAL = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)?\n)*+")
 _GROUPED = re.compile(r"(?:(?:-?[0-9]+|-?[1-9][0-9]{0,2}\.[0-9]{3})?\n)*+")
 _SAMPLE_BYTES = 1 << 18
-
-
-class _OpenQuote(RareBoostError):
-    """The text ends inside quotes, which the next block may yet close."""
-
-
-def records(text: str, delimiter: str, name: str, first: int) -> Iterator[tuple[int, list[str]]]:
-    """Each record's line and cells. A space as the delimiter stands for any run of blanks."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
-    if delimiter == " ":
-        text = "\n".join(line.strip() for line in text.replace("\t", " ").split("\n"))
-    elif '" ' in text:  # spaces after a closing quote, which a strict reader refuses
-        quoted = rf'((?:^|{re.escape(delimiter)}) *"(?:[^"]|"")*+") *'
-        text = re.sub(quoted, r"\1", text, flags=re.MULTILINE)
-    # Spaces before a cell are kept for --keep, unless they hide an opening quote.
-    padded = delimiter == " " or f'{delimiter} "' in text or text.startswith(' "')
-    reader = csv.reader(
-        io.StringIO(text), delimiter=delimiter, skipinitialspace=padded, strict=True
-    )
-    line = first
-    try:
-        for row in reader:
-            yield line, row
-            line = first + reader.line_num
-    except csv.Error as error:
-        if "field limit" in str(error):
-            raise long_cell(name, line) from None
-        problem = fault(
-            name,
-            line,
-            "a quote is unclosed, or text follows its end. "
-            'Close it, and write a quote inside a cell as "".',
-        )
-        raise (_OpenQuote(*problem.args) if "end of data" in str(error) else problem) from None
 
 
 def _sample(text: str, delimiter: str, name: str) -> list[tuple[int, list[str]]]:
@@ -112,39 +53,45 @@ def _guess_delimiter(text: str, name: str) -> str:
     return best if scores[best] else ","
 
 
-def read_delimited(path: Path, name: str, options: Options, expected: Collection[str]) -> Raw:
-    with path.open("rb") as file:
-        content = file.read(_SAMPLE_BYTES) + unpack.rest_of_line(file, name, 1)
-        for _ in range(3):  # a very wide table still needs a few rows
-            content += unpack.rest_of_line(file, name, 1)
-    text = unpack.decode(content, name)
+def _delimiter(text: str, file: File) -> tuple[str, str]:
+    """The delimiter, and the text without Excel's note of it."""
     if len(top := text[: text.find("\n")]) > MAX_COLUMNS:
-        check_width(name, max(map(re.sub('"[^"]*"', "", top).count, _DELIMITERS[:-1])) + 1)
-    delimiter = _NAMED.get(options.delimiter or "", options.delimiter)
-    if stated := re.match(r'"?sep=(.)"?\n', text):  # Excel's own note
+        check_width(file.name, max(map(re.sub('"[^"]*"', "", top).count, _DELIMITERS[:-1])) + 1)
+    delimiter = _NAMED.get(file.options.delimiter or "", file.options.delimiter)
+    if stated := re.match(r'"?sep=(.)"?\n', text):
         delimiter, text = delimiter or stated[1], text[stated.end() - 1 :]
     if delimiter is None:  # a file to score may be one column, whose commas are then decimal
-        delimiter = (
-            ";"
-            if top.strip() in expected and not re.search("[\t|]", text)
-            else _guess_delimiter(text, name)
-        )
+        alone = top.strip() in file.expected and not re.search("[\t|]", text)
+        delimiter = ";" if alone else _guess_delimiter(text, file.name)
     if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
         raise RareBoostError(f"The delimiter is {delimiter!r}. Give one character, tab or space.")
+    return delimiter, text
+
+
+def read_delimited(file: File) -> Raw:
+    name = file.name
+    with file.path.open("rb") as stream:
+        content = stream.read(_SAMPLE_BYTES)
+        for _ in range(4):  # a very wide table still needs a few rows
+            content += unpack.rest_of_line(stream, name, 1)
+    delimiter, text = _delimiter(unpack.decode(content, name), file)
     sample = _sample(text, delimiter, name)
     if not any("".join(row).strip() for _, row in sample):
-        list(records(text, delimiter, name, 1))
-    layout = find_layout([row for _, row in sample], name, options.header, expected)
+        list(records(text, delimiter, name, 1))  # raises the fault that cut the sample short
+    layout = find_layout([row for _, row in sample], file)
     if layout.start < len(sample):
         line = sample[layout.start][0]
     else:
         line = sample[-1][0] + 1 + "".join(sample[-1][1]).count("\n")
     ends = islice(re.finditer(rb"\r\n|\r|\n|\Z", content), line - 1)
-    offset = max((end.end() for end in ends), default=3 * content.startswith(codecs.BOM_UTF8))
+    start = max((end.end() for end in ends), default=3 * content.startswith(codecs.BOM_UTF8))
     body = [row for _, row in sample[layout.start :] if len(row) == len(layout.names)]
-    numbers, markers = _plain_columns(layout.names, body, options.decimal)
-    _note_totals(path, name, delimiter)
-    reader = _Reader(path, name, delimiter, layout, offset, line, numbers, markers)
+    span = range(start, _end_of_rows(file, start, delimiter, len(layout.names)))
+    numbers, markers = _plain_columns(layout.names, body, file.options.decimal)
+    # A code for missing is matched against a date's text, so that must then be kept.
+    reader = Reader(
+        file.path, name, delimiter, layout, span, line, numbers, markers, not file.codes
+    )
     return Raw(
         layout.names,
         reader.blocks,
@@ -154,20 +101,29 @@ def read_delimited(path: Path, name: str, options: Options, expected: Collection
     )
 
 
-def _note_totals(path: Path, name: str, delimiter: str) -> None:
-    with path.open("rb") as file:
-        file.seek(max(path.stat().st_size - _SAMPLE_BYTES, 0))
-        starts = [row.split(delimiter.encode())[0] for row in file.read().strip().splitlines()]
-    totals = [start.strip(b'" :').lower() in (b"total", b"grand total") for start in starts]
-    if totals[-1:] == [True] and sum(totals) == 1:
-        warn(f"{name}: its last row looks like totals, but is read as data. If so, remove it.")
+def _end_of_rows(file: File, start: int, delimiter: str, width: int) -> int:
+    """The offset of any row of totals or closing Markdown fence, or else the file's size."""
+    size = file.path.stat().st_size
+    with file.path.open("rb") as stream:
+        offset = stream.seek(max(size - _SAMPLE_BYTES, start))
+        tail = stream.read()
+    cut = tail.rfind(b"\n", 0, len(tail.rstrip(b"\r\n " + delimiter.encode()))) + 1
+
+    def rows(lines: list[bytes]) -> Rows:
+        text = b"\n".join(lines).decode(errors="replace")
+        return [row for _, row in _sample(text, delimiter, file.name) if len(row) == width]
+
+    above, last = rows(tail[:cut].splitlines()[-SAMPLE_ROWS:]), rows(tail[cut:].splitlines())
+    if (above and tail[cut:].strip() == b"```") or (last and is_footer(last[0], above, file.name)):
+        return offset + cut
+    return size
 
 
 def _plain_columns(
-    names: Sequence[str], rows: list[list[str]], decimal: str | None
-) -> tuple[dict[str, type[pl.DataType]], dict[str, str]]:
+    names: Sequence[str], rows: Rows, decimal: str | None
+) -> tuple[Dtypes, dict[str, str]]:
     """The columns that start with plain numbers, and the marker that each uses for missing."""
-    numbers: dict[str, type[pl.DataType]] = {}
+    numbers: Dtypes = {}
     markers: dict[str, str] = {}
     for name, cells in zip(names, zip(*rows, strict=True), strict=False):
         distinct = set(cells)
@@ -181,186 +137,3 @@ def _plain_columns(
         if name in numbers and distinct & MARKERS:
             markers[name] = min(distinct & MARKERS)
     return numbers, markers
-
-
-class _Census(NamedTuple):
-    lines: int
-    delimiters: int
-    zeros: int  # cells that start with a zero and another digit
-
-
-def _census(content: bytes, delimiter: str) -> _Census:
-    data, step = np.frombuffer(content, np.uint8), 1 << 17  # steps that stay in the cache
-    lines = delimiters = 0
-    zeros, quoted = int(content[:1] == b"0" and content[1:2].isdigit()), b'"' in content
-    for start in range(0, len(data), step):
-        part = data[start : start + step + 2]
-        ends, opens = part == 10, part == ord(delimiter)
-        lines += int(np.count_nonzero(ends[:step]))
-        delimiters += int(np.count_nonzero(opens[:step]))
-        opens |= ends | (part == 34) if quoted else ends
-        zeros += int(np.count_nonzero(opens[:-2] & (part[1:-1] == 48) & (part[2:] - 48 < 10)))
-    return _Census(lines + (not content.endswith(b"\n")), delimiters, zeros)
-
-
-def _chunk(file: IO[bytes], name: str, line: int) -> bytes:
-    """The next block's bytes, up to a line end, read without a second copy."""
-    start = file.tell()
-    file.seek(start + unpack.BLOCK)
-    size = unpack.BLOCK + len(unpack.rest_of_line(file, name, line))
-    file.seek(start)
-    return file.read(size)
-
-
-@dataclass
-class _Reader:
-    path: Path
-    name: str
-    delimiter: str
-    layout: Layout
-    offset: int
-    line: int
-    numbers: dict[str, type[pl.DataType]]
-    markers: dict[str, str]
-    noted: bool = False  # so that a second pass does not warn again
-
-    def blocks(self, request: Request) -> Iterator[Block]:
-        numbers = {n: dtype for n, dtype in self.numbers.items() if n not in request.verbatim}
-        line, empty = self.line, list[int]()
-        with self.path.open("rb") as file, ThreadPoolExecutor(1) as pool:
-            file.seek(self.offset)
-            while content := _chunk(file, self.name, line):
-                if (
-                    content.endswith((b"\n\n", b"\n\r\n"))
-                    and self.layout.names[1:]
-                    and not file.peek(1)
-                ):
-                    content = content.rstrip(b"\r\n") + b"\n"  # or the last block would be slow
-                counting = pool.submit(_census, content, self.delimiter)
-                frame, census = self._parse(content, numbers), counting.result()
-                after = line + census.lines
-                places: Sequence[int] = range(line, after)
-                if frame is None or not self._accounts_for(frame, content, census):
-                    frame = self._parse(content, {}) if numbers else None
-                    if frame is None or not self._accounts_for(frame, content, census):
-                        frame, places, after = self._slowly(content, file, line, request, empty)
-                    frame = self._recover_numbers(frame, numbers)
-                line = after
-                yield Block(pick(frame, request.columns), places)
-        note_empty_rows(self.name, () if self.noted else empty, "line", request.keep_empty)
-        self.noted = True
-
-    def _parse(self, content: bytes, numbers: dict[str, type[pl.DataType]]) -> pl.DataFrame | None:
-        if self.delimiter == " ":
-            return None
-        try:
-            return pl.read_csv(
-                content,
-                has_header=False,
-                separator=self.delimiter,
-                schema={name: numbers.get(name, pl.String) for name in self.layout.names},
-                null_values={n: m for n, m in self.markers.items() if n in numbers} or None,
-            )
-        except pl.exceptions.PolarsError:
-            return None
-
-    def _accounts_for(self, frame: pl.DataFrame, content: bytes, census: _Census) -> bool:
-        if frame.height != census.lines:
-            return False
-        texts = [series for series in frame if series.dtype == pl.String]
-        if any(_longest(series) > MAX_CELL for series in texts):
-            return False
-        inside = census.delimiters - frame.height * (frame.width - 1)
-        if b'"' in content:
-            if any(series.str.contains('^ +"').any() for series in texts):
-                return False
-            if inside or frame[:, -1].has_nulls():
-                inside -= _count(texts, re.escape(self.delimiter))
-        if inside:
-            return False
-        if census.zeros and len(texts) < frame.width:
-            zero = f'(?:^|["{re.escape(self.delimiter)}])0[0-9]'
-            if census.zeros != _count(texts, zero):
-                return False
-        if any(series.null_count() == 0 for series in frame if series.dtype != pl.String):
-            return True
-        blank = (s.str.strip_chars().fill_null("") == "" for s in texts)
-        absent = [*blank, *(s.is_null() for s in frame if s.dtype != pl.String)]
-        return not pl.select(pl.all_horizontal(absent).any()).item()
-
-    def _recover_numbers(
-        self, frame: pl.DataFrame, numbers: dict[str, type[pl.DataType]]
-    ) -> pl.DataFrame:
-        """Type what is still plain in a block of text, and expect no more of later blocks."""
-        typed = []
-        for name, dtype in list(numbers.items()):
-            values = plain_numbers(frame[name])
-            if values is None or (
-                values.dtype != dtype == pl.Int64 and may_be_grouped(frame[name])
-            ):
-                del numbers[name]
-            else:
-                numbers[name] = pl.Float64 if values.dtype == pl.Float64 else dtype
-                typed.append(values.cast(numbers[name]))
-        return frame.with_columns(typed)
-
-    def _slowly(
-        self, content: bytes, file: IO[bytes], line: int, request: Request, empty: list[int]
-    ) -> tuple[pl.DataFrame, list[int], int]:
-        """The block's cells as text, their lines, and the line after them."""
-        text = unpack.decode(content, self.name, line)
-        while True:
-            try:
-                frame, places, bare = self._rows(text, line, request.keep_empty)
-            except _OpenQuote as error:
-                more = b""
-                while more.count(b'"') % 2 == 0 and len(more) <= MAX_CELL:
-                    if not (rest := unpack.rest_of_line(file, self.name, line)):
-                        break
-                    more += rest
-                if not more:
-                    raise RareBoostError(*error.args) from None
-                text += unpack.decode(more, self.name, line + text.count("\n"))
-            else:
-                empty += bare
-                return frame, places, line + text.count("\n")
-
-    def _rows(
-        self, text: str, first: int, keep_empty: bool
-    ) -> tuple[pl.DataFrame, list[int], list[int]]:
-        names = self.layout.names
-        width = len(names)
-        least = max((j + 1 for j, n in enumerate(names) if n not in self.layout.blank), default=0)
-        rows, places, bare, frames = [], [], [], []
-        for line, row in records(text, self.delimiter, self.name, first):
-            if not "".join(row).strip():
-                if len(row) <= 1 < width:
-                    continue
-                bare.append(line)
-                if not keep_empty:
-                    continue
-                row = [""] * width
-            if len(row) != width:
-                if len(row) < least or "".join(row[width:]).strip():
-                    raise fault(
-                        self.name,
-                        line,
-                        f"the row has {counted(len(row), 'cell')}, but the table has {width:,} "
-                        f"columns. Mend or remove it, and quote any cell that holds "
-                        f"{self.delimiter!r}. If that is not the delimiter, give --delimiter.",
-                    )
-                row = (row + [""] * width)[:width]
-            rows.append(row)
-            places.append(line)
-            if len(rows) == 10_000:  # Python's strings are many times the size of Polars'
-                frames.append(text_frame(names, rows))
-                rows = []
-        return pl.concat([*frames, text_frame(names, rows)]), places, bare
-
-
-def _longest(series: pl.Series) -> int:
-    return int(series.str.len_bytes().max() or 0)  # type: ignore[arg-type]
-
-
-def _count(texts: list[pl.Series], pattern: str) -> int:
-    return sum(int(series.str.count_matches(pattern).sum()) for series in texts)

@@ -1,18 +1,21 @@
 """A sheet of a workbook. Its cells are taken as text, and typed as a CSV file's are."""
 
+import posixpath
 import re
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from xml.etree import ElementTree
 
-import fastexcel
 import polars as pl
 
 from rareboost.errors import RareBoostError, listing, suggestion, warn
-from rareboost.files.layout import SAMPLE_ROWS, find_layout
+from rareboost.files.layout import SAMPLE_ROWS, find_layout, is_footer
 from rareboost.files.raw import (
     Block,
-    Options,
+    File,
     Raw,
     Request,
     check_cells,
@@ -22,7 +25,28 @@ from rareboost.files.raw import (
 )
 from rareboost.files.unpack import DAMAGE
 
+if TYPE_CHECKING:
+    from fastexcel import ExcelReader
+
 _REFERENCE = re.compile(rb""" r=["']([A-Za-z]{1,7})([0-9]{1,12})["']""")
+_PERCENT_FORMATS = {"9", "10"}  # built in, as 0% and 0.00%
+
+
+def is_workbook(file: File) -> bool:
+    return file.start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+
+def _matches(archive: zipfile.ZipFile, member: str, pattern: re.Pattern[bytes]) -> Iterator[Any]:
+    """What the pattern finds in each stretch of a sheet, which may be too large to hold."""
+    with archive.open(member) as content:
+        tail = b""
+        while chunk := content.read(1 << 22):
+            yield pattern.findall(tail + chunk)
+            tail = chunk[-128:]
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((c - 64) * 26**i for i, c in enumerate(letters.upper()[::-1]))
 
 
 def _check_extent(path: Path, name: str) -> None:
@@ -30,19 +54,37 @@ def _check_extent(path: Path, name: str) -> None:
     with zipfile.ZipFile(path) as archive:
         for member in (m for m in archive.namelist() if "sheets/" in m):
             rows = width = 0
-            with archive.open(member) as file:
-                tail = b""
-                while chunk := file.read(1 << 22):
-                    found, tail = _REFERENCE.findall(tail + chunk), chunk[-32:]
-                    for letters in {column.upper() for column, _ in found}:
-                        width = max(
-                            width, sum((c - 64) * 26**i for i, c in enumerate(letters[::-1]))
-                        )
-                    rows = max(rows, 0, *map(int, {row for _, row in found}))
-                    check_cells(name, rows, width)
+            for found in _matches(archive, member, _REFERENCE):
+                width = max(width, 0, *map(_column_number, {column for column, _ in found}))
+                rows = max(rows, 0, *map(int, {row for _, row in found}))
+                check_cells(name, rows, width)
 
 
-def _choose_sheet(book: fastexcel.ExcelReader, name: str, wanted: str | None) -> str:
+def _percent_columns(path: Path, sheet: str) -> set[int]:
+    """The columns, from 1, that have a cell shown in per cent. The library gives no formats."""
+    with suppress(KeyError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+
+        def elements(member: str, where: str) -> list[dict[str, str]]:
+            found = ElementTree.fromstring(archive.read(f"xl/{member}")).iterfind(where)
+            return [{key.split("}")[-1]: value for key, value in e.items()} for e in found]
+
+        formats = _PERCENT_FORMATS | {
+            form["numFmtId"]
+            for form in elements("styles.xml", "{*}numFmts/*")
+            if "%" in re.sub(r'"[^"]*"|\\.', "", form["formatCode"])  # a quoted % scales nothing
+        }
+        styles = elements("styles.xml", "{*}cellXfs/*")
+        if wanted := [str(i) for i, xf in enumerate(styles) if xf.get("numFmtId") in formats]:
+            links = {e["name"]: e["id"] for e in elements("workbook.xml", "{*}sheets/*")}
+            parts = {e["Id"]: e["Target"] for e in elements("_rels/workbook.xml.rels", "*")}
+            member = posixpath.join("/xl", parts[links[sheet]]).lstrip("/")
+            cell = rf'c (?=[^>]{{0,99}}\bs="(?:{"|".join(wanted)})")[^>]{{0,99}}\br="([A-Z]{{1,3}})'
+            found = _matches(archive, member, re.compile(cell.encode()))
+            return {_column_number(letters) for some in found for letters in set(some)}
+    return set()
+
+
+def _choose_sheet(book: "ExcelReader", name: str, wanted: str | None) -> str:
     names = book.sheet_names
     if wanted is not None:
         if wanted in names:
@@ -67,36 +109,49 @@ def _choose_sheet(book: fastexcel.ExcelReader, name: str, wanted: str | None) ->
     return best.name
 
 
-def _cells(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
-    """The library rounds numbers that it gives as text, so those are read again in full."""
-    text = pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string"))
+def _cells(book: "ExcelReader", sheet: str) -> tuple[pl.DataFrame, list[int]]:
+    """The cells as text, and their columns' numbers."""
+    loaded = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
+    # The library rounds numbers that it gives as text, so those are read again in full.
     exact = pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float"))
-    return pl.DataFrame(
-        [
-            number.cast(pl.String).zip_with(
-                (cells.cast(pl.Float64, strict=False) != number).fill_null(False), cells
-            )
-            for cells, number in zip(text, exact, strict=True)
-        ]
-    )
+    columns = [
+        number.cast(pl.String).zip_with(
+            (cells.cast(pl.Float64, strict=False) != number).fill_null(False), cells
+        )
+        for cells, number in zip(pl.DataFrame(loaded), exact, strict=True)
+    ]
+    return pl.DataFrame(columns), [info.absolute_index + 1 for info in loaded.selected_columns]
 
 
-def read_excel(path: Path, name: str, options: Options, expected: Collection[str]) -> Raw:
+def _rows(cells: pl.DataFrame) -> list[list[str]]:
+    return [[cell or "" for cell in row] for row in cells.head(SAMPLE_ROWS).rows()]
+
+
+def read_workbook(file: File) -> Raw:
+    import fastexcel
+
+    path, name = file.path, file.name
     try:
         if zipfile.is_zipfile(path):
             _check_extent(path, name)
         book = fastexcel.read_excel(path.read_bytes())
-        cells = _cells(book, _choose_sheet(book, name, options.sheet))
-    except (fastexcel.FastExcelError, *DAMAGE) as error:
+        sheet = _choose_sheet(book, name, file.options.sheet)
+        cells, numbers = _cells(book, sheet)
+        percent = _percent_columns(path, sheet)
+    except (fastexcel.FastExcelError, ElementTree.ParseError, *DAMAGE) as error:
         raise RareBoostError(
             f"{name} cannot be read as a workbook ({gist(error)}). It is truncated, damaged or "
             "protected by a password. Save it again as xlsx or CSV."
         ) from None
-    sample = [[cell or "" for cell in row] for row in cells.head(SAMPLE_ROWS).rows()]
-    layout = find_layout(sample, name, options.header, expected)
+    layout = find_layout(_rows(cells), file)
     body = cells.slice(layout.start)
     blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
     empty = body.select(blank).to_series()
+    last = (~empty).arg_true().last()
+    if isinstance(last, int):
+        above = _rows(body.head(last).tail(SAMPLE_ROWS))
+        if is_footer(_rows(body[last])[0], above, name):
+            body, empty = body.head(last), empty.head(last)
     body.columns = list(layout.names)
     places = pl.int_range(layout.start + 1, layout.start + 1 + body.height, eager=True)
 
@@ -105,4 +160,11 @@ def read_excel(path: Path, name: str, options: Options, expected: Collection[str
         yield Block(pick(body, request.columns).filter(wanted), places.filter(wanted).to_list())
         note_empty_rows(name, places.filter(empty).to_list(), "row", request.keep_empty)
 
-    return Raw(layout.names, blocks, "row", positional=layout.positional, blank=layout.blank)
+    return Raw(
+        layout.names,
+        blocks,
+        "row",
+        positional=layout.positional,
+        blank=layout.blank,
+        percent=frozenset(n for n, j in zip(layout.names, numbers, strict=True) if j in percent),
+    )

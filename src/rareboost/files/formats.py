@@ -1,96 +1,78 @@
 """Tell a file's format from its content, and hand it to that format's reader."""
 
-from collections.abc import Collection
+from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
+from dataclasses import replace
+from typing import NamedTuple
 
 from rareboost.errors import RareBoostError
-from rareboost.files import arff, c45, columnar, jsonl, svmlight, unpack
-from rareboost.files.delimited import read_delimited
-from rareboost.files.raw import Options, Raw
+from rareboost.files import arff, c45, columnar, delimited, excel, jsonl, svmlight, unpack
+from rareboost.files.raw import File, Raw
 
+
+class Format(NamedTuple):
+    name: str
+    matches: Callable[[File], bool]
+    read: Callable[[File], Raw]
+    options: tuple[str, ...] = ()  # those of _OPTIONS that apply
+
+
+_OPTIONS = ("sheet", "header", "delimiter", "encoding")
+_PARQUET = Format("Parquet", columnar.is_parquet, columnar.read_parquet)
+_BINARY = (
+    _PARQUET,
+    Format("Arrow", columnar.is_arrow, columnar.read_arrow),
+    Format("a workbook", excel.is_workbook, excel.read_workbook, ("sheet", "header")),
+)
+_TEXT = (
+    Format("C4.5", c45.is_c45, c45.read_c45, ("encoding",)),
+    Format("ARFF", arff.is_arff, arff.read_arff, ("encoding",)),
+    Format("JSON Lines", jsonl.is_jsonl, jsonl.read_jsonl, ("encoding",)),
+    Format("svmlight", svmlight.is_svmlight, svmlight.read_svmlight, ("encoding",)),
+)
+_DELIMITED = Format(
+    "delimited text", bool, delimited.read_delimited, ("header", "delimiter", "encoding")
+)
 _CONTROLS = bytes(set(range(32)) - set(b"\t\n\r\x0b\x0c\x1b\x1f\x01"))
-_FLAGS = {"sheet": "--sheet", "header": "--header", "delimiter": "--delimiter"}
-_FLAGS |= {"encoding": "--encoding"}
 
 
-def open_raw(
-    given: str, name: str, options: Options, expected: Collection[str], stack: ExitStack
-) -> tuple[Raw, int]:
-    """The open file and its size in bytes. `expected` names columns that it should have."""
-    if Path(given).is_dir() or columnar.is_pattern(given):
-        files = columnar.parquet_files(given)
-        if Path(given).is_dir() or len(files) > 1:
-            _refuse_others(options, name, "Parquet")
-            raw = columnar.read_parquet(files, name, Path(given).is_dir(), lasting=True)
-            return raw, sum(path.stat().st_size for path in files)
-        given = str(files[0])
-    names = None
-    suffix = Path(given.removesuffix(".gz")).suffix.lower()
-    if suffix in (".names", ".data", ".test") and Path(given).is_file():
-        given, names = _c45_pair(Path(given), suffix, stack)
-        name = given
-    path = unpack.unpacked(given, name, stack)
-    size, start = path.stat().st_size, unpack.head(path, 8)
-    if start.startswith(b"PAR1"):
-        _refuse_others(options, name, "Parquet")
-        return columnar.read_parquet([path], name, False, path == Path(given)), size
-    if start.startswith((b"ARROW1", b"\xff\xff\xff\xff")):
-        _refuse_others(options, name, "Arrow")
-        return columnar.read_ipc(path, name, stream=start[0] == 0xFF), size
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from rareboost.files.excel import read_excel
-
-        _refuse_others(options, name, "a workbook", "sheet", "header")
-        return read_excel(path, name, options, expected), size
-    path = unpack.as_lines(path, name, options.encoding, stack)
-    return _open_text(path, name, options, expected, names), size
+def open_raw(file: File, stack: ExitStack) -> tuple[Raw, int]:
+    """The open file and its unpacked size in bytes. Any copy lasts until `stack` is closed."""
+    path = file.path
+    if path.is_dir() or columnar.is_pattern(path):
+        found = columnar.parquet_files(path)
+        if path.is_dir() or len(found) > 1:
+            _check_options(file, _PARQUET)
+            return columnar.read_parquet(file, found), sum(p.stat().st_size for p in found)
+        file = replace(file, path=found[0], name=str(found[0]))
+    if file.path.name.lower().endswith((".names", ".names.gz")) and file.path.is_file():
+        path = c45.data_beside(file.path)
+        file = replace(file, path=path, name=str(path))
+    file = replace(file, path=unpack.unpacked(file.path, file.name, stack))
+    size = file.path.stat().st_size
+    form = next((form for form in _BINARY if form.matches(file)), None)
+    if form is None:
+        file = replace(file, path=unpack.as_lines(file, stack))
+        form = _text_format(file)
+    _check_options(file, form)
+    return form.read(file), size
 
 
-def _open_text(
-    path: Path, name: str, options: Options, expected: Collection[str], names: c45.Names | None
-) -> Raw:
-    start = unpack.head(path)
+def _text_format(file: File) -> Format:
+    start = file.start
     controls = len(start) - len(start.translate(None, _CONTROLS))
     if controls > len(start) / 20 or start.startswith((b"%PDF", b"\x89PNG", b"SQLite format")):
         raise RareBoostError(
-            f"{name} is a binary file, not a table. Export it as CSV, Parquet or xlsx."
+            f"{file.name} is a binary file, not a table. Export it as CSV, Parquet or xlsx."
         )
-    text = start.decode("utf-8-sig", "replace").replace("\r", "\n")
-    lines = unpack.lines(path, name)
-    if options.delimiter is None and options.header is None:
-        if names:
-            _refuse_others(options, name, "C4.5", "encoding")
-            return c45.read_c45(lines, name, names)
-        if arff.is_arff(text) or (text.startswith("%") and name.lower().endswith(".arff")):
-            _refuse_others(options, name, "ARFF", "encoding")
-            return arff.read_arff(lines, name)
-        if jsonl.is_jsonl(text):
-            _refuse_others(options, name, "JSON Lines", "encoding")
-            return jsonl.read_jsonl(lines, name)
-        if svmlight.is_svmlight(text):
-            _refuse_others(options, name, "svmlight", "encoding")
-            return svmlight.read_svmlight(lines, name, expected)
-    _refuse_others(options, name, "delimited text", "header", "delimiter", "encoding")
-    return read_delimited(path, name, options, expected)
+    if file.options.delimiter is not None or file.options.header is not None:
+        return _DELIMITED
+    return next((form for form in _TEXT if form.matches(file)), _DELIMITED)
 
 
-def _c45_pair(path: Path, suffix: str, stack: ExitStack) -> tuple[str, c45.Names | None]:
-    """The file of rows, and its declarations if it has any."""
-    data = c45.sibling(path, ".data", ".test") if suffix == ".names" else path
-    if data is None:
-        raise RareBoostError(f"{path} only declares columns. Put its .data file beside it.")
-    if (header := c45.sibling(path, ".names")) is None:
-        return str(data), None
-    content = unpack.head(unpack.unpacked(str(header), str(header), stack), unpack.BLOCK)
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", "replace")
-    return str(data), c45.read_names(text.splitlines())
-
-
-def _refuse_others(options: Options, name: str, form: str, *usable: str) -> None:
-    for option, flag in _FLAGS.items():
-        if option not in usable and getattr(options, option) is not None:
-            raise RareBoostError(f"{flag} does not apply to {name}, which is {form}. Leave it out.")
+def _check_options(file: File, form: Format) -> None:
+    for option in _OPTIONS:
+        if option not in form.options and getattr(file.options, option) is not None:
+            raise RareBoostError(
+                f"--{option} does not apply to {file.name}, which is {form.name}. Leave it out."
+            )

@@ -1,10 +1,11 @@
 """JSON Lines: one object to a line. Values are taken as text, and typed as a CSV file's are."""
 
 import json
-from collections.abc import Iterable
 
+from rareboost.files import unpack
 from rareboost.files.raw import (
     MAX_CELL,
+    File,
     Raw,
     check_cells,
     check_names,
@@ -15,8 +16,8 @@ from rareboost.files.raw import (
 )
 
 
-def is_jsonl(text: str) -> bool:
-    return text.lstrip()[:200].replace(" ", "").replace("\n", "").startswith(('{"', '[{"', "{}"))
+def is_jsonl(file: File) -> bool:
+    return "".join(file.opening.lstrip()[:200].split()).startswith(('{"', '[{"', "{}"))
 
 
 def _unique(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -32,13 +33,14 @@ def _cell(value: object) -> str | None:
     return text
 
 
-def read_jsonl(lines: Iterable[str], name: str) -> Raw:
+def read_jsonl(file: File) -> Raw:
+    name = file.name
     decoder = json.JSONDecoder(
         parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=_unique
     )
     names: dict[str, None] = {}
     records, places = [], []
-    for number, line in enumerate(lines, 1):
+    for number, line in unpack.lines(file):
         if not line.strip():
             continue
         try:

@@ -1,19 +1,22 @@
-"""Find the table among a file's first rows: past any title, with or without a header."""
+"""Find the table among a file's rows: past any title and units, and short of any totals."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from math import isclose
 
-from rareboost.errors import RareBoostError, warn
-from rareboost.files.raw import check_names, check_width, shown
+from rareboost.errors import RareBoostError, listing, warn
+from rareboost.files.raw import File, check_names, check_width, shown
 from rareboost.table.markers import MARKERS
 
 Rows = Sequence[Sequence[str]]
 SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 30
 _FIGURE = re.compile(r"[-+(]?[$€£]? ?[.,]?\d[\d.,:/ T-]*([eE][-+]?\d+)? ?[%€)Z]?")
+_UNIT = re.compile(r"[(\[].+[)\]]|°[CF]?|[$€£¥%]|USD|EUR|GBP|[kmc]?[gm]|years|days")
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|totale|totaal)\s*:?")
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,8 @@ class Layout:
     blank: frozenset[str]
 
 
-def find_layout(rows: Rows, name: str, header: bool | None, expected: Collection[str]) -> Layout:
-    """`expected` holds names that would mark a row as the header."""
+def find_layout(rows: Rows, file: File) -> Layout:
+    name, header, expected = file.name, file.options.header, file.expected
     check_width(name, max(map(len, rows), default=0))
     filled = [(i, [cell.strip() for cell in row]) for i, row in enumerate(rows)]
     filled = [(i, row) for i, row in filled if any(row)]
@@ -47,7 +50,68 @@ def find_layout(rows: Rows, name: str, header: bool | None, expected: Collection
         return Layout(tuple(names), filled[top][0], True, frozenset(unused))
     names = [cell or f"Unnamed: {j}" for j, cell in enumerate(first)]
     blank = frozenset(n for n, cell in zip(names, first, strict=True) if not cell)
+    if body and _is_units(body[0], body[1:], file.codes):
+        warn(
+            f"{name}: the row under the header ({listing(filter(None, body[0]), 3)}) is taken for "
+            "units, and skipped."
+        )
+        top += 1
     return Layout(check_names(name, names), filled[top][0] + 1, False, blank)
+
+
+def is_footer(last: Sequence[str], body: Rows, name: str) -> bool:
+    """Whether the last row surely holds totals. One that only may is pointed out, and kept.
+
+    `body` holds the rows before it, or the last SAMPLE_ROWS of them.
+    """
+    cells = [cell.strip() for cell in last]
+    filled = [(j, cell) for j, cell in enumerate(cells) if cell]
+    body = [[cell.strip() for cell in row] for row in body if "".join(row).strip()]
+    label = filled.pop(0) if filled and _TOTAL.fullmatch(filled[0][1]) else None
+    if not body or not filled or (label and label[1] in _at(body, label[0])):
+        return False
+    sums = [_may_be_sum(cell, _at(body, j)) for j, cell in filled if _is_figure(cell)]
+    if label and len(sums) == len(filled):
+        gaps = any(not cell and all(_at(body, j)) for j, cell in enumerate(cells))
+        if gaps or any(sums) or _holds_figures(_at(body, label[0])):
+            warn(f"{name}: its last row ({shown(label[1])}) is taken for totals, and skipped.")
+            return True
+    if label or (len(body) >= 5 and 2 * sum(sums) > len(sums)):
+        warn(f"{name}: its last row looks like totals, but is read as data. If so, remove it.")
+    return False
+
+
+def _may_be_sum(cell: str, above: Sequence[str]) -> bool:
+    """Whether it is the sum of these cells or, if they are only a sample, at least that."""
+    try:
+        total, terms = float(cell), [float(c) for c in above if c and c not in MARKERS]
+    except ValueError:
+        return False
+    if sum(term > 0 for term in terms) < 2:
+        return False
+    sampled = len(above) > SAMPLE_ROWS / 2
+    return isclose(total, sum(terms), rel_tol=1e-6) or (sampled and 0 < sum(terms) < total)
+
+
+def _is_units(row: Sequence[str], body: Rows, codes: Collection[str]) -> bool:
+    """Whether the row has words where figures follow, and next to nothing elsewhere."""
+    units = []
+    for j, cell in enumerate(row):
+        if not cell:
+            continue
+        below = _at(body, j)
+        if _is_figure(cell) or cell in MARKERS or cell.lower() in codes or cell in below:
+            return False
+        if _holds_figures(below):
+            units.append(cell)
+        elif cell != "-" and not _UNIT.fullmatch(cell):
+            return False
+    return len(units) > 1 or any(map(_UNIT.fullmatch, units))
+
+
+def _holds_figures(cells: Sequence[str]) -> bool:
+    known = [cell for cell in cells[:20] if cell and cell not in MARKERS]
+    return 2 * sum(map(_is_figure, known)) > len(known)
 
 
 def _at(rows: Rows, j: int) -> list[str]:
@@ -90,8 +154,7 @@ def _words_over_figures(first: Sequence[str], body: Rows) -> bool | None:
     """Whether a word heads a column of numbers or dates. None if there is no such column."""
     answer = None
     for j, cell in enumerate(first):
-        known = [c for c in _at(body[:20], j) if c and c not in MARKERS]
-        if cell and known and 2 * sum(map(_is_figure, known)) > len(known):
+        if cell and _holds_figures(_at(body[:20], j)):
             if cell not in MARKERS and not _is_figure(cell):
                 return True
             answer = False

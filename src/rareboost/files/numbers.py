@@ -1,4 +1,4 @@
-"""Numbers as people type them: 1,234.50, 1.234,50, $12, (12), 12 % and the like."""
+"""Numbers as people type them: 1,234.50, 1.234,50, $12, (12), 12-, 12 % and the like."""
 
 import polars as pl
 
@@ -9,7 +9,7 @@ _UNIT = r"(?:US|[ACR]|NZ|HK)?\p{Sc}|%|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PL
 _PARTS = (
     rf"^(?<open>\()?(?<sign>[-+−])?\s*(?<before>{_UNIT})?\s*(?<inner>[-+−])?"
     r"(?<digits>[.,]?[0-9](?:[0-9.,'’\s]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))"
-    rf"\s*(?<after>{_UNIT})?(?<close>\))?$"
+    rf"\s*(?<after>{_UNIT})?(?<last>-)?(?<close>\))?$"
 )
 
 
@@ -39,7 +39,7 @@ def readings(cells: pl.Series) -> pl.DataFrame:
     """Each cell's value under each notation, null if it has none, and its `unit`."""
     part = pl.col("parts").struct.field
     digits = part("digits")
-    signs = pl.concat_str(part("sign"), part("inner"), part("open"), ignore_nulls=True)
+    signs = pl.concat_str(map(part, ("sign", "inner", "last", "open")), ignore_nulls=True)
     sound = (part("open").is_null() == part("close").is_null()) & (signs.str.len_chars() < 2)
     sign = pl.when(signs.is_in(["", "+"])).then(1.0).otherwise(-1.0)
 

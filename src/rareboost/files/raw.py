@@ -1,8 +1,9 @@
 """What every format's reader is given and gives back, and the limits on its input."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -30,6 +31,27 @@ class Options:
     day_first: bool | None = None
     kinds: Mapping[str, str] | None = None
     missing_values: MissingCodes | None = None
+
+
+@dataclass(frozen=True)
+class File:
+    """A file to read, and what is known of it beforehand."""
+
+    path: Path  # a reader gets the unpacked content
+    name: str  # as it was given
+    options: Options
+    expected: Collection[str]  # columns that it should have
+    codes: Collection[str]  # words that mean missing in some column
+
+    @cached_property
+    def start(self) -> bytes:
+        with self.path.open("rb") as content:
+            return content.read(1 << 16)
+
+    @property
+    def opening(self) -> str:
+        """The start as text, good enough to tell a format by."""
+        return self.start.decode("utf-8-sig", "replace").replace("\r", "\n")
 
 
 @dataclass(frozen=True)
@@ -63,6 +85,7 @@ class Raw:
     delimiter: str | None = None
     positional: bool = False  # the names were made up
     blank: frozenset[str] = frozenset()  # columns without a name, which are dropped if empty
+    percent: frozenset[str] = frozenset()  # columns that store 0.12 and show it as 12%
 
 
 def in_memory(frame: pl.DataFrame, places: Sequence[int]) -> Callable[[Request], Iterator[Block]]:

@@ -14,9 +14,19 @@ import polars as pl
 from rareboost.errors import RareBoostError, check_choice, listing, suggestion
 from rareboost.files.columns import Typing
 from rareboost.files.formats import open_raw
-from rareboost.files.numbers import narrowed
-from rareboost.files.raw import Block, Options, Raw, Request, check_names, pick, stated_notations
-from rareboost.table.schema import Schema, codes_by_column
+from rareboost.files.raw import (
+    Block,
+    File,
+    Options,
+    Raw,
+    Request,
+    check_names,
+    pick,
+    stated_notations,
+)
+from rareboost.files.slips import Seen, Slips
+from rareboost.files.unpack import STDIN
+from rareboost.table.schema import Column, Schema, codes_by_column
 from rareboost.table.table import Kind, Table, as_table
 
 
@@ -68,7 +78,12 @@ class Source:
         """Every row. Each column is typed from all of its cells."""
         self.typing = replace(self.typing, settled={}, notations={}, spellings={})
         blocks = list(self._blocks(self.columns, whole=True))
-        frame = pl.DataFrame([_joined([b.frame[n] for b in blocks]) for n in self.columns])
+        pieces = {name: [block.frame[name] for block in blocks] for name in self.columns}
+        # A column that was plain only at first is read again as text, to be typed as a whole.
+        if mixed := [name for name, own in pieces.items() if _is_mixed(own)]:
+            again = list(self._blocks(mixed, whole=True, as_text=True))
+            pieces |= {name: [block.frame[name] for block in again] for name in mixed}
+        frame = pl.DataFrame([_joined(own) for own in pieces.values()])
         part = self._part(frame, self._locator([block.places for block in blocks]))
         unused = {n for n in self._blank if part.frame[n].null_count() == frame.height}
         if unused:
@@ -105,14 +120,17 @@ class Source:
         wide = series.dtype.is_integer() and series.name != self.target
         return series.cast(pl.Float64) if wide else series
 
-    def _blocks(self, names: Sequence[str], whole: bool = False) -> Iterator[Block]:
+    def _blocks(
+        self, names: Sequence[str], whole: bool = False, as_text: bool = False
+    ) -> Iterator[Block]:
         typing = self.typing
         kinds = {n: c.kind for n, c in (*typing.trained.items(), *typing.settled.items())}
         verbatim = {n for n, kind in {**kinds, **typing.kinds}.items() if kind != "numeric"}
+        verbatim.update(names if as_text else self.keep)
         own = [self.spelled.get(name, name) for name in names]
         request = Request(
             list(dict.fromkeys(own)),
-            frozenset(self.spelled.get(name, name) for name in (*verbatim, *self.keep)),
+            frozenset(self.spelled.get(name, name) for name in verbatim),
             self.keep_empty,
             whole,
         )
@@ -146,12 +164,13 @@ class Source:
         return place
 
 
+def _is_mixed(pieces: list[pl.Series]) -> bool:
+    return len({piece.dtype == pl.String for piece in pieces}) > 1
+
+
 def _joined(pieces: list[pl.Series]) -> pl.Series:
-    """A column that held plain numbers only at first is text again, to be typed as a whole."""
-    dtypes = {piece.dtype for piece in pieces}
-    if len(dtypes) > 1:
-        dtype = pl.String if pl.String in dtypes else pl.Float64
-        pieces = [(narrowed(p) if dtype == pl.String else p).cast(dtype) for p in pieces]
+    if len({piece.dtype for piece in pieces}) > 1:  # fractions came late
+        pieces = [piece.cast(pl.Float64) for piece in pieces]
     return pl.concat(pieces, rechunk=False) if len(pieces) > 1 else pieces[0]
 
 
@@ -184,27 +203,17 @@ def open_source(
     wanted: Collection[str] = (),
     keep: Sequence[str] = (),
     drop: Collection[str] = (),
+    seen: Seen | None = None,
 ) -> Source:
-    """Open a file, to train on or, with a `schema`, to score.
+    """Open a file, to train on or, with a `schema` and perhaps the values `seen`, to score.
 
     It must have the `needed` columns; if those are given, only they and any of the `wanted` ones
     are read. The target is required if `labelled`, read if it is there if None, or else not read.
     """
-    given = os.fspath(path)
-    name = "standard input" if given == "-" else given
-    if not given or "\0" in given or re.match(r"\w\w+://", given):
-        raise RareBoostError(f"{given!r} is not the path of a file. Save the table here first.")
     stated = stated_notations(options)
     trained = dict(schema.by_name) if schema else {}
     expected = {*trained, *(needed or ()), *keep, *drop, *filter(None, [target])}
-    with ExitStack() as stack:
-        try:
-            raw, size = open_raw(given, name, options, expected, stack)
-        except OSError as error:
-            raise _unreadable(name, error) from None
-        scratch = stack.pop_all()
-    weakref.finalize(raw, scratch.close)
-    check_names(name, raw.names)
+    name, raw, size = _open(os.fspath(path), options, expected, trained.values())
     spelled = _spellings(expected, raw.names)
     if schema and not (schema.named or trained.keys() <= set(raw.names)):
         spelled |= _by_position(schema, raw, name, {*keep, target or raw.target})
@@ -227,16 +236,7 @@ def open_source(
     target = None if unlabelled or labelled is False else target
     for column in (column for column in needed or () if column not in trained):
         require(column, "column")
-    if absent := [column for column in needed or () if column not in present]:
-        spare = suggestion(absent[0], [column for column in names if column not in trained])
-        raise RareBoostError(
-            f"{name} lacks the column {listing(absent)}, which is needed. "
-            + (spare if spare.startswith("Did") else "Add it, with empty cells if it is unknown.")
-        )
-    if raw.positional and (absent := [n for n in trained if n not in present]):
-        raise RareBoostError(
-            f"{name} has no header, and lacks {listing(absent)}. Give it every training column."
-        )
+    _check_trained(name, names, needed or (), trained, raw.positional)
     dropped = {require(column, "column to drop") for column in drop}
     if target in dropped:
         raise RareBoostError(f"{target!r} is the target, so it cannot be dropped.")
@@ -249,10 +249,47 @@ def open_source(
         kinds[require(column, "column")] = cast(Kind, kind)
     codes = codes_by_column(options.missing_values, [n for n in names if n != target])
     codes = {require(column, "column"): own for column, own in codes.items()}
-    typing = Typing(raw, target, trained, kinds, codes, stated)
+    percent = frozenset(renamed.get(column, column) for column in raw.percent)
+    typing = Typing(raw, target, trained, kinds, codes, stated, percent, Slips(name, seen))
     kept = tuple(dict.fromkeys(require(column, "column to keep") for column in keep))
     keep_empty = schema is not None and unlabelled and needed is not None
     return Source(name, size, target, tuple(read), kept, raw, spelled, typing, keep_empty)
+
+
+def _open(
+    given: str, options: Options, expected: Collection[str], trained: Iterable[Column]
+) -> tuple[str, Raw, int]:
+    """The file's name, the open file and its size."""
+    if not given or "\0" in given or re.match(r"\w\w+://", given):
+        raise RareBoostError(f"{given!r} is not the path of a file. Save the table here first.")
+    path, name = STDIN if given == "-" else (Path(given), given)
+    stated = codes_by_column(options.missing_values, ["any column"]).values()
+    lists = (*stated, *(column.missing_codes for column in trained))
+    codes = {code.strip().lower() for own in lists for code in own}
+    with ExitStack() as stack:
+        try:
+            raw, size = open_raw(File(path, name, options, expected, codes), stack)
+        except OSError as error:
+            raise _unreadable(name, error) from None
+        check_names(name, raw.names)
+        weakref.finalize(raw, stack.pop_all().close)
+    return name, raw, size
+
+
+def _check_trained(
+    name: str, names: list[str], needed: Iterable[str], trained: Collection[str], positional: bool
+) -> None:
+    present = set(names)
+    if absent := [column for column in needed if column not in present]:
+        spare = suggestion(absent[0], [column for column in names if column not in trained])
+        raise RareBoostError(
+            f"{name} lacks the column {listing(absent)}, which is needed. "
+            + (spare if spare.startswith("Did") else "Add it, with empty cells if it is unknown.")
+        )
+    if positional and (absent := [column for column in trained if column not in present]):
+        raise RareBoostError(
+            f"{name} has no header, and lacks {listing(absent)}. Give it every training column."
+        )
 
 
 def _by_position(schema: Schema, raw: Raw, name: str, other: set[str | None]) -> dict[str, str]:

@@ -5,29 +5,30 @@ scikit-learn has a reader, but scoring does not import it, and its errors name n
 
 import re
 from array import array
-from collections.abc import Collection, Iterable
 
 import numpy as np
 import polars as pl
 
+from rareboost.files import unpack
 from rareboost.files.numbers import narrowed
-from rareboost.files.raw import Raw, check_cells, fault, in_memory, shown
+from rareboost.files.raw import File, Raw, check_cells, fault, in_memory, shown
 from rareboost.table.table import Hint
 
 _ROW = re.compile(r"[-+]?[0-9.]++(?:\s++qid:\S++)?((?:\s++[0-9]++:[-+.0-9eE]++)*+)")
 
 
-def is_svmlight(text: str) -> bool:
-    rows = [row for line in text.split("\n")[:50] if (row := line.partition("#")[0].strip())]
+def is_svmlight(file: File) -> bool:
+    lines = file.opening.split("\n")[:50]
+    rows = [row for line in lines if (row := line.partition("#")[0].strip())]
     matches = [_ROW.fullmatch(row) for row in rows]
     return bool(matches and matches[0]) and any(match and match[1] for match in matches)
 
 
-def read_svmlight(lines: Iterable[str], name: str, expected: Collection[str]) -> Raw:
+def read_svmlight(file: File) -> Raw:
     """A feature that a model expects, and that no row mentions, is a column of zeros."""
     labels, queries, places = array("d"), list[str | None](), list[int]()
     rows, indices, values = array("q"), array("q"), array("d")
-    for number, line in enumerate(lines, 1):
+    for number, line in unpack.lines(file):
         if not (words := line.partition("#")[0].split()):
             continue
         has_query = len(words) > 1 and words[1].startswith("qid:")
@@ -45,12 +46,12 @@ def read_svmlight(lines: Iterable[str], name: str, expected: Collection[str]) ->
                 values.append(float(value))
         except (ValueError, OverflowError):
             problem = f"cannot read {shown(word)}. Write one label, then each index:value once."
-            raise fault(name, number, problem) from None
+            raise fault(file.name, number, problem) from None
         places.append(number)
-    wanted = [int(n[1:]) for n in expected if re.fullmatch("f[0-9]{1,6}", n)]
+    wanted = [int(n[1:]) for n in file.expected if re.fullmatch("f[0-9]{1,6}", n)]
     low = min(1, min(indices, default=1), *wanted)
     high = max(0, max(indices, default=0), *wanted)
-    check_cells(name, len(places), high - low + 1)
+    check_cells(file.name, len(places), high - low + 1)
     dense = np.zeros((high - low + 1, len(places)))
     dense[np.asarray(indices) - low, np.asarray(rows)] = values
     columns = [pl.Series(f"f{low + j}", column) for j, column in enumerate(dense)]

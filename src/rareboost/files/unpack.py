@@ -16,11 +16,12 @@ from pathlib import Path
 from typing import IO, Any
 
 from rareboost.errors import RareBoostError, listing
-from rareboost.files.raw import MAX_LINE, fault, gist
+from rareboost.files.raw import MAX_LINE, File, fault, gist
 
 ALWAYS_UNPACKED = 256 << 20  # bytes; a larger result must also be within MAX_RATIO of its archive
 MAX_RATIO = 200
 BLOCK = 16 << 20
+STDIN = Path("-"), "standard input"  # its path and its name
 _OPENERS: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": gzip.open,
     **{b"BZh%d1AY" % level: bz2.open for level in range(1, 10)},
@@ -30,7 +31,7 @@ _OPENERS: dict[bytes, Callable[[Path], Any]] = {
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
 
 
-def head(path: Path, size: int = 1 << 16) -> bytes:
+def head(path: Path, size: int) -> bytes:
     with path.open("rb") as file:
         return file.read(size)
 
@@ -39,12 +40,11 @@ def _scratch(stack: ExitStack) -> Path:
     return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rareboost-"))) / "table"
 
 
-def unpacked(given: str, name: str, stack: ExitStack) -> Path:
+def unpacked(path: Path, name: str, stack: ExitStack) -> Path:
     """The file's content, as a regular file. Any copy lasts until `stack` is closed."""
-    path = Path(given)
-    if given == "-" or not path.is_file():
+    if (path, name) == STDIN or not path.is_file():
         copy = _scratch(stack)
-        source = sys.stdin.buffer if given == "-" else stack.enter_context(path.open("rb"))
+        source = sys.stdin.buffer if (path, name) == STDIN else stack.enter_context(path.open("rb"))
         with copy.open("wb") as file:
             shutil.copyfileobj(source, file)
         path = copy
@@ -100,9 +100,9 @@ def _member(path: Path, name: str, limit: int, stack: ExitStack) -> IO[bytes] | 
     return archive.open(names[0])
 
 
-def as_lines(path: Path, name: str, encoding: str | None, stack: ExitStack) -> Path:
+def as_lines(file: File, stack: ExitStack) -> Path:
     """The file if its lines end in the byte 10, else a copy in UTF-8 whose lines do."""
-    start = head(path)
+    path, start, encoding = file.path, file.start, file.options.encoding
     if encoding is None:
         if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
             encoding = "utf-32"
@@ -117,14 +117,14 @@ def as_lines(path: Path, name: str, encoding: str | None, stack: ExitStack) -> P
     source, result = (encoding, "utf-8") if encoding else ("latin-1", "latin-1")
     copy = _scratch(stack)
     try:
-        with path.open(encoding=source) as text, copy.open("w", -1, result, newline="") as file:
-            shutil.copyfileobj(text, file)
+        with path.open(encoding=source) as text, copy.open("w", -1, result, newline="") as out:
+            shutil.copyfileobj(text, out)
     except LookupError:
         raise RareBoostError(f"There is no encoding {source!r}. Name one such as cp1250.") from None
     except UnicodeError:
         raise RareBoostError(
-            f"{name} is binary, truncated, or not {source} text. Give a table, and name its "
-            "encoding with --encoding."
+            f"{file.name} is binary, truncated, or not {source} text. Give a table, and name "
+            "its encoding with --encoding."
         ) from None
     return copy
 
@@ -157,12 +157,12 @@ def rest_of_line(file: IO[bytes], name: str, line: int) -> bytes:
     return rest
 
 
-def lines(path: Path, name: str) -> Iterator[str]:
-    """The file's lines, without their ends."""
+def lines(file: File) -> Iterator[tuple[int, str]]:
+    """Each line's number, and its text without its end."""
     count = 1
-    with path.open("rb") as file:
-        while content := file.read(1 << 20):
-            text = decode(content + rest_of_line(file, name, count), name, count)
+    with file.path.open("rb") as stream:
+        while content := stream.read(1 << 20):
+            text = decode(content + rest_of_line(stream, file.name, count), file.name, count)
             found = text.removesuffix("\n").split("\n")
+            yield from enumerate(found, count)
             count += len(found)
-            yield from found
