@@ -121,6 +121,8 @@ def test_labels_add_precision_and_may_be_partly_missing(short):
         found.precision
         == (LABELLED[:3000].filter(short.alert(NEW[:3000]))["fraud"] == "yes").mean()
     )
+    assert found.expected_precision == pytest.approx(found.precision, abs=0.15)
+    assert f"Precision {found.expected_precision:.1%}" in " ".join(str(found).split())
     assert all(rule.precision > 0.6 for rule in found.rules)
     shuffled = rb.drift(short, NEW, labels[::-1])
     assert {c.kind for c in shuffled.changes if c.material} == {"precision", "recall"}

@@ -1,17 +1,14 @@
-"""What `drift` finds, as plain data and as text. `--json` prints exactly these fields."""
+"""What `drift` finds, as the plain data that `--json` prints, and what counts as chance."""
 
 import math
-import textwrap
 from typing import Any, Literal
 
 import numpy as np
 
 from rareboost.evaluation.results import Result
-from rareboost.runtime.text import aligned, counted, printable
 
 Kind = Literal["alerts", "scores", "precision", "recall", "missing", "unseen", "values", "rule"]
 _FALSE_ALARMS = 0.02  # the most for each family of tests; the bound is loose, so there are fewer
-_SHOWN = 15
 
 
 class Change(Result, frozen=True):
@@ -58,13 +55,16 @@ class Drift(Result, frozen=True):
     mean_probability: float
     expected_mean_probability: tuple[float, float]
     precision: float | None
+    expected_precision: float
     changes: tuple[Change, ...]  # material ones first; columns, the causes, next; then by effect
     rules: tuple[RuleRate, ...]
     periods: tuple[Period, ...]
     notes: tuple[str, ...]
 
     def __repr__(self) -> str:
-        return _text(self)
+        from rareboost.evaluation.drift_text import drift_text
+
+        return drift_text(self)
 
 
 def surprise(expected: Any, base_rows: float, found: Any, rows: float) -> Any:
@@ -81,83 +81,3 @@ def _divergence(share: Any, other: Any) -> Any:
 def beyond_chance(tests: int) -> float:
     """The surprise that the largest of this many tests rarely reaches (Bonferroni)."""
     return math.log(2 * max(tests, 1) / _FALSE_ALARMS)
-
-
-def _share(share: float | None) -> str:
-    return "-" if share is None else f"{share:.2%}" if share < 0.1 else f"{share:.1%}"
-
-
-def _range(ends: tuple[float, float]) -> str:
-    return " to ".join(dict.fromkeys(map(_share, ends)))
-
-
-def _text(drift: Drift) -> str:
-    verdict = "Material change" if drift.material else "No material change"
-    overall = [
-        ("", "Expected", "Found"),
-        ("Rows flagged", _range(drift.expected_alert_share), _share(drift.alert_share)),
-        (
-            "Mean probability",
-            _range(drift.expected_mean_probability),
-            _share(drift.mean_probability),
-        ),
-    ]
-    if drift.precision is not None:
-        overall.append(("Precision", "", _share(drift.precision)))
-    where = counted(drift.rows, "row")
-    if drift.material and not any(change.material for change in drift.changes):
-        where = f"{counted(sum(p.material for p in drift.periods), 'period')} of these {where}"
-    parts = [
-        f"{verdict} in {where}.",
-        aligned(overall, "<>>"),
-        _changes(drift.changes),
-        _rules(drift.rules),
-        _periods(drift.periods),
-        "\n".join(textwrap.fill(printable(note), 100) for note in drift.notes),
-    ]
-    return "\n\n".join(part for part in parts if part)
-
-
-def _changes(changes: tuple[Change, ...]) -> str:
-    if not changes:
-        return ""
-    rows = [("", "Beyond chance (! is material)", "Expected", "Found", "Alerts")]
-    for c in changes[:_SHOWN]:
-        effect = "" if c.effect is None else f"{round(c.effect):+,}" if round(c.effect) else "0"
-        rows.append(("!" * c.material, _cut(c.what), _share(c.expected), _share(c.found), effect))
-    more = f"\nAnd {len(changes) - _SHOWN:,} more; --json lists all." * (len(changes) > _SHOWN)
-    return aligned(rows, "<<>>>") + more
-
-
-def _cut(text: str, width: int = 68) -> str:
-    return text if len(text) <= width else text[: width - 3] + "..."
-
-
-def _rules(rules: tuple[RuleRate, ...]) -> str:
-    if not rules:
-        return ""
-    shown, more = rules, ""
-    if len(rules) > 2 * _SHOWN:
-        shown = rules[:10]
-        more = f"\nThe first 10 rules of {len(rules):,}; --json lists all."
-    rows = [("Rule", "Fired in training", "Fires", "Precision in training", "Precision")]
-    for r in shown:
-        shares = (r.expected_fires, r.fires, r.expected_precision, r.precision)
-        first, second, third, fourth = map(_share, shares)
-        rows.append((f"#{r.id}", first, second, third, fourth))
-    width = 5 if any(r.precision is not None for r in rules) else 3
-    return aligned([row[:width] for row in rows], ">" * width) + more
-
-
-def _periods(periods: tuple[Period, ...]) -> str:
-    if not periods:
-        return ""
-    rows = [["", "Period", "Rows", "Flagged", "Mean probability", "Precision", "Largest change"]]
-    for p in periods:
-        shares = map(_share, (p.alert_share, p.mean_probability, p.precision))
-        causes = sorted((c for c in p.changes if c.material), key=lambda c: c.column is None)
-        what = _cut(causes[0].what, 44) if causes else ""
-        rows.append(["!" * p.material, p.name, f"{p.rows:,}", *shares, what])
-    if all(p.precision is None for p in periods):
-        return aligned([row[:5] + row[6:] for row in rows], "<<>>><")
-    return aligned(rows, "<<>>>><")

@@ -12,15 +12,7 @@ from msgspec.structs import replace
 from rareboost.errors import listing
 from rareboost.evaluation.changes import Change, Kind, beyond_chance, surprise
 from rareboost.model.model import Model
-from rareboost.model.profile import (
-    Labels,
-    Numbers,
-    Profile,
-    draw_by_weight,
-    gathered,
-    score,
-    tie_ends,
-)
+from rareboost.model.profile import Labels, Numbers, Profile, draw_by_weight, gathered, tie_ends
 from rareboost.model.syntax import feature_text, label_text
 from rareboost.table.features import feature_values, wall_clock
 from rareboost.table.schema import Column, conform
@@ -28,7 +20,7 @@ from rareboost.table.table import Table, typed_table
 from rareboost.table.values import Categories, Dates, Floats, Values, is_missing
 
 # A share that moves this far is material whatever it does to the alerts.
-_LARGE = {"missing": 0.05, "unseen": 0.02, "values": 0.15}
+_MORE_MISSING, _MORE_UNSEEN, _MOVED = 0.05, 0.02, 0.15
 _MOST_ROWS = 30_000  # scored again for each changed column
 _MOST_REPAIRS = 40
 
@@ -54,7 +46,7 @@ def column_changes(
         def values(name: str) -> Values:
             return mended[name] if name in mended and name != unmended else sample[name]
 
-        share = score(model, typed_table(sample.names, sample.n_rows, values), 1).alert.mean()
+        share = model.alert(typed_table(sample.names, sample.n_rows, values)).mean()
         return float(share) * table.n_rows
 
     usual, result = alerts(None), list[Change]()
@@ -68,58 +60,67 @@ def column_changes(
 def _differences(
     spread: Numbers | Labels, column: Column, values: Floats | Categories, base: float, bar: float
 ) -> Iterator[Change]:
-    name, absent = feature_text(spread.feature), is_missing(values)
-
-    def change(kind: Kind, what: str, expected: float, found: float) -> Change:
-        large = abs(found - expected) >= _LARGE[kind]
-        return Change(kind, what, float(expected), float(found), bool(large), column=column.name)
-
-    if surprise(spread.missing, base, absent.mean(), len(absent)) > bar:
-        yield change("missing", f"{name} is missing", spread.missing, float(absent.mean()))
-    base, present = base * (1 - spread.missing), int((~absent).sum())
-    if not present:
+    """`base` is the number of rows that the profile rests on."""
+    absent = is_missing(values)
+    if surprise(spread.missing, base, share := float(absent.mean()), len(absent)) > bar:
+        large = abs(share - spread.missing) >= _MORE_MISSING
+        yield _change("missing", spread, "is missing", spread.missing, share, large)
+    if absent.all():
         return
+    base *= 1 - spread.missing
     if isinstance(spread, Labels):
         assert isinstance(values, Categories)
-        cells, expected = _cells(spread, column, values), _shares(spread)
-        found = np.bincount(cells[~absent], minlength=len(expected)) / present
-        telling = surprise(expected, base, found, present) > bar
-        if telling[-1] and found[-1] > expected[-1]:
-            counts = values[cells == len(spread.labels)].counts()
-            names = (values.labels[i] for i in np.argsort(-counts, kind="stable") if counts[i])
-            kind = "unseen" if expected[-1] < 1e-3 else "unseen or rare"
-            what = f"{name} has {kind} labels: {listing(names, 2)}"
-            yield change("unseen", what, expected[-1], found[-1])
-        if telling[:-1].any():
-            # A label that has halved or doubled says more than a common one that gave way to it.
-            size = np.abs(found - expected) / np.sqrt(found + expected + 1e-12)
-            k = int(np.argmax((size * telling)[:-1]))
-            moved = change(
-                "values", f"{name} = {label_text(spread.labels[k])}", expected[k], found[k]
-            )
-            yield replace(
-                moved, material=bool(np.abs(found - expected).sum() / 2 >= _LARGE["values"])
-            )
+        yield from _other_labels(spread, column, values, base, bar)
     elif spread.cuts:
         assert isinstance(values, np.ndarray)
-        ordered, (starts, stops) = np.sort(values[~absent]), tie_ends(spread.cuts)
-        expected = np.append(spread.below, 1 - np.array(spread.up_to))
-        found = np.append(
-            ordered.searchsorted(starts), present - ordered.searchsorted(stops, "right")
-        )
-        found = found / present
-        telling = surprise(expected, base, found, present) > bar
-        if telling.any():
-            # A tail that has tripled is as large a change as a shift of the whole.
-            tripled = (found >= 3 * expected) & (found - expected >= _LARGE["values"] / 3)
-            large = telling & (tripled | (found - expected >= _LARGE["values"]))
-            k = int(np.argmax(np.where(telling, found - expected + large, -np.inf)))
-            side, cut = "<>"[k // len(starts)], spread.cuts[k % len(starts)]
-            was = spread.cuts[min(int(np.searchsorted(spread.up_to, 0.5)), len(starts) - 1)]
-            medians = f"{was:.4g}", f"{ordered[(present - 1) // 2]:.4g}"
-            moved_to = f" (median {medians[0]}, now {medians[1]})" * (medians[0] != medians[1])
-            moved = change("values", f"{name} {side} {cut:.6g}{moved_to}", expected[k], found[k])
-            yield replace(moved, material=bool(large[k]))
+        yield from _other_numbers(spread, np.sort(values[~absent]), base, bar)
+
+
+def _change(
+    kind: Kind, spread: Numbers | Labels, what: str, expected: float, found: float, large: object
+) -> Change:
+    text, column = f"{feature_text(spread.feature)} {what}", spread.feature.column
+    return Change(kind, text, float(expected), float(found), bool(large), column=column)
+
+
+def _other_labels(
+    spread: Labels, column: Column, values: Categories, base: float, bar: float
+) -> Iterator[Change]:
+    cells, expected = _cells(spread, column, values), _shares(spread)
+    present = np.bincount(cells, minlength=len(expected))[: len(expected)]
+    found = present / present.sum()
+    telling = surprise(expected, base, found, present.sum()) > bar
+    if telling[-1] and found[-1] > expected[-1]:
+        counts = values[cells == len(spread.labels)].counts()
+        names = (values.labels[i] for i in np.argsort(-counts, kind="stable") if counts[i])
+        what = f"has unseen{' or rare' * bool(expected[-1] >= 1e-3)} labels: {listing(names, 2)}"
+        large = found[-1] - expected[-1] >= _MORE_UNSEEN
+        yield _change("unseen", spread, what, expected[-1], found[-1], large)
+    if telling[:-1].any():
+        # A label that has halved or doubled says more than a common one that gave way to it.
+        size = np.abs(found - expected) / np.sqrt(found + expected + 1e-12)
+        k = int(np.argmax((size * telling)[:-1]))
+        what, moved = f"= {label_text(spread.labels[k])}", np.abs(found - expected).sum() / 2
+        yield _change("values", spread, what, expected[k], found[k], moved >= _MOVED)
+
+
+def _other_numbers(spread: Numbers, ordered: Floats, base: float, bar: float) -> Iterator[Change]:
+    """Compares the share below each cut, and then the share above each."""
+    (starts, stops), rows = tie_ends(spread.cuts), len(ordered)
+    expected = np.append(spread.below, 1 - np.array(spread.up_to))
+    beyond = ordered.searchsorted(starts), rows - ordered.searchsorted(stops, "right")
+    found = np.concatenate(beyond) / rows
+    if not (telling := surprise(expected, base, found, rows) > bar).any():
+        return
+    # A tail that has tripled is as large a change as a shift of the whole.
+    tripled = (found >= 3 * expected) & (found - expected >= _MOVED / 3)
+    large = telling & (tripled | (found - expected >= _MOVED))
+    k = int(np.argmax(np.where(telling, found - expected + large, -np.inf)))
+    what = f"{'<>'[k // len(starts)]} {spread.cuts[k % len(starts)]:.6g}"
+    median = spread.cuts[min(int(np.searchsorted(spread.up_to, 0.5)), len(starts) - 1)]
+    was, now = f"{median:.4g}", f"{ordered[(rows - 1) // 2]:.4g}"
+    what += f" (median {was}, now {now})" * (was != now)
+    yield _change("values", spread, what, expected[k], found[k], large[k])
 
 
 def _shares(spread: Labels) -> Floats:

@@ -29,17 +29,8 @@ from rareboost.measures import alert_share, precision, recall
 from rareboost.model.curve import Curve
 from rareboost.model.decision import Decided, Saving, overriding
 from rareboost.model.model import Model
-from rareboost.model.profile import (
-    Labels,
-    Profile,
-    draw_by_weight,
-    firing,
-    gathered,
-    score,
-    watched,
-)
+from rareboost.model.profile import Labels, Profile, draw_by_weight, firing, gathered, watched
 from rareboost.runtime.progress import progress_bar
-from rareboost.runtime.threads import thread_count
 from rareboost.table.features import is_categorical
 from rareboost.table.table import Table, as_table
 from rareboost.table.values import Categories, Flags, Floats, Rows, as_values, is_missing
@@ -101,20 +92,13 @@ def drift(
     _check_profile(model)
     y = model.target.name if y is None and model.target.name in given.names else y
     weight, (rare, common) = read_weights(given, sample_weight), _labels(model, given, y)
-    periods = (
-        {}
-        if times is None
-        else periods_of(as_values(per_row(given, times, "time column"), "times"))
-    )
+    periods: dict[str, Rows] = {}
+    if times is not None:
+        periods = periods_of(as_values(per_row(given, times, "time column"), "times"))
     table = model.schema.align(without_roles(model, given, y, sample_weight, times), model.columns)
-    batch, expected = (
-        Batch(table, score(model, table, thread_count(-1)), rare, common),
-        _expected(model),
-    )
-    parts = [
-        ("", np.arange(table.n_rows)),
-        *((n, r) for n, r in periods.items() if weight[r].any()),
-    ]
+    batch, expected = Batch(table, model.decide(table), rare, common), _expected(model)
+    parts = [("", np.arange(table.n_rows))]
+    parts += [(name, rows) for name, rows in periods.items() if weight[rows].any()]
     results: list[Period] = []
     with progress_bar(verbose) as progress:
         for name, rows in parts:
@@ -123,10 +107,11 @@ def drift(
             repeats = len(periods) * 2 if results else 1
             results.append(_period(name, len(rows), model, batch.take(drawn), expected, repeats))
     whole = results[0]
-    notes = [_NO_PROFILE] * (model.training.profile is None) + [_NOT_HELD_OUT] * (
-        not expected.held_out
-    )
-    notes += [_CONSTANT] * (not model.columns)
+    notes = {
+        _NO_PROFILE: model.training.profile is None,
+        _NOT_HELD_OUT: not expected.held_out,
+        _CONSTANT: not model.columns,
+    }
     return Drift(
         material=any(result.material for result in results),
         rows=whole.rows,
@@ -135,10 +120,11 @@ def drift(
         mean_probability=whole.mean_probability,
         expected_mean_probability=expected.probability,
         precision=whole.precision,
+        expected_precision=float(precision(*model.training.counts)),
         changes=whole.changes,
         rules=whole.rules,
         periods=tuple(results[1:]),
-        notes=tuple(notes),
+        notes=tuple(note for note, applies in notes.items() if applies),
     )
 
 
@@ -196,7 +182,12 @@ def _period(
     name: str, rows: int, model: Model, batch: Batch, expected: Expected, repeats: int
 ) -> Period:
     alert, profile, size = batch.decided.alert, model.training.profile, batch.table.n_rows
-    changes = list(_overall(model, batch, expected, repeats))
+    bar = beyond_chance(4 * repeats)
+    changes = [
+        *_levels(batch, expected, bar),
+        *_shifted_scores(model, batch, expected, bar),
+        *_fallen_rates(model, batch, expected, bar),
+    ]
     rules: tuple[RuleRate, ...] = ()
     if profile:
         many = max(_MANY_ALERTS * max(expected.alerts[1] * size, float(alert.sum())), 3.0)
@@ -219,45 +210,48 @@ def _period(
     )
 
 
-def _overall(model: Model, batch: Batch, expected: Expected, repeats: int) -> Iterator[Change]:
-    record, (margin, probability, alert, *_), size = model.training, batch.decided, len(batch.rare)
-    bar, sure = beyond_chance(4 * repeats), expected.held_out
+def _levels(batch: Batch, expected: Expected, bar: float) -> Iterator[Change]:
+    decided, size = batch.decided, batch.table.n_rows
     levels: list[tuple[Kind, str, tuple[float, float], float]] = [
-        ("alerts", "rows flagged", expected.alerts, float(alert.mean())),
-        ("scores", "mean probability", expected.probability, float(probability.mean())),
+        ("alerts", "rows flagged", expected.alerts, float(decided.alert.mean())),
+        ("scores", "mean probability", expected.probability, float(decided.probability.mean())),
     ]
-    for kind, what, ends, found in levels:
-        nearest = min(max(found, ends[0]), ends[1])
+    for kind, what, (low, high), found in levels:
+        nearest = min(max(found, low), high)
         if surprise(nearest, expected.rows, found, size) > bar:
-            large = found >= _RATIO * nearest or (sure and found * _RATIO <= nearest)
+            large = found >= _RATIO * nearest or (expected.held_out and found * _RATIO <= nearest)
             effect = (found - nearest) * size if kind == "alerts" else None
             yield Change(kind, what, nearest, found, large, effect)
+
+
+def _shifted_scores(model: Model, batch: Batch, expected: Expected, bar: float) -> Iterator[Change]:
+    """The score at which the share of rows above it is furthest from what was expected."""
+    record, size = model.training, batch.table.n_rows
     cuts = np.array(record.own_curve.thresholds)
     own, held = _above(record.own_curve, cuts), _above(record.curve, cuts)
-    above = 1 - np.sort(margin).searchsorted(cuts) / size
+    above = 1 - np.sort(batch.decided.margin).searchsorted(cuts) / size
     within = np.clip(above, np.minimum(own, held), np.maximum(own, held))
     gap = np.abs(above - within) * (surprise(within, expected.rows, above, size) > bar + 3)
-    # Among rows of less than average risk, a shift means nothing.
-    gap *= model.calibration.probability(cuts) >= expected.probability[1]
-    if sure and gap[k := int(gap.argmax())] >= _SCORE_GAP:
-        what = f"probability above {float(model.calibration.probability(cuts[k])):.3g}"
+    chance = model.calibration.probability(cuts)
+    gap *= chance >= expected.probability[1]  # among rows of less than average risk, none matters
+    if expected.held_out and gap[k := int(gap.argmax())] >= _SCORE_GAP:
+        what = f"probability above {chance[k]:.3g}"
         yield Change("scores", what, float(within[k]), float(above[k]), True)
-    counts, hits = record.counts, int((alert & batch.rare).sum())
-    unit = record.curve.tp[-1] / record.curve.n_rare
+
+
+def _fallen_rates(model: Model, batch: Batch, expected: Expected, bar: float) -> Iterator[Change]:
+    counts, curve, alert = model.training.counts, model.training.curve, batch.decided.alert
+    hits, alerts = (int((alert & rows).sum()) for rows in (batch.rare, batch.rare | batch.common))
+    # The alerts that the expected precision rests on, in rows and not in weight.
+    base_alerts = sum(counts[:2]) * curve.n_rare / curve.tp[-1]
+    base_alerts = min(base_alerts, expected.rows * alert_share(*counts))
     rates: list[tuple[Kind, float, float, int]] = [
-        (
-            "precision",
-            precision(*counts),
-            sum(counts[:2]) / unit,
-            int((alert & (batch.rare | batch.common)).sum()),
-        ),
-        ("recall", recall(*counts), record.curve.n_rare, int(batch.rare.sum())),
+        ("precision", float(precision(*counts)), base_alerts, alerts),
+        ("recall", float(recall(*counts)), curve.n_rare, int(batch.rare.sum())),
     ]
     for kind, was, base, judged in rates:
-        base = min(base, expected.rows * alert_share(*counts)) if kind == "precision" else base
-        if judged and hits / judged < was and surprise(was, base, hits / judged, judged) > bar:
-            large = sure and hits / judged * _RATIO <= was
-            yield Change(kind, kind, float(was), hits / judged, bool(large))
+        if judged and (now := hits / judged) < was and surprise(was, base, now, judged) > bar:
+            yield Change(kind, kind, was, now, expected.held_out and now * _RATIO <= was)
 
 
 def _rules(
@@ -279,9 +273,8 @@ def _rules(
         found > expected, every.pivotal / np.maximum(every.fires, 1), profile.pivotal
     )
     effects: Floats = (found - expected) * size * pivotal
-    telling = surprise(expected, profile.scored_rows, found, size) > beyond_chance(
-        len(rules) * repeats
-    )
+    bar = beyond_chance(len(rules) * repeats)
+    telling = surprise(expected, profile.scored_rows, found, size) > bar
     changes = []
     for k in np.flatnonzero(telling):
         rule, was, now, effect = rules[k], float(expected[k]), float(found[k]), float(effects[k])

@@ -34,10 +34,8 @@ def periods_of(values: Values) -> dict[str, Rows]:
         names = list(map(label_text, distinct))
         if len(names) > _MOST:
             starts = np.unique(np.quantile(index, np.arange(10) / 10, method="higher"))
-            names, index = (
-                [f"from {names[i]}" for i in starts],
-                starts.searchsorted(index, "right") - 1,
-            )
+            names = [f"from {names[i]}" for i in starts]
+            index = starts.searchsorted(index, "right") - 1
     periods = {name: rows[index == k] for k, name in enumerate(names)}
     return periods | {"(no time)": np.flatnonzero(absent)} if absent.any() else periods
 

@@ -102,7 +102,8 @@ def profile_of(model: "Model", table: Table, rare: Flags, weight: Floats) -> Pro
     wide = sample = _sample(table, rare, weight, _MOST_ROWS)
     if (most := max(_MOST_TESTS // max(len(model.rules), 1), _LEAST_ROWS)) < len(wide.rows):
         sample = _sample(wide.table, wide.rare, wide.share, most)
-    decided, share = score(model, sample.table, 1), sample.share
+    margin, share = model.scorer.margin(model.schema, sample.table), sample.share
+    decided = decide(model.decision, model.calibration, margin, model.schema, sample.table)
     common, rares = firing(model, sample.table, decided, [~sample.rare, sample.rare])
     fires = share[0] * common.fires + share[-1] * rares.fires
     firings = np.maximum(fires, 1e-300)
@@ -122,12 +123,6 @@ def profile_of(model: "Model", table: Table, rare: Flags, weight: Floats) -> Pro
 def gathered(table: Table, rows: Rows) -> Table:
     """These rows, with each column fetched only once."""
     return typed_table(table.names, len(rows), cache(lambda name: table[name][rows]))
-
-
-def score(model: "Model", table: Table, threads: int) -> Decided:
-    """`Model.decide` for a table that already has the training names."""
-    margin = model.scorer.margin(model.schema, table, threads)
-    return decide(model.decision, model.calibration, margin, model.schema, table)
 
 
 def draw_by_weight(weight: Floats, most: int) -> Rows:
@@ -156,24 +151,19 @@ def _short(values: Floats, digits: int = 6) -> tuple[float, ...]:
 
 
 def _spread(model: "Model", feature: Feature, sample: _Sample) -> Numbers | Labels:
-    values, rows, weight = (
-        feature_values(feature, model.schema, sample.table),
-        sample.rows,
-        sample.share,
-    )
+    values = feature_values(feature, model.schema, sample.table)
     present = ~is_missing(values)
-    missing = round(float(weight[~present].sum()), 6)
-    weight = weight[present] / max(weight[present].sum(), 1e-300)
+    missing = round(float(sample.share[~present].sum()), 6)
+    weight = sample.share[present] / max(sample.share[present].sum(), 1e-300)
     if isinstance(values, Categories):
         codes, size = values.codes[present], len(values.labels)
         shares = np.bincount(codes, weight, size).astype(np.float64)
         # Labels of a single row go unnamed. Their share is what new labels will have (Good-Turing).
-        first = np.append(True, np.diff(rows[present]) != 0)[: len(codes)]
+        first = np.append(True, np.diff(sample.rows[present]) != 0)[: len(codes)]
         named = np.flatnonzero(np.bincount(codes[first], minlength=size) > 1)
         named = named[np.argsort(-shares[named], kind="stable")[:_MOST_LABELS]]
-        return Labels(
-            feature, missing, tuple(values.labels[i] for i in named), _short(shares[named])
-        )
+        labels = tuple(values.labels[i] for i in named)
+        return Labels(feature, missing, labels, _short(shares[named]))
     order = np.argsort(values[present])
     ordered, total = values[present][order], np.append(0.0, np.cumsum(weight[order]))
     found = ordered[np.searchsorted(total[1:-1], _LEVELS)] if len(ordered) else ordered
