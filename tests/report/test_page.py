@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 import rareboost as rb
 from rareboost.evaluation.evaluate import labelled
-from rareboost.model.decision import Threshold
+from rareboost.model.decision import Threshold, overriding
 from rareboost.model.rules import Rule, RuleSet, Stage
 from rareboost.report.mistakes import worst
 from rareboost.report.rules import rule_lines
 from rareboost.report.segments import segment_grid
-from rareboost.report.thresholds import forced, stops_of
+from rareboost.report.thresholds import stops_of
 from rareboost.table.table import as_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::rareboost.RareBoostWarning")
@@ -24,7 +24,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::rareboost.RareBoostWarning")
 
 def scored(model, frame=ROWS, weight=None):
     rows = labelled(model, as_table(frame), None, weight)
-    return model, rows, model.decide(frame), forced(model, rows)
+    return (
+        model,
+        rows,
+        model.decide(frame),
+        overriding(model.decision).margin(model.schema, rows.table),
+    )
 
 
 def text_of(path):

@@ -22,7 +22,7 @@ from rareboost.evaluation.results import (
 from rareboost.measures import Measure, Score
 from rareboost.model.calibration import Calibration
 from rareboost.model.decision import Bands, Saving
-from rareboost.table.values import Floats
+from rareboost.table.values import Flags, Floats
 
 SHARES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 _BIN_EDGES = np.array([0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 1])
@@ -73,39 +73,32 @@ def gains(cells: Cells, shares: Sequence[float] = SHARES) -> tuple[Gain, ...]:
     if cells.rare.all() or not cells.rare.any():
         return ()
     curve, place = cells.ranked()
-    flagged = (curve.tp + curve.fp) / (curve.tp[-1] + curve.fp[-1])
+    rare_weight, weight = curve.tp[-1], curve.tp[-1] + curve.fp[-1]
     cuts = np.array([share for share in shares if share * cells["rows"].sum() >= 1])
     edges = np.unique([0, *np.geomspace(min(shares) / 4, 1, 60), *cuts])
 
-    def above(name: str, side: Any, at: Floats) -> Floats:
+    def above(name: str, side: Flags, at: Floats) -> Floats:
         sums = np.append(0, np.cumsum(np.bincount(place, cells[name] * side)))
-        return np.asarray(np.interp(at, flagged, sums))
+        return np.asarray(np.interp(at, (curve.tp + curve.fp) / weight, sums))
 
-    # Each class is drawn in thin slices of the ranking, since the cuts move with the sample.
-    prior = np.zeros(len(edges) - 1)
-    prior[[0, -1]] = 0.5
-    drawn = []
-    for side in (cells.rare, ~cells.rare):
+    def drawn(side: Flags) -> Floats:
+        """A class's weight above each edge. Slices are thin, since cuts move with the sample."""
         total, squares = (np.diff(above(name, side, edges)) for name in ("weight", "weight_sq"))
-        unit = total.sum() / cells["rows"][side].sum()
+        prior, unit = np.zeros(len(total)), total.sum() / cells["rows"][side].sum()
+        prior[[0, -1]] = 0.5
         slices = intervals.draw_totals(total, squares, prior, unit, 1000)
-        drawn.append(np.pad(np.cumsum(slices, 0), ((1, 0), (0, 0))).T)
-    tp, rows = drawn[0], drawn[0] + drawn[1]
-    caught = np.array([np.interp(cuts * n[-1], n, t) for t, n in zip(tp, rows, strict=True)])
-    seen, counted = (above(name, cells.rare, cuts) for name in ("weight", "rows"))
+        return np.pad(np.cumsum(slices, 0), ((1, 0), (0, 0))).T
+
+    tp = drawn(cells.rare)
+    rows = tp + drawn(~cells.rare)
+    draws = np.array([np.interp(cuts * n[-1], n, t) for t, n in zip(tp, rows, strict=True)])
+    seen = (above(name, cells.rare, cuts) for name in ("weight", "rows"))
     result = []
-    for i, share in enumerate(cuts.tolist()):
-        behind, recall = round(float(counted[i])), seen[i] / curve.tp[-1]
-        precision = min(seen[i] / (share * (curve.tp[-1] + curve.fp[-1])), 1.0)
-        recalls = caught[:, i] / tp[:, -1]
-        result.append(
-            Gain(
-                share,
-                from_draws(recall, recalls, behind),
-                from_draws(precision, caught[:, i] / (share * rows[:, -1]), behind),
-                from_draws(recall / share, recalls / share, behind),
-            )
-        )
+    for share, caught, counted, hits in zip(cuts.tolist(), *seen, draws.T, strict=True):
+        behind, recall, recalls = round(float(counted)), caught / rare_weight, hits / tp[:, -1]
+        precision, precisions = min(caught / (share * weight), 1.0), hits / (share * rows[:, -1])
+        figures = (recall, recalls), (precision, precisions), (recall / share, recalls / share)
+        result.append(Gain(share, *(from_draws(*figure, behind) for figure in figures)))
     return tuple(result)
 
 

@@ -13,7 +13,7 @@ from rareboost.errors import RareBoostError, check_choice, check_count
 from rareboost.model.calibration import sigmoid
 from rareboost.model.decision import Override, overriding
 from rareboost.model.network import Network, Scaled, encode
-from rareboost.model.rules import RuleSet, on_grid
+from rareboost.model.rules import Rule, RuleSet, on_grid
 from rareboost.model.syntax import feature_text, label_text, number_text, rule_text
 from rareboost.runtime.text import aligned
 from rareboost.table.features import Feature, feature_values
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from rareboost.model.model import Model
 
 By = Literal["rule", "column"]
-NO_RULES = "A network has no rules"
 _CELLS_AT_ONCE = 1 << 20
 _ROWS_SHOWN = 10
 
@@ -153,12 +152,9 @@ def explain(model: "Model", table: Table, top: int | None, by: By | None) -> Exp
         sources = [_Source(name, None, features) for name, features in columns.items()]
         parts = [_largest(shares.T, top) for shares in _by_column(scorer, schema, table)]
     elif isinstance(scorer, Network):
-        raise RareBoostError(f"{NO_RULES}. Use explain(X, by='column') or importance(X).")
+        raise RareBoostError("A network has no rules. Use explain(X, by='column') or importance.")
     else:
-        sources = [
-            _Source(str(rule), rule.id, tuple(c.feature for c in rule.conditions))
-            for rule in scorer.rules
-        ]
+        sources = [_source(str(rule), rule) for rule in scorer.rules]
         parts = list(_largest_rules(scorer, schema, table, top))
     width = top or max((chosen.shape[1] for chosen, _ in parts), default=0)
     chosen, added = np.full((table.n_rows, width), -1), np.zeros((table.n_rows, width))
@@ -167,21 +163,32 @@ def explain(model: "Model", table: Table, top: int | None, by: By | None) -> Exp
         block = np.s_[start : start + len(positions), : positions.shape[1]]
         chosen[block], added[block] = positions, amounts
         start += len(positions)
-    if overrides := model.decision.overrides:
-        chosen = np.pad(chosen, [(0, 0), (0, 1)], constant_values=-1)
-        added = np.pad(added, [(0, 0), (0, 1)])
-        for rows, decides in overriding(model.decision).program(schema).deciding(table):
-            which, row = np.nonzero(decides)
-            row += rows.start
-            chosen[row], added[row] = np.roll(chosen[row], 1, 1), np.roll(added[row], 1, 1)
-            chosen[row, 0] = len(sources) + which
+    if model.decision.overrides:
+        chosen, added = _after_overrides(model, table, chosen, added, len(sources))
         chosen, added = chosen[:, :top], added[:, :top]
-        for o in overrides:
-            sources.append(_Source(override_text(o), o.id, tuple(c.feature for c in o.conditions)))
+        sources += [_source(override_text(o), o) for o in model.decision.overrides]
     tested = {feature for i in np.unique(chosen) if i >= 0 for feature in sources[i].features}
     values = {feature: feature_values(feature, schema, table) for feature in tested}
     margin = scorer.margin(schema, table)
     return Explanation(by, _base(scorer), margin, added, chosen, sources, values)
+
+
+def _source(name: str, rule: Rule | Override) -> _Source:
+    return _Source(name, rule.id, tuple(c.feature for c in rule.conditions))
+
+
+def _after_overrides(
+    model: "Model", table: Table, chosen: Rows, added: Floats, first_source: int
+) -> tuple[Rows, Floats]:
+    """One place wider. Where an override decides, it comes first and the reasons move along."""
+    chosen = np.pad(chosen, [(0, 0), (0, 1)], constant_values=-1)
+    added = np.pad(added, [(0, 0), (0, 1)])
+    for rows, decides in overriding(model.decision).program(model.schema).deciding(table):
+        which, row = np.nonzero(decides)
+        row += rows.start
+        chosen[row], added[row] = np.roll(chosen[row], 1, 1), np.roll(added[row], 1, 1)
+        chosen[row, 0] = first_source + which
+    return chosen, added
 
 
 def importance(model: "Model", table: Table) -> dict[str, float]:

@@ -29,10 +29,9 @@ def worst(
     model: Model, rows: Labelled, decided: Decided, columns: list[str], count: int
 ) -> tuple[list[Mistake], list[Mistake]]:
     """Misses by lowest score or, with money, by largest value; false alarms by highest score."""
-    table = model.schema.align(rows.table, model.columns)
     features = [f for name in columns[:_COLUMNS] for f in model.scorer.features if f.column == name]
     lightness = decided.margin if decided.value is None else -decided.value
-    result = []
+    table, result = rows.table, []
     for rare, order in ((True, lightness), (False, -decided.margin)):
         wrong = np.flatnonzero((rows.rare == rare) & (decided.alert != rare) & (rows.weight > 0))
         chosen = wrong[np.argsort(order[wrong], kind="stable")[:count]]

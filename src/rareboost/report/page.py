@@ -17,21 +17,21 @@ from rareboost.evaluation import tables
 from rareboost.evaluation.evaluate import Labelled, as_model, conclude, labelled, summarise
 from rareboost.evaluation.results import Evaluation
 from rareboost.model import printing
+from rareboost.model.decision import overriding
 from rareboost.model.lazy import collected, is_lazy
 from rareboost.model.model import Model
-from rareboost.model.notebook import sections
 from rareboost.model.rules import RuleSet
 from rareboost.report import charts
 from rareboost.report.mistakes import worst
 from rareboost.report.rules import RuleLine, rule_lines
 from rareboost.report.segments import segment_grid
-from rareboost.report.thresholds import Stops, forced, stops_of
+from rareboost.report.thresholds import Stops, stops_of
 from rareboost.runtime.atomic import check_writable, replacing
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.text import printable
 from rareboost.table.checks import data_warnings
 from rareboost.table.schema import Schema, conform
-from rareboost.table.table import as_table
+from rareboost.table.table import Table, as_table
 from rareboost.table.values import Categories, Dates
 
 _MOST_RULES = 300
@@ -64,6 +64,7 @@ def write_report(
     for name in segments:
         table.require(name, "segment column")
     rows = labelled(model, table, y, sample_weight)
+    rows = rows._replace(table=model.schema.align(rows.table, model.columns))
     if len(np.unique(rows.rare[rows.weight > 0])) < 2:
         raise RareBoostError(
             f"A report needs rows that are labelled {listing(model.target.rare)} and rows that "
@@ -71,19 +72,19 @@ def write_report(
         )
     with progress_bar(verbose) as progress:
         progress("Scoring", 0, None)
-        decided, override = model.decide(rows.table), forced(model, rows)
+        decided = model.decide(rows.table)
+        override = overriding(model.decision).margin(model.schema, rows.table)
         summary = summarise([model], rows, [decided])
         result = conclude([model], [], summary, weighted=sample_weight is not None)
         curve, stops = summary.own[0].ranked()[0], stops_of(model, rows, decided, override)
         progress("Measuring each rule", 0, None)
-        importance = _importance(model, rows)
+        importance = _importance(model, rows.table)
         lines = rule_lines(model, rows, decided, override)
         page = _template().render(
             model=model,
             size=printing.size(model),
-            policy=sections(model)[2],
-            staged=isinstance(model.scorer, RuleSet)
-            and any(len(stage.rules) != 1 or stage.default for stage in model.scorer.stages),
+            policy=printing.policy(model),
+            staged=isinstance(model.scorer, RuleSet) and printing.is_staged(model.scorer),
             result=result,
             slider=_slider(stops, result),
             precision_recall=charts.precision_recall(stops, curve.tp[-1], curve.fp[-1]),
@@ -136,8 +137,7 @@ def _most_telling(lines: list[RuleLine]) -> list[RuleLine]:
     return sorted(lines, key=lambda r: (-r.alone, -abs(r.vote) * r.coverage**0.5))[:_MOST_RULES]
 
 
-def _importance(model: Model, rows: Labelled) -> dict[str, float]:
-    table = model.schema.align(rows.table, model.columns)
+def _importance(model: Model, table: Table) -> dict[str, float]:
     if table.n_rows > _SAMPLE:
         table = table.take(np.random.default_rng(0).choice(table.n_rows, _SAMPLE, replace=False))
     return model.importance(table)
@@ -145,7 +145,7 @@ def _importance(model: Model, rows: Labelled) -> dict[str, float]:
 
 def _data_warnings(model: Model, rows: Labelled) -> list[tuple[str, str]]:
     """Those from training, and any new ones about the training columns that these rows have."""
-    record, table = model.training, model.schema.align(rows.table, model.columns)
+    record, table = model.training, rows.table
     columns = tuple(c for c in model.schema.columns if c.name in table.names and not c.left_out)
     try:
         found = data_warnings(table, Schema(columns), rows.rare, set(table.names))
@@ -160,9 +160,8 @@ def _data_warnings(model: Model, rows: Labelled) -> list[tuple[str, str]]:
 def _rows_hash(model: Model, rows: Labelled) -> str:
     """SHA-256 of the labels, the weights and the columns that the model reads."""
     digest = hashlib.sha256(rows.rare.tobytes() + rows.weight.tobytes())
-    table = model.schema.align(rows.table, model.columns)
     for name in model.columns:
-        values = conform(model.schema.by_name[name], table[name])
+        values = conform(model.schema.by_name[name], rows.table[name])
         if isinstance(values, Categories):
             digest.update("\0".join(values.labels).encode(errors="replace"))
             digest.update(values.codes.tobytes())

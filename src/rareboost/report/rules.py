@@ -30,7 +30,7 @@ def rule_lines(model: Model, rows: Labelled, decided: Decided, override: Floats)
     scorer = model.scorer
     if not (isinstance(scorer, RuleSet) and scorer.rules):
         return []
-    table, weight = model.schema.align(rows.table, model.columns), rows.weight
+    table, weight = rows.table, rows.weight
     rare = np.flatnonzero(rows.rare & (weight > 0))
     covered = _covered(model, scorer, table, weight)
     hits, counted = (

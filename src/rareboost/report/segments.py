@@ -22,7 +22,6 @@ _FEW_NUMBERS = 12  # up to this many, each number is a segment
 
 
 def segment_grid(model: Model, table: Table, name: str, rows: Labelled, decided: Decided) -> Grid:
-    table.require(name, "segment column")
     column = model.schema.by_name.get(name)
     if column is None or column.kind == "text":
         column = infer_schema(table.without(set(table.names) - {name})).columns[0]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rareboost.evaluation.evaluate import Labelled
-from rareboost.model.decision import Decided, Saving, overriding
+from rareboost.model.decision import Decided, Saving
 from rareboost.model.model import Model
 from rareboost.table.values import Floats
 
@@ -22,23 +22,16 @@ class Stops(NamedTuple):
     own: int  # the model's own threshold
 
 
-def priority(model: Model, decided: Decided) -> tuple[Floats, float]:
+def _priority(model: Model, decided: Decided) -> tuple[Floats, float]:
     """What the decision compares with its threshold, and that threshold."""
     if isinstance(model.decision, Saving):
         return decided.probability * np.asarray(decided.value), model.decision.bar
     return decided.margin, model.decision.margin
 
 
-def forced(model: Model, rows: Labelled) -> Floats:
-    """1 where an override alerts, -1 where one forbids an alert, and else 0."""
-    if not model.decision.overrides:
-        return np.zeros(rows.table.n_rows)
-    table = model.schema.align(rows.table, model.columns)
-    return overriding(model.decision).margin(model.schema, table)
-
-
 def stops_of(model: Model, rows: Labelled, decided: Decided, override: Floats) -> Stops:
-    (score, threshold), free = priority(model, decided), (override == 0) & (rows.weight > 0)
+    """`override` is 1 where one alerts, -1 where one forbids an alert, and else 0."""
+    (score, threshold), free = _priority(model, decided), (override == 0) & (rows.weight > 0)
     negated, place = np.unique(-score[free], return_inverse=True)
 
     def flagged(amount: Floats) -> Floats:
