@@ -93,6 +93,7 @@ def test_mixed_columns_weights_and_a_limit():
     assert (methods["ruleboost:3"].size, methods["ruleboost:3"].size_unit) == (3, "rule")
     assert methods["ruleboost:3"].measure > 0.4 > methods["logistic"].average_precision
     assert "Limit held" in str(result)
+    assert "ignores the limit" in " ".join(str(result).split())
 
 
 @pytest.mark.parametrize(

@@ -205,6 +205,7 @@ def comparison_text(result: Comparison) -> str:
         "logistic and histogram_booster are scikit-learn's, with thresholds chosen the same way. "
         "Intervals are paired, and allow for the training rows that folds share."
     )
+    note += " The order ignores the limit, so check where it held." * limited
     return "\n\n".join(
         [
             f"{result.folds} folds by {result.split} of {counted(result.rows, 'row')}, "
