@@ -19,6 +19,7 @@ plugins:
             show_root_heading: true
             show_root_full_path: false
             show_source: false
+            show_if_no_docstring: true
 validation:
   anchors: warn
 nav:
