@@ -1,20 +1,23 @@
 """Training and scoring beyond memory: accuracy, time and peak memory, beside LightGBM.
 
-    python benchmarks/scale.py            # one and ten million rows, and two real sets
-    python benchmarks/scale.py --huge     # a hundred million too, which needs 7 GB of disk
+    python benchmarks/scale.py                  # one and ten million rows, and two real sets
+    python benchmarks/scale.py growth scoring   # some of: accuracy growth lightgbm scoring dask
+    python benchmarks/scale.py growth --huge    # a hundred million too, which needs 8 GB of disk
 
 Each timed run is a process of its own, from its start to a saved model, so imports and reading
 count for everyone. Peak memory is the process's high-water mark, which only Linux reports.
 """
 
 import argparse
-import json
 import re
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import warnings
+from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +26,7 @@ import planted
 import polars as pl
 
 REAL = {"kdd99_r2l": "30MB", "give_me_some_credit": "25MB"}  # budgets that force streaming
+TABLES = 3  # generated ones, over which accuracy is averaged
 PEERS: dict[str, dict[str, Any]] = {
     "LightGBM, all rows": {},
     # At its defaults, LightGBM's leaves of a few rare rows take wild steps.
@@ -104,7 +108,45 @@ def cells(run: Run) -> dict[str, str]:
     return {"Seconds": f"{run.seconds:.1f}", "Peak MB": f"{run.megabytes:,.0f}"}
 
 
-def accuracy(data: Path, test: pl.DataFrame, memory: str, quick: bool) -> None:
+class Bench:
+    """The generated tables and the models of them, each made when it is first needed."""
+
+    def __init__(self, scratch: Path, quick: bool, huge: bool) -> None:
+        self.scratch, self.quick = scratch, quick
+        self.small, self.large = (40_000, 80_000) if quick else (1_000_000, 10_000_000)
+        self.sizes = [self.small, self.large, *([10 * self.large] if huge else [])]
+        self.memory = "10MB" if quick else "1GB"
+        self._runs: dict[int, Run] = {}
+
+    @cached_property
+    def test(self) -> pl.DataFrame:
+        return planted.planted(2 * self.small, seed=1_000_000)
+
+    def folder(self, size: int) -> Path:
+        if not (folder := self.scratch / str(size)).exists():
+            planted.write(folder, size)
+        return folder
+
+    def fit(self, size: int, name: str, *options: object) -> tuple[Run, Path]:
+        output = self.scratch / f"{name}.json"
+        options = ("--target", "target", "--memory", self.memory, *options, "-o", output)
+        return measured("fit", self.folder(size), *options), output
+
+    def default(self, size: int) -> tuple[Run, Any]:
+        """The default fit's cost, and its model."""
+        import rareboost as rb
+
+        if not self._runs:  # so that no timed run compiles kernels
+            self.fit(20_000, "first", "--memory", "10MB")
+        if size not in self._runs:
+            self._runs[size], _ = self.fit(size, str(size))
+        return self._runs[size], rb.load(self.scratch / f"{size}.json")
+
+    def ap(self, score: Any) -> float:
+        return average_precision(self.test["target"], score)
+
+
+def accuracy(bench: Bench) -> None:
     import suite
 
     import rareboost as rb
@@ -114,119 +156,124 @@ def accuracy(data: Path, test: pl.DataFrame, memory: str, quick: bool) -> None:
         scores = [average_precision(y_test, model.margin(X_test)) for model in (full, streamed)]
         return [len(y), streamed.training.settings["sampled_rows"], *scores]
 
-    frame = pl.read_parquet(data)
-    found = {"generated": both(frame.drop("target"), frame["target"], test, test["target"], memory)}
-    for name, budget in REAL.items() if not quick else ():
-        found[name] = np.mean([both(*split, budget) for split in suite.splits(name)], 0).tolist()
-    rows = {
-        name: {
-            "Rows": f"{n:,.0f}",
-            "Sampled": f"{kept:,.0f}",
-            "AP in memory": full,
-            "AP streamed": streamed,
-            "Difference": f"{streamed - full:+.4f}",
+    def generated(seed: int) -> list[float]:
+        frame, test = planted.planted(bench.small, seed), bench.test
+        return both(frame.drop("target"), frame["target"], test, test["target"], bench.memory)
+
+    found = {"generated": [generated(seed) for seed in range(1 if bench.quick else TABLES)]}
+    for name, budget in REAL.items() if not bench.quick else ():
+        found[name] = [both(*split, budget) for split in suite.splits(name)]
+    rows = {}
+    for name, fits in found.items():
+        n, kept, full, streamed = np.array(fits).T
+        rows[name] = {
+            "Rows": f"{n.mean():,.0f}",
+            "Sampled": f"{kept.mean():,.0f}",
+            "AP in memory": full.mean(),
+            "AP streamed": streamed.mean(),
+            "Difference": f"{(streamed - full).mean():+.4f}",
+            "In each fit": " ".join(f"{difference:+.4f}" for difference in streamed - full),
         }
-        for name, (n, kept, full, streamed) in found.items()
-    }
     show("Streamed against in memory", "Data", rows, "AP within 0.005.")
 
 
-def growth(data: dict[int, Path], test: pl.DataFrame, memory: str) -> dict[int, tuple[Run, float]]:
-    import rareboost as rb
-
-    found, rows = {}, {}
-    for size, folder in data.items():
-        output = folder.with_suffix(".json")
-        run = measured("fit", folder, "--target", "target", "--memory", memory, "-o", output)
-        model = rb.load(output)
-        found[size] = run, average_precision(test["target"], model.margin(test))
+def growth(bench: Bench) -> None:
+    rows = {}
+    for size in bench.sizes:
+        run, model = bench.default(size)
         rows[f"{size:,}"] = cells(run) | {
             "Seconds a million rows": f"{run.seconds / size * 1e6:.2f}",
             "Sampled": f"{model.training.settings['sampled_rows']:,}",
-            "AP": found[size][1],
+            "AP": bench.ap(model.margin(bench.test)),
         }
     show("As the table grows", "Rows", rows, "under 2 GB and flat; time no worse than linear.")
-    return found
 
 
-def against_lightgbm(size: int, data: Path, test: pl.DataFrame, ours: Run, ap: float) -> None:
+def against_lightgbm(bench: Bench) -> None:
     import lightgbm
 
-    rows = {"rareboost": {"AP": ap} | cells(ours)}
+    ours, model = bench.default(bench.large)
+    rows = {"rareboost": {"AP": bench.ap(model.margin(bench.test))} | cells(ours)}
     for peer in PEERS:
-        run = measured(peer, data, output := data.with_suffix(".txt"))
-        score = lightgbm.Booster(model_file=output).predict(matrix(test), raw_score=True)
-        rows[peer] = {"AP": average_precision(test["target"], score)} | cells(run)
+        run = measured(peer, bench.folder(bench.large), output := bench.scratch / "peer.txt")
+        score = lightgbm.Booster(model_file=output).predict(matrix(bench.test), raw_score=True)
+        rows[peer] = {"AP": bench.ap(score)} | cells(run)
         rows[peer]["Times rareboost's time"] = f"{run.seconds / ours.seconds:.1f}"
         rows[peer]["Times its memory"] = f"{run.megabytes / ours.megabytes:.1f}"
     target = "against all rows, AP as high, 5 times the time and 4 times the memory."
-    show(f"{size:,} rows", "Model", rows, target)
+    show(f"{bench.large:,} rows", "Model", rows, target)
 
 
-def scoring(data: dict[int, Path], memory: str) -> None:
+def scoring(bench: Bench) -> None:
     import rareboost as rb
     from rareboost.cli.batches import open_parts
     from rareboost.cli.reading import Reading
 
-    first = next(iter(data.values()))
-    short = first.with_suffix(".short")
-    measured("fit", first, "--target", "target", "--max-rules", 20, "--memory", memory, "-o", short)
+    _, short = bench.fit(bench.small, "short", "--max-rules", 20)
     model, rows = rb.load(short), {}
-    model.alert(planted.planted(10, 0))
-    for size, folder in data.items():
-        start = time.perf_counter()
+
+    def read(folder: Path) -> None:
         for file in sorted(folder.iterdir()):
             pl.read_parquet(file, columns=model.columns)
-        read, start = time.perf_counter() - start, time.perf_counter()
-        with open_parts(Reading().scoring(str(folder), model), memory, None) as parts:
+
+    def score(folder: Path) -> None:
+        with open_parts(Reading().scoring(str(folder), model), bench.memory, None) as parts:
             sum(parts.map(lambda frame, _: model.alert(frame, n_jobs=1).sum()))
-        scored = time.perf_counter() - start
-        output = folder.with_suffix(".parquet")
-        run = measured("predict", short, folder, "--memory", memory, "-o", output)
-        output.unlink()
+
+    for size in bench.sizes:
+        folder, output = bench.folder(size), bench.scratch / "scores.parquet"
+        # The best of three, so that both find the files cached, and the kernels are loaded.
+        reading, both = (
+            min(timeit.repeat(partial(work, folder), number=1, repeat=3)) for work in (read, score)
+        )
+        run = measured("predict", short, folder, "--memory", bench.memory, "-o", output)
         rows[f"{size:,}"] = {
-            f"Reading {len(model.columns)} columns, s": f"{read:.2f}",
-            "Reading and scoring, s": f"{scored:.2f}",
-            "Share of reading's speed": f"{read / scored:.2f}",
+            f"Reading {len(model.columns)} columns, s": f"{reading:.2f}",
+            "Reading and scoring, s": f"{both:.2f}",
+            "Share of reading's speed": f"{reading / both:.2f}",
             "`predict` to Parquet, s": f"{run.seconds:.1f}",
             "Its peak MB": f"{run.megabytes:,.0f}",
         }
     show("Scoring with 20 rules", "Rows", rows, "flat memory; at least 0.5 of reading's speed.")
 
 
-def on_dask(data: Path, memory: str) -> None:
+def on_dask(bench: Bench) -> None:
     from distributed import LocalCluster
 
-    output = data.with_suffix(".dask")
+    import rareboost as rb
+
+    _, here = bench.default(bench.large)
     with LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as cluster:
-        options = ("--memory", memory, "--scheduler", cluster.scheduler_address)
-        run = measured("fit", data, "--target", "target", *options, "-o", output)
-    same = json.loads(output.read_text()) == json.loads(data.with_suffix(".json").read_text())
+        run, output = bench.fit(bench.large, "dask", "--scheduler", cluster.scheduler_address)
+    same = rb.load(output) == here
     rows = {"Two workers on loopback": {"Seconds": f"{run.seconds:.1f}", "Same model": same}}
     show("On Dask", "Cluster", rows, "the same model as one process.")
 
 
+PARTS: dict[str, Callable[[Bench], None]] = {
+    "accuracy": accuracy,
+    "growth": growth,
+    "lightgbm": against_lightgbm,
+    "scoring": scoring,
+    "dask": on_dask,
+}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; by default all")
     parser.add_argument("--quick", action="store_true", help="tiny sizes, to check the script")
     parser.add_argument("--huge", action="store_true", help="also a hundred million rows")
     options = parser.parse_args()
-    small, large = (40_000, 80_000) if options.quick else (1_000_000, 10_000_000)
-    memory = "10MB" if options.quick else "1GB"
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"no part is named {unknown.pop()}")
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory(prefix="rareboost-scale-") as scratch:
-        data = {size: Path(scratch, str(size)) for size in (small, large, 10 * large)}
-        data = {size: folder for size, folder in data.items() if size <= large or options.huge}
-        for size, folder in data.items():
-            planted.write(folder, size)
-        test = planted.planted(small * 2, seed=1_000_000)
-        accuracy(data[small], test, memory, options.quick)  # which also compiles the kernels
-        ours = growth(data, test, memory)
-        against_lightgbm(large, data[large], test, *ours[large])
-        scoring(data, memory)
-        on_dask(data[large], memory)
+        bench = Bench(Path(scratch), options.quick, options.huge)
+        for name in options.parts or PARTS:
+            PARTS[name](bench)
 
 
 if __name__ == "__main__":
