@@ -71,7 +71,7 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(cluster, payments, tmp_path)
             os.kill(os.getpid(), signal.SIGKILL)
         return read(source, columns)
 
-    listed = list(parts.parts(None))
+    listed = list(parts.parts(parts.names))
     listed[2] = listed[2]._replace(read=partial(fatal, listed[2].read))
     with back_end.connected(cluster.scheduler_address) as backend:
         survived = fit(replace(parts, parts=lambda _: listed, backend=backend))

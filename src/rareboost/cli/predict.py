@@ -3,7 +3,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from rareboost.cli import options as shared
 from rareboost.cli.batches import Memory, Scheduler, open_parts
@@ -18,6 +18,12 @@ if TYPE_CHECKING:
 
 _PARQUET = (".parquet", ".pq")
 _NOT_WRITTEN = (".xlsx", ".xls", ".json", ".jsonl", ".arrow", ".feather", ".zip", ".tsv")
+
+
+class _Batch(NamedTuple):
+    output: "pl.DataFrame | bytes"
+    rows: int
+    alerts: int
 
 
 def predict(
@@ -51,12 +57,13 @@ def predict(
         check_count("--reasons", reasons, 1)
     source = reading.scoring(data, loaded, keep=kept)
     parquet = output is not None and output.suffix.lower() in _PARQUET
-    counts = [0, 0]
+    rows = alerts = 0
 
-    def blocks(results: Iterable[tuple[Any, int, int]]) -> Iterator[Any]:
-        for block, rows, alerts in results:
-            counts[:] = counts[0] + rows, counts[1] + alerts
-            yield block
+    def blocks(batches: Iterable[_Batch]) -> Iterator[Any]:
+        nonlocal rows, alerts
+        for batch in batches:
+            rows, alerts = rows + batch.rows, alerts + batch.alerts
+            yield batch.output
 
     with (
         open_parts(source, memory, scheduler, threads) as parts,
@@ -65,12 +72,9 @@ def predict(
         score = partial(_score, loaded, kept, reasons, parquet)
         scored = blocks(parts.map(score, step="Scoring", progress=progress))
         if output is None:
-            _print(scored)
-        else:
-            (write_parquet if parquet else write_bytes)(scored, output)
-    if output is not None:
-        rows, alerts = counts
-        print(f"Flagged {alerts:,} of {counted(rows, 'row')}. Saved to {output}", file=sys.stderr)
+            return _print(scored)
+        (write_parquet if parquet else write_bytes)(scored, output)
+    print(f"Flagged {alerts:,} of {counted(rows, 'row')}. Saved to {output}", file=sys.stderr)
 
 
 def _score(
@@ -80,8 +84,7 @@ def _score(
     parquet: bool,
     frame: "pl.DataFrame",
     position: int,
-) -> tuple[Any, int, int]:
-    """One batch's output, its rows and its alerts."""
+) -> _Batch:
     import polars as pl
 
     from rareboost.partitions.files import KEPT
@@ -105,7 +108,7 @@ def _score(
     kept = {name: frame[KEPT + name] for name in keep}
     result = pl.DataFrame(kept | scores)
     block = result if parquet else csv_bytes(result, header=position == 0)
-    return block, result.height, int(alert.sum())
+    return _Batch(block, result.height, int(decided.alert.sum()))
 
 
 def _print(blocks: Iterable[bytes]) -> None:

@@ -1,15 +1,16 @@
-"""What each pass of a streamed fit does to one part. These run on threads or on Dask workers."""
+"""What passes 1 to 3 of a streamed fit do to one part, on a thread or on a Dask worker."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 import polars as pl
 
+from rareboost.errors import RareBoostError
 from rareboost.estimators.inputs import checked_weights
 from rareboost.learn.sampling import interest_of, keys_of
 from rareboost.model.calibration import sigmoid
-from rareboost.model.model import Model
 from rareboost.model.rules import RuleSet
 from rareboost.table.schema import Schema
 from rareboost.table.table import Table, as_table
@@ -39,7 +40,7 @@ class Roles(NamedTuple):
         return column.is_in(rare.implode()).to_numpy()
 
 
-class Tally(msgspec.Struct, frozen=True):
+class Tally(NamedTuple):
     """One label's rows of positive weight in one part."""
 
     label: Label
@@ -47,30 +48,21 @@ class Tally(msgspec.Struct, frozen=True):
     weight: float
 
 
-class Counted(msgspec.Struct, frozen=True):
-    rows: int
-    tallies: list[Tally]
-
-
-def count_labels(roles: Roles, frame: pl.DataFrame, position: int) -> Counted:
+def count_labels(roles: Roles, frame: pl.DataFrame, position: int) -> tuple[int, list[Tally]]:
+    """The part's rows, and its tallies."""
     if frame.is_empty():
-        return Counted(0, [])
-    column, weight = frame.get_column(roles.target), roles.weights(frame)
-    totals = (
-        pl.DataFrame({"label": column, "rows": weight > 0})
-        .group_by("label")
-        .agg(pl.col("rows").sum())
-    )
-    try:
-        labels, codes = coded_labels(totals["label"], roles.target)
-    except ValueError:
-        coded_labels(column, roles.target)  # slower, but it names the row
-        raise
-    rows = np.bincount(codes, totals["rows"].to_numpy())
-    # Polars may add in any order, and a last digit could change the sample.
-    sums = rows if roles.weight is None else np.bincount(coded_labels(column, None)[1], weight)
-    tallies = zip(labels, map(int, rows), map(float, sums), strict=True)
-    return Counted(frame.height, [Tally(*tally) for tally in tallies])
+        return 0, []
+    column = frame.get_column(roles.target)
+    if roles.weight is None:
+        distinct, counts = column.alias("label").value_counts().iter_columns()
+        with suppress(RareBoostError):  # the whole column gives an error that names the row
+            labels, codes = coded_labels(distinct, roles.target)
+            rows = np.bincount(codes, counts.to_numpy())
+            return frame.height, list(map(Tally, labels, map(int, rows), map(float, rows)))
+    labels, codes = coded_labels(column, roles.target)
+    weight = roles.weights(frame)
+    rows, sums = np.bincount(codes, weight > 0), np.bincount(codes, weight)
+    return frame.height, list(map(Tally, labels, map(int, rows), map(float, sums)))
 
 
 class Pilot(msgspec.Struct, frozen=True):
@@ -107,9 +99,10 @@ class Drawn(NamedTuple):
 
     def under(self, limits: tuple[float, float]) -> "Drawn":
         rows = np.flatnonzero(self.keys < np.where(self.rare, limits[1], limits[0]))
-        rare, weight, interest, keys = self.rare, self.weight, self.interest, self.keys
+        # Rows picked from a frame point into its text, and would keep all of that in memory.
+        frame = self.frame[rows].with_columns(pl.selectors.string() + "")
         return Drawn(
-            _copied(self.frame[rows]), rare[rows], weight[rows], interest[rows], keys[rows]
+            frame, self.rare[rows], self.weight[rows], self.interest[rows], self.keys[rows]
         )
 
 
@@ -122,32 +115,3 @@ def draw_rows(draw: Draw, frame: pl.DataFrame, position: int) -> Drawn:
         interest = weight * np.where(rare, 1, draw.pilot.interest(as_table(frame)))
     keys = keys_of(interest, np.random.default_rng([*draw.seed, position]))
     return Drawn(frame, rare, weight, interest, keys).under(draw.limits)
-
-
-def _copied(frame: pl.DataFrame) -> pl.DataFrame:
-    """Rows picked from a frame point into its text, and would keep all of that in memory."""
-    return pl.DataFrame([column + "" if column.dtype == pl.String else column for column in frame])
-
-
-class Recount(NamedTuple):
-    roles: Roles
-    model: Model
-    thresholds: Floats  # rising
-
-
-def count_scores(recount: Recount, frame: pl.DataFrame, position: int) -> tuple[Floats, Floats]:
-    """Between thresholds: the rare weight, the common weight and the weighted score. And its range.
-
-    The score is what the decision ranks rows by: the margin, or else the expected loss.
-    """
-    roles, model, thresholds = recount
-    if frame.is_empty():
-        return np.zeros((3, len(thresholds) + 1)), np.zeros(0)
-    rare, weight = roles.rare(frame, model.target), roles.weights(frame)
-    weight = np.where(rare, weight, model.training.common_weight * weight)
-    decided = model.decide(frame, n_jobs=1)
-    score = decided.margin if decided.value is None else decided.probability * decided.value
-    step = np.searchsorted(thresholds, score)
-    parts = weight * rare, weight * ~rare, weight * score
-    sums = np.array([np.bincount(step, part, len(thresholds) + 1) for part in parts], float)
-    return sums, np.array([score.min(), score.max()])

@@ -18,24 +18,13 @@ import polars as pl
 from rareboost.errors import RareBoostError
 from rareboost.estimators.checkpoint import Checkpoint
 from rareboost.estimators.inputs import Inputs, read_inputs
-from rareboost.estimators.passes import (
-    Counted,
-    Draw,
-    Drawn,
-    Pilot,
-    Recount,
-    Roles,
-    count_labels,
-    count_scores,
-    draw_rows,
-)
+from rareboost.estimators.passes import Draw, Drawn, Pilot, Roles, Tally, count_labels, draw_rows
+from rareboost.estimators.recount import recount
 from rareboost.learn.finish import Whole
 from rareboost.learn.ruleboost import MAX_SHORT, Options, learn_ruleboost
 from rareboost.learn.sampling import importance, limit_for, lowered
 from rareboost.learn.task import Task
-from rareboost.model.curve import Curve
-from rareboost.model.model import Model
-from rareboost.model.rules import RuleSet, off_grid
+from rareboost.model.rules import RuleSet
 from rareboost.partitions.parts import Parts, stack
 from rareboost.runtime.progress import Progress, no_progress
 from rareboost.runtime.threads import serial_map
@@ -98,7 +87,8 @@ class Stream:
         steering = self.checkpoint.data(2, key, Steering, partial(self._steer, census))
         sample = self.checkpoint.frame(3, key, partial(self._sample, census, steering))
         rows, _ = census.totals()
-        whole = Whole(int(rows.sum()), int(rows[1]), self._recount, self.checkpoint.clear)
+        counter = partial(recount, self.parts, self.roles)
+        whole = Whole(int(rows.sum()), int(rows[1]), counter, self.checkpoint.clear)
         return replace(self._weighted(sample, census.target), whole=whole)
 
     def _read(self, frame: pl.DataFrame, weight: str | None, pos_label: object) -> Inputs:
@@ -119,11 +109,12 @@ class Stream:
     def _count(self) -> Census:
         columns = [name for name in (self.roles.target, self.roles.weight) if name]
         work, step = partial(count_labels, self.roles), "Pass 1: counting the labels"
-        counted: list[Counted] = []
+        all_rows, counted = 0, list[list[Tally]]()
         totals: Counter[Label] = Counter()
-        for part in self.parts.map(work, columns, step=step, progress=self.progress):
-            counted.append(part)
-            totals.update({tally.label: tally.rows for tally in part.tallies})
+        for height, tallies in self.parts.map(work, columns, step=step, progress=self.progress):
+            all_rows += height
+            counted.append(tallies)
+            totals.update({tally.label: tally.rows for tally in tallies})
             if len(totals) > _MOST_LABELS:
                 raise RareBoostError(
                     f"The target has over {_MOST_LABELS:,} labels. Name a column of class labels."
@@ -134,12 +125,12 @@ class Stream:
         counts = [totals[label] for label in labels]
         target = choose_target(self.target_name, labels, counts, self.pos_label)
         sums = np.zeros((2, len(counted), 2))
-        for position, part in enumerate(counted):
-            for tally in part.tallies:
+        for position, tallies in enumerate(counted):
+            for tally in tallies:
                 sums[:, position, int(tally.label in target.rare)] += tally.rows, tally.weight
         rows = [(int(common), int(rare)) for common, rare in sums[0]]
         weight = [(float(common), float(rare)) for common, rare in sums[1]]
-        return Census(target, sum(part.rows for part in counted), rows, weight)
+        return Census(target, all_rows, rows, weight)
 
     def _sizes(self, census: Census) -> tuple[int, int]:
         """How many common and rare rows the sample should hold."""
@@ -197,27 +188,6 @@ class Stream:
                 weight[own] *= total / weight[own].sum()
         return kept.frame.with_columns(pl.Series(_WEIGHT, weight))
 
-    def _recount(self, model: Model, curve: Curve, progress: Progress) -> Curve:
-        """The curve's thresholds, with the counts of the whole table."""
-        inner = np.array(curve.thresholds[1:-1])[::-1].copy()
-        work = partial(count_scores, Recount(self.roles, model, inner))
-        columns = [*model.columns, *filter(None, self.roles[:2])]
-        sums, ends = (
-            np.zeros((3, len(inner) + 1)),
-            [curve.thresholds[0] - 1, curve.thresholds[-1] + 1],
-        )
-        step = "Pass 4: counting the alerts"
-        for part, span in self.parts.map(work, columns, step=step, progress=progress):
-            sums += part
-            ends = [max([ends[0], *span]), min([ends[1], *span])]
-        rare, common, scores = sums[:, ::-1]
-        edges = np.array([off_grid(ends[0] + 1), *inner[::-1], off_grid(ends[1] - 1)])
-        filled = rare + common > 0
-        tp, fp = (np.append(0.0, np.cumsum(side[filled])).tolist() for side in (rare, common))
-        margins = scores[filled] / (rare + common)[filled]
-        thresholds = [float(edges[0]), *edges[1:][filled].tolist()]
-        return Curve(tuple(thresholds), tuple(tp), tuple(fp), tuple(margins.tolist()), curve.n_rare)
-
 
 def _even_limits(sizes: list[int], rows: Floats, weight: Floats) -> tuple[float, float]:
     common, rare = (math.inf if sizes[k] >= rows[k] else sizes[k] / weight[k] for k in (0, 1))
@@ -234,12 +204,8 @@ def _merged(
 
 
 def _pilot(inputs: Inputs, schema: Schema, seed: int) -> Pilot:
-    table, rare, weight, rows = (
-        inputs.table,
-        inputs.rare,
-        inputs.weight,
-        np.arange(len(inputs.rare)),
-    )
+    table, rare, weight = inputs.table, inputs.rare, inputs.weight
+    rows = np.arange(len(rare))
     task = Task(table, schema, rare, weight, rows, [], False, None, seed, serial_map, no_progress)
     rules = learn_ruleboost(task, Options(_PILOT_RULES, None, 3, {}, False)).scorer
     assert isinstance(rules, RuleSet)

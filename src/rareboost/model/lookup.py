@@ -97,5 +97,6 @@ def spares_the_kernels(rules: RuleSet, n_rows: int) -> bool:
     global _allowance
     if "rareboost.model.scoring" in sys.modules:
         return False
-    _allowance -= n_rows * (4 * len(rules.features) + len(rules.rules)) // 16
+    making = 20 * len(rules.rules)
+    _allowance -= making + n_rows * (4 * len(rules.features) + len(rules.rules)) // 16
     return _allowance >= 0

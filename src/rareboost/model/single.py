@@ -81,11 +81,8 @@ class RowScorer:
     """What `decision.decide` says of one row of a model of rules."""
 
     def __init__(self, model: "Model", rules: RuleSet) -> None:
-        self.columns, self.calibration, self.decision = (
-            model.columns,
-            model.calibration,
-            model.decision,
-        )
+        self.columns = model.columns
+        self.calibration, self.decision = model.calibration, model.decision
         self.margin = _Rules(rules, model.schema).margin
         self._forced = _Rules(overriding(model.decision), model.schema).margin
         if isinstance(model.decision, Saving):

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -13,12 +12,11 @@ from rareboost.files import source as sources
 from rareboost.files.source import Source
 from rareboost.partitions.budget import rows_in_part
 from rareboost.partitions.frames import in_parts
-from rareboost.partitions.parquet import parquet_parts, read_rows
+from rareboost.partitions.parquet import RowRange, read_rows, row_ranges
 from rareboost.partitions.parts import Backend, Columns, Part, Parts, select
 
-KEPT = (
-    "\0kept "  # starts the name of a column as it was typed, beside the same column as it is read
-)
+# Starts the name of a column as it was written, beside the same column as it is read.
+KEPT = "\0kept "
 _BUDGET_PER_BYTE = 8  # a smaller file is read at once, so that all its rows decide each type
 
 
@@ -27,7 +25,8 @@ def file_parts(source: Source, memory: int, backend: Backend) -> Parts:
     known = partial(Parts, backend=backend, identity=_identity(source, files), table=source.table)
     if source.parquet_files:
         read = partial(_typed_rows, _light(source))
-        ranges = [part._replace(read=read) for part in parquet_parts(files, memory)]
+        size = rows_in_part(memory, len(source.columns))
+        ranges = [Part(name, read, rows) for name, rows in row_ranges(files, size)]
         if source.typing.kinds:  # what text settles here, such as a date's notation, must be kept
             read(ranges[0].source, source.names)
         names = (*source.names, *(KEPT + name for name in source.keep))
@@ -39,7 +38,7 @@ def file_parts(source: Source, memory: int, backend: Backend) -> Parts:
     names = tuple(_joined(next(source.batches())).columns)
 
     def stream(columns: Columns) -> Iterator[Part]:
-        batches = map(_joined, source.batches(_in_file(columns or names)))
+        batches = map(_joined, source.batches(_in_file(columns)))
         return in_parts(batches, rows_in_part(memory, len(names)), source.name)
 
     return known(names, stream, rows=source.rows)
@@ -56,11 +55,12 @@ def _in_file(columns: Sequence[str]) -> list[str]:
 
 
 def _joined(part: sources.Part) -> pl.DataFrame:
-    return pl.DataFrame([*part.frame, *(column.alias(KEPT + column.name) for column in part.kept)])
+    kept = [column.alias(KEPT + column.name) for column in part.kept]
+    return pl.DataFrame([*part.frame, *kept]) if kept else part.frame
 
 
-def _typed_rows(source: Source, rows: Any, columns: Columns) -> pl.DataFrame:
-    raw = read_rows(rows, _in_file(columns or source.columns))
+def _typed_rows(source: Source, rows: RowRange, columns: Columns) -> pl.DataFrame:
+    raw = read_rows(rows, _in_file(columns))
     return select(_joined(source.typed(raw)), columns)
 
 

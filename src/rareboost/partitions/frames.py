@@ -11,7 +11,15 @@ import polars as pl
 from rareboost.errors import RareBoostError
 from rareboost.partitions.budget import read_memory, rows_in_part
 from rareboost.partitions.cluster import on_dask
-from rareboost.partitions.parts import Columns, Part, Parts, on_threads, select, stack
+from rareboost.partitions.parts import (
+    Columns,
+    Part,
+    Parts,
+    on_threads,
+    select,
+    select_lazily,
+    stack,
+)
 from rareboost.table.table import as_table
 from rareboost.table.values import Categories, Dates, as_values, is_from
 
@@ -53,9 +61,7 @@ def in_parts(frames: Iterable[pl.DataFrame], size: int, name: str = "the table")
 
 
 def _batches(lazy: pl.LazyFrame, columns: Columns, size: int) -> Iterator[pl.DataFrame]:
-    if columns is not None:
-        position = {name: i for i, name in enumerate(lazy.collect_schema())}
-        lazy = lazy.select(pl.nth([position[name] for name in columns]))
+    lazy = select_lazily(lazy, columns)
     yield pl.DataFrame(schema=lazy.collect_schema())
     with _failing_plainly():
         yield from lazy.collect_batches(chunk_size=size)
@@ -73,7 +79,7 @@ def _dask_parts(frame: Any) -> Parts:
     by_name = {str(name): name for name in frame.columns}
 
     def parts(columns: Columns) -> Iterator[Part]:
-        chosen = frame if columns is None else frame[[by_name[name] for name in columns]]
+        chosen = frame[[by_name[name] for name in columns]]
         # Dask's optimiser may merge partitions, and does so differently for different columns.
         for position in range(frame.npartitions):
             (partition,) = chosen.partitions[position].to_delayed()
@@ -84,7 +90,7 @@ def _dask_parts(frame: Any) -> Parts:
 
 def _from_pandas(frame: Any, columns: Columns) -> pl.DataFrame:
     table = as_table(frame)
-    for name in columns or ():
+    for name in columns:
         table.require(name)
     return as_polars(frame)
 

@@ -3,52 +3,46 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from rareboost.errors import RareBoostError, listing
-from rareboost.partitions.budget import rows_in_part
-from rareboost.partitions.parts import Columns, Part, check_types
+from rareboost.partitions.parts import check_types, select_lazily
 
 
-def parquet_parts(files: Sequence[Path], memory: int) -> list[Part]:
-    """Only the footers are read here."""
-    names: list[str] = []
-    parts, types = [], dict[str, Any]()
+class RowRange(NamedTuple):
+    file: str
+    start: int
+    size: int
+
+
+def row_ranges(files: Sequence[Path], size: int) -> Iterator[tuple[str, RowRange]]:
+    """Each range, after its name for errors. Only the footers are read here."""
+    names, types = set[str](), dict[str, Any]()
     for file in files:
         with _naming(file):
-            own, height = (
-                _scan(file).collect_schema(),
-                _scan(file).select(pl.len()).collect().item(),
-            )
-        names = names or own.names()
-        if odd := sorted(set(names) ^ set(own)):
+            scan = _scan(file)
+            own, height = scan.collect_schema(), scan.select(pl.len()).collect().item()
+        names = names or set(own)
+        if odd := sorted(names ^ set(own)):
             raise RareBoostError(
                 f"{file} and {files[0]} differ in the column {listing(odd)}. "
                 "Give every file the same columns."
             )
         check_types(str(file), dict(own) if height else {}, types)
-        size = rows_in_part(memory, len(names))
         for start in range(0, max(height, 1), size):
             name = f"{file}, counting from its row {start + 1:,}" if start else str(file)
-            parts.append(Part(name, read_rows, (str(file.resolve()), start, size)))
-    return parts
+            yield name, RowRange(str(file.resolve()), start, size)
+
+
+def read_rows(rows: RowRange, columns: Sequence[str]) -> pl.DataFrame:
+    with _naming(rows.file):
+        return select_lazily(_scan(rows.file), columns).slice(rows.start, rows.size).collect()
 
 
 def _scan(file: Path | str) -> pl.LazyFrame:
     return pl.scan_parquet(file, glob=False, hive_partitioning=False)
-
-
-def read_rows(source: Any, columns: Columns) -> pl.DataFrame:
-    """`source` is a file, its first row and a number of rows."""
-    file, start, size = source
-    with _naming(file):
-        rows = _scan(file).slice(start, size)
-        if columns is not None:
-            position = {name: i for i, name in enumerate(rows.collect_schema())}
-            rows = rows.select(pl.nth([position[name] for name in columns]))
-        return rows.collect()
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from rareboost.runtime.progress import Progress, no_progress
 from rareboost.table.table import Table, as_table
 
 Result = TypeVar("Result")
-Columns = Sequence[str] | None  # None is all of them
+Columns = Sequence[str]
 _MOST_AT_ONCE = 8  # parts in memory, however many threads there are
 
 
@@ -68,7 +68,7 @@ class Parts:
     def map(
         self,
         function: Callable[[pl.DataFrame, int], Result],
-        columns: Columns = None,
+        columns: Columns | None = None,
         *,
         only: Collection[int] | None = None,
         step: str = "Reading",
@@ -93,13 +93,20 @@ class Parts:
             progress(step, done, total)
             yield result
 
-    def collect(self, columns: Columns = None) -> pl.DataFrame:
+    def collect(self, columns: Columns | None = None) -> pl.DataFrame:
         return stack(list(self.map(_itself, columns)))
 
 
 def select(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
     """By name alone: `DataFrame.select` would take some names for patterns."""
-    return frame if columns is None else pl.DataFrame([frame.get_column(c) for c in columns])
+    if frame.columns == list(columns):
+        return frame
+    return pl.DataFrame([frame.get_column(name) for name in columns])
+
+
+def select_lazily(lazy: pl.LazyFrame, columns: Columns) -> pl.LazyFrame:
+    position = {name: i for i, name in enumerate(lazy.collect_schema())}
+    return lazy.select(pl.nth([position[name] for name in columns]))
 
 
 def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:

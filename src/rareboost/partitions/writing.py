@@ -40,4 +40,5 @@ def write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
         for position, frame in enumerate(frames):
             frame.write_ipc(waiting := Path(folder, str(position)), compression="lz4")
             scans.append(pl.scan_ipc(waiting, glob=False))
-        pl.concat(scans, how="vertical_relaxed", parallel=False).sink_parquet(draft)
+        whole = pl.concat(scans, how="vertical_relaxed", parallel=False)
+        whole.sink_parquet(draft, compression="snappy")  # three times as fast as the default

@@ -138,6 +138,8 @@ def _from_objects(cells: list[Any], name: str) -> Values:
     types = {type(cell) for cell in cells} - {type(None)}
     if all(issubclass(t, Real | Decimal) for t in types) and bool not in types:
         return np.array(cells, dtype=np.float64)
+    if all(issubclass(t, dt.timedelta) for t in types):
+        return np.array([cell if cell is None else cell.total_seconds() for cell in cells], float)
     if all(issubclass(t, dt.date | np.datetime64) for t in types):
         return _from_datetimes(cells, name)
     if nested := [t for t in types if issubclass(t, list | tuple | np.ndarray)]:
