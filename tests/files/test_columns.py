@@ -153,3 +153,15 @@ def test_formulas_are_neutralised_and_numbers_are_not():
         "'=a": ["'=1+1", "' @x", "'-2+3", "-2.5", "a=b", None],
         "n": [-1] * 6,
     }
+
+
+def test_a_label_that_a_sample_misses_is_kept(read):
+    cells = ["yes", "no"] * 60_000
+    cells[70_001] = " Maybe"
+    found = read(table(*cells))["x"]
+    assert (found[:2], found[70_001]) == (["yes", "no"], "Maybe")
+
+
+def test_dropping_every_column_is_refused(write):
+    with pytest.raises(rb.RareBoostError, match="Every column"):
+        open_source(write(table(1, 2)), Options(), drop=["x", "other"])

@@ -74,20 +74,26 @@ class _Census(NamedTuple):
     lines: int
     delimiters: int
     zeros: int  # cells that start with a zero and another digit
+    quoted: bool
+    long: bool  # whether a line may hold a cell that is over the limit
 
 
 def _census(content: bytes, delimiter: str) -> _Census:
     data, step = np.frombuffer(content, np.uint8), 1 << 17  # steps that stay in the cache
-    lines = delimiters = 0
+    lines, delimiters = [], 0
     zeros, quoted = int(content[:1] == b"0" and content[1:2].isdigit()), b'"' in content
     for start in range(0, len(data), step):
         part = data[start : start + step + 2]
-        ends, opens = part == 10, part == ord(delimiter)
-        lines += int(np.count_nonzero(ends[:step]))
+        ends, opens = part == ord("\n"), part == ord(delimiter)
+        lines.append(int(np.count_nonzero(ends[:step])))
         delimiters += int(np.count_nonzero(opens[:step]))
-        opens |= ends | (part == 34) if quoted else ends
-        zeros += int(np.count_nonzero(opens[:-2] & (part[1:-1] == 48) & (part[2:] - 48 < 10)))
-    return _Census(lines + (not content.endswith(b"\n")), delimiters, zeros)
+        opens |= ends | (part == ord('"')) if quoted else ends
+        padded = opens[:-2]
+        padded &= part[1:-1] == ord("0")
+        padded &= part[2:] - ord("0") < 10
+        zeros += int(np.count_nonzero(padded))
+    unended = not content.endswith(b"\n")
+    return _Census(sum(lines) + unended, delimiters, zeros, quoted, 0 in lines)
 
 
 def _chunk(file: IO[bytes], end: int, name: str, line: int) -> bytes:
@@ -114,31 +120,25 @@ class Reader:
 
     def blocks(self, request: Request) -> Iterator[Block]:
         numbers = {n: dtype for n, dtype in self.numbers.items() if n not in request.verbatim}
+        early = request.columns if request.whole and self.dates else ()
+        dates = set(early) - request.verbatim - numbers.keys()
         line, empty = self.line, list[int]()
-        dates = set(request.columns) - request.verbatim - numbers.keys()
         with self.path.open("rb") as file, ThreadPoolExecutor(1) as pool:
             file.seek(self.span.start)
             while content := _chunk(file, self.span.stop, self.name, line):
-                if (
-                    content.endswith((b"\n\n", b"\n\r\n"))
-                    and self.layout.names[1:]
-                    and not file.peek(1)
-                ):
-                    content = content.rstrip(b"\r\n") + b"\n"  # or the last block would be slow
+                if self.layout.names[1:] and file.tell() >= self.span.stop:
+                    content = _without_blank_end(content)
                 counting = pool.submit(_census, content, self.delimiter)
                 frame, census = self._parse(content, numbers), counting.result()
                 after = line + census.lines
                 places: Sequence[int] = range(line, after)
-                if frame is None or not self._accounts_for(frame, content, census):
+                if frame is None or not self._accounts_for(frame, census):
                     frame = self._parse(content, {}) if numbers else None
-                    if frame is None or not self._accounts_for(frame, content, census):
+                    if frame is None or not self._accounts_for(frame, census):
                         frame, places, after = self._slowly(content, file, line, request, empty)
-                    frame = self._recover_numbers(frame, numbers)
+                    frame = _with_numbers(frame, numbers)
                 line = after
-                frame = pick(frame, request.columns)
-                if request.whole and self.dates:
-                    frame = _with_dates(frame, dates)
-                yield Block(frame, places)
+                yield Block(_with_dates(pick(frame, request.columns), dates), places)
         note_empty_rows(self.name, () if self.noted else empty, "line", request.keep_empty)
         self.noted = True
 
@@ -156,14 +156,14 @@ class Reader:
         except pl.exceptions.PolarsError:
             return None
 
-    def _accounts_for(self, frame: pl.DataFrame, content: bytes, census: _Census) -> bool:
+    def _accounts_for(self, frame: pl.DataFrame, census: _Census) -> bool:
         if frame.height != census.lines:
             return False
         texts = [series for series in frame if series.dtype == pl.String]
-        if any(_longest(series) > MAX_CELL for series in texts):
+        if census.long and any(_longest(series) > MAX_CELL for series in texts):
             return False
         inside = census.delimiters - frame.height * (frame.width - 1)
-        if b'"' in content:
+        if census.quoted:
             if any(series.str.contains('^ +"').any() for series in texts):
                 return False
             if inside or frame[:, -1].has_nulls():
@@ -179,20 +179,6 @@ class Reader:
         blank = (s.str.strip_chars().fill_null("") == "" for s in texts)
         absent = [*blank, *(s.is_null() for s in frame if s.dtype != pl.String)]
         return not pl.select(pl.all_horizontal(absent).any()).item()
-
-    def _recover_numbers(self, frame: pl.DataFrame, numbers: Dtypes) -> pl.DataFrame:
-        """Type what is still plain in a block of text, and expect no more of later blocks."""
-        typed = []
-        for name, dtype in list(numbers.items()):
-            values = plain_numbers(frame[name])
-            if values is None or (
-                values.dtype != dtype == pl.Int64 and may_be_grouped(frame[name])
-            ):
-                del numbers[name]
-            else:
-                numbers[name] = pl.Float64 if values.dtype == pl.Float64 else dtype
-                typed.append(values.cast(numbers[name]))
-        return frame.with_columns(typed)
 
     def _slowly(
         self, content: bytes, file: IO[bytes], line: int, request: Request, empty: list[int]
@@ -246,6 +232,24 @@ class Reader:
                 frames.append(text_frame(names, rows))
                 rows = []
         return pl.concat([*frames, text_frame(names, rows)]), places, bare
+
+
+def _without_blank_end(content: bytes) -> bytes:
+    """Blank lines would send the whole of the last block down the slow path."""
+    return content.rstrip(b"\r\n") + b"\n" if content.endswith((b"\n\n", b"\n\r\n")) else content
+
+
+def _with_numbers(frame: pl.DataFrame, numbers: Dtypes) -> pl.DataFrame:
+    """Type what is still plain in a block of text. `numbers` loses the rest."""
+    typed = []
+    for name, dtype in list(numbers.items()):
+        values = plain_numbers(frame[name])
+        if values is None or (values.dtype != dtype == pl.Int64 and may_be_grouped(frame[name])):
+            del numbers[name]
+        else:
+            numbers[name] = pl.Float64 if values.dtype == pl.Float64 else dtype
+            typed.append(values.cast(numbers[name]))
+    return frame.with_columns(typed)
 
 
 def _with_dates(frame: pl.DataFrame, dates: set[str]) -> pl.DataFrame:

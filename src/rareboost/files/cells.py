@@ -20,6 +20,7 @@ from rareboost.table.values import label_text
 # These mean missing among numbers and dates. Among labels they may be labels.
 _ALSO_MISSING = frozenset({"none", "nat", "nil", "."} | {marker.lower() for marker in MARKERS})
 _SHEET_ERRORS = frozenset({"#div/0!", "#value!", "#ref!", "#num!", "#null!"})
+_FEW_LABELS = 12
 _DIGIT = re.compile(r"\d")
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(33, 127)}
 _TRUTH = {"true": True, "false": False, "1": True, "0": False}
@@ -48,6 +49,11 @@ class Cells:
         cells = self.series.alias("cell").drop_nulls()
         if len(cells) < 100_000:
             return cells.value_counts()
+        # Comparing with each of a few labels is quicker than hashing, if there prove to be no more.
+        if len(early := cells.gather_every(len(cells) // 5000).unique()) <= _FEW_LABELS:
+            counts = [(cells == cell).sum() for cell in early]
+            if sum(counts) == len(cells):
+                return pl.DataFrame({"cell": early, "count": counts})
         return cells.to_frame().lazy().group_by("cell").len("count").collect(engine="streaming")
 
     @cached_property
@@ -84,8 +90,8 @@ class Cells:
             return self.series.cast(values.dtype)
         if values.dtype == pl.String and values.equals(distinct):
             return self.series
-        if values.dtype == pl.Boolean and not values.has_nulls():
-            return self.series.is_in(distinct.filter(values).implode())
+        if values.dtype == pl.Boolean and not values.has_nulls() and values.sum() == 1:
+            return self.series == distinct.filter(values)[0]
         return self.series.replace_strict(distinct, values, default=None, return_dtype=values.dtype)
 
     def error(self, which: pl.Series, problem: str) -> RareBoostError:

@@ -48,7 +48,9 @@ def plain_dates(cells: pl.Series) -> pl.Series | None:
     if len(first) not in _ISO or first[4] != "-" or (known.str.len_bytes() != len(first)).any():
         return None
     form = _ISO[len(first)].replace(" ", "T") if "T" in first else _ISO[len(first)]
-    values = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    parsed = pl.first().str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    # Only the streaming engine parses one column on several threads.
+    values = cells.to_frame().lazy().select(parsed).collect(engine="streaming").to_series()
     return values if values.null_count() == cells.null_count() else None
 
 

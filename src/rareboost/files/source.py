@@ -240,6 +240,8 @@ def open_source(
     dropped = {require(column, "column to drop") for column in drop}
     if target in dropped:
         raise RareBoostError(f"{target!r} is the target, so it cannot be dropped.")
+    if dropped == present:
+        raise RareBoostError(f"Every column of {name} is dropped. Keep at least one.")
     chosen = present if needed is None else {*needed, *wanted, target}
     # A model may read no column at all, yet its rows must be counted.
     read = [n for n in names if n in chosen and n not in dropped] or names[:1]

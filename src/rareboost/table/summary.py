@@ -8,45 +8,44 @@ import numpy as np
 from rareboost.errors import listing
 from rareboost.runtime.text import counted
 from rareboost.table.checks import data_warnings
-from rareboost.table.schema import conform, infer_schema
+from rareboost.table.schema import Column, Schema, conform, infer_schema
 from rareboost.table.table import Table
 from rareboost.table.target import choose_target, coded_labels
 from rareboost.table.values import Categories, Dates, Flags, Values, is_missing, label_text
 
 
 def summarise(table: Table, target: str | None, positive: Sequence[str] | None) -> dict[str, Any]:
-    schema, columns = infer_schema(table), []
-    for column in schema.columns:
-        values = table[column.name] if column.left_out else conform(column, table[column.name])
-        columns.append(
-            {
-                "name": column.name,
-                "kind": column.kind,
-                "missing": float(is_missing(values).mean()),
-                "left_out": column.left_out,
-                "values": _contents(values),
-            }
-        )
+    schema = infer_schema(table)
+    columns = [_described(column, table[column.name]) for column in schema.columns]
+    rows, rare = table.n_rows, None
     classes: dict[str, int] = {}
     notes: list[str] = []
-    rare = None
     if target is not None:
-        known = ~is_missing(table[target])
-        if not known.all():
+        if (absent := is_missing(table[target])).any():
             notes.append(
-                f"The target {target!r} is missing in {counted(int((~known).sum()), 'row')}. "
+                f"The target {target!r} is missing in {counted(int(absent.sum()), 'row')}. "
                 "Label or remove them before training."
             )
-            table = table.take(np.flatnonzero(known))
+            table = table.take(np.flatnonzero(~absent))
         classes, rare = _classes(table[target], target, positive, notes)
-        table = table.without([target])
-        schema = infer_schema(table)
+    inputs = Schema(tuple(column for column in schema.columns if column.name != target))
     return {
-        "rows": len(values),
+        "rows": rows,
         "columns": columns,
         "target": target,
         "classes": classes,
-        "warnings": notes + data_warnings(table, schema, rare, set()),
+        "warnings": notes + data_warnings(table, inputs, rare, set()),
+    }
+
+
+def _described(column: Column, given: Values) -> dict[str, Any]:
+    values = given if column.left_out else conform(column, given)
+    return {
+        "name": column.name,
+        "kind": column.kind,
+        "missing": float(is_missing(values).mean()),
+        "left_out": column.left_out,
+        "values": _contents(values),
     }
 
 

@@ -50,7 +50,7 @@ class Target(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def coded_labels(y: Any, name: str | None) -> tuple[list[Label], NDArray[np.intp]]:
     """The distinct labels, sorted and of the type given, and each row's position among them."""
-    values = y if isinstance(y, Categories) else as_values(y, name or "y")
+    values = y if isinstance(y, Categories | Dates) else as_values(y, name or "y")
     if isinstance(values, Dates):
         raise RareBoostError("The target holds dates. Name a column of class labels.")
     _refuse_missing(values, name)
