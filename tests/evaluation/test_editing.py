@@ -147,6 +147,12 @@ def test_the_folds_of_a_refit_go_forward_in_time(settings, monkeypatch):
     assert rare(TEST)[model.alert(TEST)].sum() > 0.4 * rare(TEST).sum()
 
 
+def test_a_refit_that_drops_the_gap_of_the_fit_is_warned():
+    old = rb.RuleBoostClassifier(max_rules=3, gap="7d").fit(OLD, "fraud", times="time").model_
+    with pytest.warns(rb.RareBoostWarning, match=r"fitted with gap= \(--gap\)"):
+        rb.edit(old, NEW, times="time")
+
+
 @pytest.mark.filterwarnings("ignore:.*row order")
 def test_new_rows_that_only_repeat_old_values_are_learned_from():
     rows = pl.DataFrame({"kind": list("abcd") * 250})

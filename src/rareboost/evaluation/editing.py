@@ -154,6 +154,10 @@ def _folds(model: Model, rows: Inputs, gap: Any, seen: float | None) -> list[Fol
     span, rng = 0.0 if gap is None else read_gap(gap, rows), np.random.default_rng(0)
     if seen == 1 or isinstance(model.scorer, Network):
         return []
+    given = {"groups": rows.groups, "times": rows.times, "gap": gap}
+    if lacking := [k for k in given if given[k] is None and model.training.settings.get(k)]:
+        options = " and ".join(f"{name}= (--{name.removesuffix('s')})" for name in lacking)
+        warn(f"The model was fitted with {options}. Give the same, or the refit is flattered.")
     if not (folds := make_folds(rows.rare, _FOLDS, rng, rows.groups, rows.times, span)):
         warn("Split by group or time, the rare rows fill no fold, so the figures are optimistic.")
     return folds
