@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs replicate
+.PHONY: demo test test-lowest lint docs replicate
 
 demo: .venv/.core
 	$(BIN)/rareboost demo
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --dist worksteal
+
+# The oldest versions that pyproject.toml allows. Needs uv.
+test-lowest:
+	uv venv -q --clear --python 3.11 .venv-lowest
+	uv pip install -q --python .venv-lowest --resolution lowest-direct -e '.[dask,duckdb]'
+	uv pip install -q --python .venv-lowest -e '.[test]'
+	.venv-lowest/bin/pytest -q -n auto --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
