@@ -26,7 +26,7 @@ import planted
 import polars as pl
 
 REAL = {"kdd99_r2l": "30MB", "give_me_some_credit": "25MB"}  # budgets that force streaming
-TABLES = 3  # generated ones, over which accuracy is averaged
+TABLES = 5  # generated ones: on each alone, chance moves the difference in AP by about 0.008
 PEERS: dict[str, dict[str, Any]] = {
     "LightGBM, all rows": {},
     # At its defaults, LightGBM's leaves of a few rare rows take wild steps.

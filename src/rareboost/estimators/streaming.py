@@ -132,12 +132,12 @@ class Stream:
         weight = [(float(common), float(rare)) for common, rare in sums[1]]
         return Census(target, all_rows, rows, weight)
 
-    def _sizes(self, census: Census) -> tuple[int, int]:
+    def _sizes(self, census: Census) -> list[int]:
         """How many common and rare rows the sample should hold."""
         (common, rare), _ = census.totals()
         rare = min(rare, max(self.capacity // 2, self.capacity - common))
         wanted = max(_LEAST_COMMON, _COMMON_PER_RARE * rare)
-        return int(min(common, self.capacity - rare, wanted)), int(rare)
+        return [int(min(common, self.capacity - rare, wanted)), int(rare)]
 
     def _steer(self, census: Census) -> Steering:
         sizes = np.minimum(_PILOT_ROWS, self._sizes(census))
@@ -160,12 +160,11 @@ class Stream:
         return Steering(pilot, limit_for(self._sizes(census)[0], interest, stands_for))
 
     def _sample(self, census: Census, steering: Steering) -> pl.DataFrame:
-        common, rare = self._sizes(census)
-        limits = _even_limits([common, rare], *census.totals())
+        sizes = self._sizes(census)
+        limits = _even_limits(sizes, *census.totals())
         limits = (limits[0] if math.isinf(limits[0]) else steering.limit, limits[1])
         draw = Draw(self.roles, census.target, limits, (self.seed, 3), steering.pilot)
-        most = [min(2 * common, self.capacity - rare), rare]
-        return self._draw(draw, most, census, None, "Pass 3: keeping the rows that matter")
+        return self._draw(draw, sizes, census, None, "Pass 3: keeping the rows that matter")
 
     def _draw(
         self, draw: Draw, most: list[int], census: Census, only: set[int] | None, step: str
