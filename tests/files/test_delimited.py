@@ -59,6 +59,7 @@ BAD = {
     "long": ("a,b\n1,2\n\n3,4,5\n6,7\n", "line 4: the row has 3 cells"),
     "short beside a quoted comma": ('a,b,c\n1,"x,y",3\n4,z\n5,z,6\n', "line 3: the row has 2"),
     "open quote": ('a,b\n1,x\n2,"y\n3,z\n', "line 3: a quote is unclosed"),
+    "quote in the last byte": ('a,b,c\n1,2,x\n3,NA,"', "line 3: a quote is unclosed"),
     "quote closed by the next row": ('a,b\n1,"x\n2,"y"\n3,"z\n4,"w"\n', "line 2: a quote"),
     "duplicates": ("a,b,a\n1,2,3\n", "duplicate column names: 'a'"),
     "word": ("a,b\n" + "".join(f"{i},x\n" for i in range(9)) + "ten,x\n", "line 11: column 'a'"),

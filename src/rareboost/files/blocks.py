@@ -92,8 +92,7 @@ def _census(content: bytes, delimiter: str) -> _Census:
         padded &= part[1:-1] == ord("0")
         padded &= part[2:] - ord("0") < 10
         zeros += int(np.count_nonzero(padded))
-    unended = not content.endswith(b"\n")
-    return _Census(sum(lines) + unended, delimiters, zeros, quoted, 0 in lines)
+    return _Census(sum(lines), delimiters, zeros, quoted, 0 in lines)
 
 
 def _chunk(file: IO[bytes], end: int, name: str, line: int) -> bytes:
@@ -102,7 +101,9 @@ def _chunk(file: IO[bytes], end: int, name: str, line: int) -> bytes:
     file.seek(start + unpack.BLOCK)
     size = unpack.BLOCK + len(unpack.rest_of_line(file, name, line))
     file.seek(start)
-    return file.read(max(min(size, end - start), 0))
+    content = file.read(max(min(size, end - start), 0))
+    # Polars panics at a quote that is left open in the very last byte.
+    return content + b"\n" if content and not content.endswith(b"\n") else content
 
 
 @dataclass
