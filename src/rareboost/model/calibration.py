@@ -36,19 +36,21 @@ def platt(margin: Floats, rare: Flags, weight: Floats) -> Calibration:
     flat = float(np.log(prior / (1 - prior)))
     centre, scale = float(margin.mean()), float(margin.std()) or 1.0
     x = (margin - centre) / scale
-    slope, offset = 0.0, flat
-    loss = log_loss(slope * x + offset, soft, weight)
+    line, loss = np.array([0.0, flat]), log_loss(np.full(len(x), flat), soft, weight)
     for _ in range(50):
-        p = sigmoid(slope * x + offset)
+        p = sigmoid(line[0] * x + line[1])
         g, h = weight * (soft - p), weight * p * (1 - p)
         hx = h * x
         hessian = np.array([[(hx * x).sum(), hx.sum()], [hx.sum(), h.sum()]]) + 1e-9 * np.eye(2)
-        step = np.linalg.solve(hessian, [(g * x).sum(), g.sum()])
-        while (new := log_loss((slope + step[0]) * x + offset + step[1], soft, weight)) > loss:
-            step /= 2
-        slope, offset, gain, loss = slope + step[0], offset + step[1], loss - new, new
-        if gain <= 1e-9 * loss:
+        step, before = np.linalg.solve(hessian, [(g * x).sum(), g.sum()]), loss
+        for trial in line + np.outer(0.5 ** np.arange(60), step):
+            # At the optimum, rounding can make every step look worse.
+            if (new := log_loss(trial[0] * x + trial[1], soft, weight)) <= loss * (1 + 1e-12):
+                line, loss = trial, new
+                break
+        if before - loss <= 1e-9 * loss:
             break
+    slope, offset = line
     if slope < 1e-6:  # margins that rank no better than chance
         slope, offset = 1e-6, flat
     return Calibration(float(slope / scale), float(offset - slope * centre / scale), True)
