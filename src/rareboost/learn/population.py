@@ -109,22 +109,26 @@ def _logistic(z: np.float32) -> np.float32:
 def _sums(x: Singles, weights: Singles, units: Singles, intercepts: Singles, soft: bool) -> Floats:
     """For each genome: the rare weight flagged, the common weight flagged, the squared error."""
     sums = np.zeros((len(units), 3))
-    total, margin = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
+    totals, margin = np.empty((units.shape[1], _BLOCK), np.float32), np.empty(_BLOCK, np.float32)
     zero, one, width = np.float32(0), np.float32(1), x.shape[1]
     for b in range(len(x)):
         for g in range(len(units)):
+            for u in range(len(totals)):
+                total, genes = totals[u], units[g, u]
+                for j in range(0, width, 4):
+                    w0, w1, w2, w3 = genes[j], genes[j + 1], genes[j + 2], genes[j + 3]
+                    x0, x1, x2, x3 = x[b, j], x[b, j + 1], x[b, j + 2], x[b, j + 3]
+                    if j == 0:
+                        bias = genes[width]
+                        for i in range(_BLOCK):
+                            total[i] = bias + w0 * x0[i] + w1 * x1[i] + w2 * x2[i] + w3 * x3[i]
+                    else:
+                        for i in range(_BLOCK):
+                            total[i] += w0 * x0[i] + w1 * x1[i] + w2 * x2[i] + w3 * x3[i]
             for i in range(_BLOCK):
                 margin[i] = intercepts[g]
-            for u in range(units.shape[1]):
-                bias, vote = units[g, u, width], units[g, u, width + 1]
-                for i in range(_BLOCK):
-                    total[i] = bias
-                for j in range(0, width, 4):
-                    w0, w1 = units[g, u, j], units[g, u, j + 1]
-                    w2, w3 = units[g, u, j + 2], units[g, u, j + 3]
-                    for i in range(_BLOCK):
-                        pair = w0 * x[b, j, i] + w1 * x[b, j + 1, i]
-                        total[i] += pair + w2 * x[b, j + 2, i] + w3 * x[b, j + 3, i]
+            for u in range(len(totals)):
+                total, vote = totals[u], units[g, u, width + 1]
                 for i in range(_BLOCK):
                     margin[i] += vote * _logistic(total[i])
             if soft:
