@@ -84,15 +84,15 @@ def _best_range(
                 best = (low, 1, b, k == 1)
             if high > best[0] and side >= 0:
                 best = (high, b + 1, last, k == 1)
-    if side == 0 and last > 2 and interval_cost < np.inf:
-        gain, start, stop = _best_interval(bins, g_all, h_all, scale)
+    if side == 0 and last > 2:
+        gain, start, stop = _best_interval(bins, scale)
         if gain - interval_cost * scale.noise > best[0]:
             best = (gain - interval_cost * scale.noise, start, stop, False)
     return best
 
 
 @kernel
-def _best_interval(bins: Lanes, g_all: float, h_all: float, scale: Scale) -> tuple[float, int, int]:
+def _best_interval(bins: Lanes, scale: Scale) -> tuple[float, int, int]:
     """For a fixed vote v the best interval has the largest sum of g - h v / 2 (Kadane)."""
     vote, peak = 0.0, 0.0
     for b in range(1, len(bins)):

@@ -4,13 +4,14 @@ A new rule is judged by the part of the gradient that the chosen rules cannot re
 Kamp and Boley, Orthogonal Gradient Boosting). Targets are probabilities.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rareboost.learn.conditions import Test
-from rareboost.learn.growing import G, H, Limits, Scale, Space, best_condition, grow
+from rareboost.learn.growing import COUNT, G, H, Limits, Scale, Space, best_condition, grow
 from rareboost.learn.histogram import Codes, generator_state, histogram
 from rareboost.learn.newton import apply_test
 from rareboost.model.calibration import sigmoid
@@ -27,6 +28,16 @@ class Term(NamedTuple):
     tests: tuple[Test, ...]
     sign: int  # of the vote that it was grown for
     mask: Codes
+
+
+class Lesson(NamedTuple):
+    """The rows that a short model is searched on, which may be a sample of the training rows."""
+
+    space: Space
+    target: Floats
+    weight: Floats
+    stands_for: Floats  # how many training rows
+    support: Callable[[tuple[Test, ...]], int]  # the training rows that pass some tests
 
 
 def covered(space: Space, tests: tuple[Test, ...] | list[Test]) -> Codes:
@@ -67,13 +78,13 @@ def _softplus(x: Floats) -> Floats:
 class Search:
     """A short model under construction. Term 0 has no tests, and its vote is the intercept."""
 
-    def __init__(
-        self, space: Space, target: Floats, weight: Floats, limits: Limits, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, lesson: Lesson, limits: Limits, rng: np.random.Generator) -> None:
+        space, target, weight, stands_for, self.support = lesson
         self.space, self.target, self.weight, self.limits = space, target, weight, limits
         self.state, self.order = generator_state(rng), np.arange(len(space.categorical))
         self.rows = np.arange(len(target), dtype=np.uint32)
         self.stats = np.ones((len(target), 4), np.float32)
+        self.stats[:, COUNT] = stands_for
         self.hist = np.empty((space.starts[-1], 4), np.float32)
         self.width = int(np.diff(space.starts).max())
         share = np.average(target, weights=weight)
@@ -102,13 +113,8 @@ class Search:
             while (trial := loss_at(votes + step))[0] > loss + 1e-6:
                 step /= 2
             votes, gain, (loss, margin) = votes + step, loss - trial[0], trial
-        self.terms, self.votes, self.masks, self.margin, self.loss = (
-            terms,
-            votes,
-            masks,
-            margin,
-            loss,
-        )
+        self.terms, self.votes, self.masks = terms, votes, masks
+        self.margin, self.loss = margin, loss
         for k, term in enumerate(terms):
             if term.sign * votes[k] < 0 and any(self.space.direction[f] for f, _ in term.tests):
                 self.remove(k)  # it now votes against its own monotone conditions
@@ -140,7 +146,12 @@ class Search:
                 tests = tuple((int(features[k]), passes[k].tobytes()) for k in range(size))
                 if tests:
                     found[tests] = Term(tests, sign, covered(self.space, tests))
-        return list(found.values())
+        return list(filter(self._is_supported, found.values()))
+
+    def _is_supported(self, term: Term) -> bool:
+        """The search only estimates a rule's rows from the sample, so a near case is counted."""
+        least = self.limits.min_support
+        return bool(np.count_nonzero(term.mask) >= least or self.support(term.tests) >= least)
 
     def add(self, count: int) -> bool:
         """Add the best of some new rules. Returns whether any was worth adding."""
@@ -165,9 +176,9 @@ class Search:
             without = margin - vote * terms[k].mask
             saved = self.target * vote + _softplus(without) - _softplus(without + vote)
             term = self._best_form(terms[k], 1 if vote > 0 else -1, self.weight * saved)
-            if not any(
-                np.array_equal(term.mask, other.mask) for other in terms[:k] + terms[k + 1 :]
-            ):
+            others = terms[:k] + terms[k + 1 :]
+            repeats = any(np.array_equal(term.mask, other.mask) for other in others)
+            if not repeats and self._is_supported(term):
                 terms[k], margin = term, without + vote * term.mask
         self.refit(terms, self.votes)
 
@@ -205,15 +216,10 @@ class Search:
 
 
 def shorten(
-    space: Space,
-    target: Floats,
-    weight: Floats,
-    size: int,
-    limits: Limits,
-    rng: np.random.Generator,
+    lesson: Lesson, size: int, limits: Limits, rng: np.random.Generator
 ) -> tuple[float, list[tuple[tuple[Test, ...], float]]]:
     """The intercept, and at most `size` rules with their votes."""
-    search, failures = Search(space, target, weight, limits, rng), 0
+    search, failures = Search(lesson, limits, rng), 0
     while len(search.terms) <= size and failures < 3:
         before = len(search.terms)
         search.add(min(1 + before // 25, size + 1 - before))

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from rareboost.learn.conditions import Translator
+from rareboost.learn.conditions import Test, Translator
 from rareboost.learn.growing import Limits
 from rareboost.learn.long import MAX_RULES, boost_long, rule_set
 from rareboost.learn.run import Plan, Run
-from rareboost.learn.shorten import covered, shorten
+from rareboost.learn.shorten import Lesson, covered, shorten
 from rareboost.learn.task import Task
 from rareboost.model.calibration import sigmoid
 from rareboost.model.rules import RuleSet
@@ -67,7 +67,12 @@ def _student(
         chance = np.minimum(1, _ROWS * interest / interest.sum())
     rows = np.flatnonzero(rng.random(run.n) < chance)
     space = run.space._replace(codes=np.ascontiguousarray(run.space.codes[:, rows]))
-    intercept, rules = shorten(space, target[rows], (weight / chance)[rows], size, limits, rng)
+
+    def support(tests: tuple[Test, ...]) -> int:
+        return int(np.count_nonzero(covered(run.space, tests)[: run.n]))
+
+    lesson = Lesson(space, target[rows], (weight / chance)[rows], 1 / chance[rows], support)
+    intercept, rules = shorten(lesson, size, limits, rng)
     held = np.full(len(run.rare) - run.n, intercept)
     for tests, vote in rules:
         held += vote * covered(run.space, tests)[run.n :]
