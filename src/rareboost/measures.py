@@ -90,17 +90,20 @@ class Measure(NamedTuple):
         return np.where(shortfall > 0, 1e-13 * value - shortfall, value)
 
 
-_PLAIN = {"gmean": gmean, "mcc": mcc, "balanced_accuracy": balanced_accuracy}
-# What comes before "=": the objective, the constrained rate, and whether the limit is a floor.
+_PLAIN = {score.__name__: score for score in (gmean, mcc, balanced_accuracy)}
+# What comes before "=": the objective, the constrained rate, whether the limit is a floor, and a
+# typical limit.
 _CONSTRAINED = {
-    "recall@precision": (recall, precision, True),
-    "precision@recall": (precision, recall, True),
-    "recall@fpr": (recall, fpr, False),
-    "alerts": (recall, alert_share, False),
+    "recall@precision": (recall, precision, True, 0.9),
+    "precision@recall": (precision, recall, True, 0.8),
+    "recall@fpr": (recall, fpr, False, 0.01),
+    "alerts": (recall, alert_share, False, 0.02),
 }
-_FORMS = (
-    "f1 (or f2, f0.5, any beta), gmean, mcc, balanced_accuracy, recall@precision=0.9, "
-    "precision@recall=0.8, recall@fpr=0.01, alerts=0.02 or cost:fn=50,fp=1"
+EXAMPLES = (
+    *("f1", "f2", "f0.5"),
+    *_PLAIN,
+    *(f"{head}={form[-1]}" for head, form in _CONSTRAINED.items()),
+    "cost:fn=50,fp=1",
 )
 
 
@@ -108,7 +111,9 @@ def as_measure(goal: str | Score) -> Measure:
     """The measure that a name such as "recall@precision=0.9", or a function, states."""
     if callable(goal):
         name = getattr(goal, "__name__", type(goal).__name__)
-        return Measure(f"function:{name}", name, _elementwise(goal, name))
+        score = _elementwise(goal, name)
+        score(*np.ones((4, 1)))  # a function of the wrong form fails now, not after training
+        return Measure(f"function:{name}", name, score)
     name = "".join(str(goal).lower().split())
     head, _, limit = name.partition("=")
     if name in _PLAIN:
@@ -116,14 +121,14 @@ def as_measure(goal: str | Score) -> Measure:
     if re.fullmatch(r"f[\d.]+", name):
         return Measure(name, name, fbeta(_positive(name[1:], name, "beta", 1e6)))
     if head in _CONSTRAINED:
-        objective, rate, is_floor = _CONSTRAINED[head]
+        objective, rate, is_floor, _ = _CONSTRAINED[head]
         rate_name = rate.__name__.replace("_", " ")
         share = _positive(limit, name, f"the {rate_name}", 1)
         constraint = Constraint(rate_name, rate, share, is_floor)
         return Measure(name, objective.__name__, objective, constraint)
     if name.startswith("cost:"):
         return _cost(name)
-    raise RareBoostError(f"There is no measure {goal!r}. Choose from {_FORMS}.")
+    raise RareBoostError(f"There is no measure {goal!r}. Choose from {', '.join(EXAMPLES)}.")
 
 
 def _positive(text: str, name: str, what: str, most: float) -> float:
@@ -159,7 +164,7 @@ def _elementwise(function: Score, name: str) -> Score:
     def one(*counts: float) -> float:
         try:
             return float(function(*counts))
-        except ZeroDivisionError:
+        except (ArithmeticError, ValueError):  # such as the logarithm of a count of 0
             return math.nan
         except TypeError as error:
             raise RareBoostError(
@@ -170,7 +175,7 @@ def _elementwise(function: Score, name: str) -> Score:
         with np.errstate(all="ignore"):
             try:
                 value = np.asarray(function(*counts), dtype=np.float64)
-            except (TypeError, ValueError, ZeroDivisionError):
+            except (TypeError, ValueError, ArithmeticError):
                 value = None
             if value is None or value.shape != np.shape(counts[0]):
                 value = np.vectorize(one, otypes=[np.float64])(*counts)
@@ -193,6 +198,10 @@ class Sweep(NamedTuple):
     @property
     def average_precision(self) -> float:
         return float((np.diff(self.tp) * precision(*self.counts)[1:]).sum() / self.tp[-1])
+
+    @property
+    def roc_auc(self) -> float:
+        return float(np.trapezoid(self.tp / self.tp[-1], self.fp / self.fp[-1]))
 
 
 def sweep(margin: Floats, rare: NDArray[np.bool_], weight: Floats) -> Sweep:

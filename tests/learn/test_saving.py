@@ -48,6 +48,14 @@ def test_a_missing_value_counts_as_a_typical_loss(saver, tmp_path):
     assert decided.alert.tolist() == [True, False]
 
 
+@pytest.mark.parametrize("method", [rb.RipperClassifier, rb.MeasureNetClassifier])
+def test_a_value_column_suits_each_methods_default_measure(method):
+    small = {name: values[:3000] for name, values in X.items()}
+    model = method(value="amount", review_cost=10, cv=2).fit(small, Y[:3000]).model_
+    assert model.calibration.calibrated
+    assert (NEW["amount"] * TRUTH - 10)[model.alert(NEW)].sum() > 0.3 * NEW["amount"][TRUTH].sum()
+
+
 def test_a_budget_takes_the_largest_expected_losses():
     model = fitted(value="amount", review_cost=10, measure="alerts=0.01")
     alert, loss = model.alert(X), model.probability(X) * X["amount"]

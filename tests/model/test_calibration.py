@@ -1,9 +1,11 @@
+import itertools
+
 import numpy as np
 import pytest
 
 from rareboost.measures import as_measure, confusion, sweep
 from rareboost.model.calibration import platt, sigmoid
-from rareboost.model.curve import best_cut, thin
+from rareboost.model.curve import best_cut, curve_of
 
 
 def sample(n, seed):
@@ -26,7 +28,7 @@ def test_separable_classes_get_platts_softened_labels():
 def test_a_thinned_curve_keeps_true_counts_and_nearly_the_best_cut():
     margin, rare, weight = sample(50_000, 0)
     full, f1 = sweep(margin, rare, weight), as_measure("f1")
-    curve = thin(full, int(rare.sum()))
+    curve = curve_of(margin, rare, weight)
     assert len(curve.thresholds) < 2000
     for k in range(0, len(curve.thresholds), 50):
         assert confusion(margin > curve.thresholds[k], rare)[:2] == (curve.tp[k], curve.fp[k])
@@ -38,9 +40,16 @@ def test_smoothing_picks_better_thresholds_from_few_rare_rows():
     gains = []
     for seed in range(30):
         rows = sample(600, seed)
-        curve = thin(sweep(*rows), int(rows[1].sum()))
+        curve = curve_of(*rows)
         counts = curve.expected(platt(*rows)), curve.counts
-        cuts = (curve.thresholds[best_cut(curve, f1, c)] for c in counts)
+        cuts = (curve.thresholds[best_cut(f1, curve.counts, c)] for c in counts)
         smooth, raw = (f1.objective(*confusion(fresh > cut, truth)) for cut in cuts)
         gains.append(smooth - raw)
     assert np.mean(gains) > 0.003
+
+
+def test_platt_scaling_ends_when_rounding_makes_every_step_look_worse(monkeypatch):
+    losses = itertools.chain([1.0], itertools.repeat(1.0 + 1e-9))
+    monkeypatch.setattr("rareboost.model.calibration.log_loss", lambda *_: next(losses))
+    margin, rare, weight = sample(1000, 0)
+    assert platt(margin, rare, weight).probability(margin) == pytest.approx(rare.mean(), rel=0.1)

@@ -2,14 +2,12 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from msgspec.structs import replace
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
@@ -26,6 +24,7 @@ from rareboost.measures import Measure, Score, as_measure
 from rareboost.model.bands import Goals, read_bands
 from rareboost.model.decision import Decided, Saving
 from rareboost.model.lazy import is_lazy
+from rareboost.model.model import Model
 from rareboost.model.record import Setting
 from rareboost.partitions.budget import read_memory, rows_to_fit
 from rareboost.runtime.progress import progress_bar
@@ -34,12 +33,16 @@ from rareboost.runtime.threads import thread_count, thread_map
 from rareboost.table.checks import data_warnings
 from rareboost.table.schema import MissingCodes, Schema, infer_schema
 from rareboost.table.table import Table, as_table
-from rareboost.table.values import Flags, Floats, Rows
+from rareboost.table.values import Flags, Floats
 
 _CELLS_TO_THREAD = 20_000  # rows times columns below which threads cost more than they gain
 _NOT_SETTINGS = {"measure", "pos_label", "kinds", "missing_values"}  # recorded in other ways
 _NOT_SETTINGS |= {"n_jobs", "verbose", "checkpoint", "memory"}
 _ON_SAMPLE = "(This was judged on the sample, which favours rare rows.)"
+_NO_FOLDS = (
+    "Validation rows replace the inner folds, so groups and times split nothing. Make sure that "
+    "the validation rows share no group with the training rows, and come after them."
+)
 _NOTHING_HELD = (
     "Without a measure nothing is held out, so groups, times and validation rows have no effect."
 )
@@ -132,7 +135,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         No group is on both sides of an inner fold, and no fold trains on later times than it
         judges. `validation`, as (X, y), or a frame if `y` is a name, replaces the inner folds.
         """
-        measure = None if self.measure is None else as_measure(self.measure)
+        measure = self._measure()
         check_count("cv", self.cv, 2)
         if validation is not None and self.gap is not None:
             raise RareBoostError(
@@ -140,11 +143,13 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "and leave the gap between the two tables."
             )
         threads, seed = thread_count(self.n_jobs), self._seed()
-        inputs = self._read(X, (y, sample_weight, groups, times), measure, seed, threads)
-        schema = self._schema(measure, inputs.table)
+        inputs = self._read(X, (y, sample_weight, groups, times), seed, threads)
+        schema = infer_schema(inputs.table, self.kinds, self.missing_values)
+        learner, policy = self._learner(schema), self._policy(schema)
         notes = data_warnings(inputs.table, schema, inputs.rare, set(self.kinds or ()))
         notes = [f"{note} {_ON_SAMPLE}" for note in notes] if inputs.whole else notes
         factor = common_weight(inputs, self.common_kept, self.rare_share)
+        inputs = replace(inputs, weight=np.where(inputs.rare, 1, factor) * inputs.weight)
         rows, folds = np.arange(len(inputs.rare)), list[Fold]()
         if measure is None:
             if any(given is not None for given in (groups, times, validation, self.gap)):
@@ -152,17 +157,40 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         elif validation is None:
             folds = self._folds(inputs, seed, notes)
         else:
-            inputs = append_validation(inputs, schema, validation, y, sample_weight)
+            if groups is not None or times is not None:
+                notes.append(_NO_FOLDS)
+            inputs = append_validation(inputs, schema, validation, y, sample_weight, factor != 1)
             folds = [Fold(rows, np.arange(len(rows), len(inputs.rare)))]
         for note in notes:
             warn(note)
-        self._train(inputs, schema, rows, folds, measure, factor, seed, threads)
-        self._remember(notes)
+        settings = self._settings(seed, inputs)
+        order = Order(inputs.target, self.method, settings, policy, factor, inputs.whole, (*notes,))
+        table, rotating = inputs.table, len(folds) > 1 and inputs.times is None
+        threads = threads if table.n_rows * len(table.names) >= _CELLS_TO_THREAD else 1
+        with progress_bar(bool(self.verbose)) as progress, thread_map(threads) as each:
+            labelled = table, schema, inputs.rare, inputs.weight
+            task = Task(*labelled, rows, folds, rotating, measure, seed, each, progress)
+            learned = learner(task)
+            model = finish(task, learned, order, threads)
+        if inputs.whole:
+            inputs.whole.release()
+        for note in filter(None, [*model.training.notes[len(notes) :], model.training.unmet]):
+            warn(note)
+        self._keep(model, learned.attributes)
         return self
 
-    def _read(
-        self, X: Any, roles: tuple[Any, ...], measure: Measure | None, seed: int, threads: int
-    ) -> Inputs:
+    def _measure(self) -> Measure | None:
+        measure = None if self.measure is None else as_measure(self.measure)
+        if self.value is None or (measure and measure.budget):
+            return measure
+        if self.measure not in (None, "f1", type(self).measure):
+            raise RareBoostError(
+                "With a value column, the expected saving decides. Leave the measure out, or give "
+                "a budget such as alerts=0.02."
+            )
+        return measure or as_measure("f1")  # a saving needs the inner folds' calibration
+
+    def _read(self, X: Any, roles: tuple[Any, ...], seed: int, threads: int) -> Inputs:
         """The rows to learn from: all of them, or a weighted sample of those over the budget."""
         memory = read_memory(self.memory)
         if not is_lazy(X):
@@ -183,56 +211,23 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 pos_label=self.pos_label,
                 capacity=rows_to_fit(memory, len(parts.names)),
                 seed=seed,
-                schema_of=partial(self._schema, measure),
+                schema_of=self._checked_schema,
                 checkpoint=Checkpoint(self.checkpoint),
                 settings=(self.kinds, self.missing_values),
                 progress=progress,
             ).inputs()
 
-    def _schema(self, measure: Measure | None, table: Table) -> Schema:
-        """The table's schema, once the parameters are known to suit it."""
+    def _checked_schema(self, table: Table) -> Schema:
+        """So that a parameter that does not suit the table fails before long passes over it."""
         schema = infer_schema(table, self.kinds, self.missing_values)
         self._learner(schema)
-        self._policy(schema, measure)
+        self._policy(schema)
         return schema
 
-    def _train(
-        self,
-        inputs: Inputs,
-        schema: Schema,
-        rows: Rows,
-        folds: list[Fold],
-        measure: Measure | None,
-        factor: float,
-        seed: int,
-        threads: int,
-    ) -> None:
-        table, rare = inputs.table, inputs.rare
-        weight = np.where(rare, inputs.weight, factor * inputs.weight)
-        rotating = len(folds) > 1 and inputs.times is None
-        threads = threads if table.n_rows * len(table.names) >= _CELLS_TO_THREAD else 1
-        settings, policy = self._settings(seed), self._policy(schema, measure)
-        if inputs.whole:
-            settings["sampled_rows"] = len(rows)
-        order = Order(inputs.target, self.method, settings, policy, factor, inputs.whole)
-        with progress_bar(bool(self.verbose)) as progress, thread_map(threads) as run:
-            task = Task(
-                table, schema, rare, weight, rows, folds, rotating, measure, seed, run, progress
-            )
-            learned = self._learner(schema)(task)
-            self.model_ = finish(task, learned, order, threads)
-        self.__dict__.update(learned.attributes)
-        if inputs.whole:
-            inputs.whole.release()
-
-    def _remember(self, notes: list[str]) -> None:
-        """Complete the record, and set the attributes that scikit-learn expects."""
-        model, record = self.model_, self.model_.training
-        for note in filter(None, [*record.notes, record.unmet]):
-            warn(note)
-        monotone = {name: int(way) for name, way in (getattr(self, "monotone", None) or {}).items()}
-        record = replace(record, notes=(*notes, *record.notes), monotone=monotone)
-        self.model_ = replace(model, training=record)
+    def _keep(self, model: Model, attributes: dict[str, Any]) -> None:
+        """Set the attributes that scikit-learn expects, and the learner's own."""
+        self.model_ = model
+        self.__dict__.update(attributes)
         self.classes_ = np.array(sorted(model.target.outcomes))
         self.n_features_in_ = len(model.schema.columns)
         self.__dict__.pop("feature_names_in_", None)
@@ -248,8 +243,10 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         except ValueError:
             raise RareBoostError("random_state must be a whole number, or None.") from None
 
-    def _settings(self, seed: int) -> dict[str, Setting]:
+    def _settings(self, seed: int, inputs: Inputs) -> dict[str, Setting]:
         given = self.get_params() | {"random_state": seed}
+        given |= {role: True for role in ("groups", "times") if getattr(inputs, role) is not None}
+        given |= {"sampled_rows": len(inputs.rare)} if inputs.whole else {}
         plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
         return {
             name: value if isinstance(value, Setting) else str(value)
@@ -257,14 +254,14 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if name not in _NOT_SETTINGS
         }
 
-    def _policy(self, schema: Schema, measure: Measure | None) -> Stakes | Goals | None:
+    def _policy(self, schema: Schema) -> Stakes | Goals | None:
         if self.value is not None or self.review_cost is not None:
             if self.bands is not None:
                 raise RareBoostError("A model decides by value or by bands. Give only one of them.")
-            return read_stakes(schema, self.value, self.review_cost, measure)
+            return read_stakes(schema, self.value, self.review_cost)
         if self.bands is not None:
             read_bands(self.bands)
-            if measure is None:
+            if self.measure is None:
                 raise RareBoostError("Bands need inner folds. Name a measure to train for.")
         return self.bands
 

@@ -20,7 +20,6 @@ from rareboost.measures import Score
 from rareboost.model.decision import Decided, decide
 from rareboost.model.rules import RuleSet
 from rareboost.table.schema import Schema
-from rareboost.table.table import as_table
 from rareboost.table.values import Floats
 
 
@@ -72,7 +71,7 @@ class BoostedRipper(RareClassifier):
         check_is_fitted(self)
         model = self.model_
         assert isinstance(model.scorer, RuleSet)
-        table = model.schema.align(as_table(X), model.columns)
+        table = model._table(X)
         margin = np.full(table.n_rows, model.scorer.intercept)
         for stage in model.scorer.stages:
             margin = margin + RuleSet(0.0, (stage,)).margin(model.schema, table)

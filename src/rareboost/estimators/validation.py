@@ -15,11 +15,12 @@ from rareboost.table.values import Categories, Dates, Values
 
 
 def append_validation(
-    inputs: Inputs, schema: Schema, validation: Any, y: Any, weight: Any
+    inputs: Inputs, schema: Schema, validation: Any, y: Any, weight: Any, sampled: bool
 ) -> Inputs:
     """The training rows followed by the validation rows: a frame, (X, y) or (X, y, weights).
 
-    The command line gives a function that reads the frame by the training schema.
+    If the training rows were `sampled`, these may have been or not, so they are weighted to the
+    same rare share. The command line gives a function that reads the frame by the training schema.
     """
     if callable(validation):
         validation = validation(schema)
@@ -34,6 +35,11 @@ def append_validation(
     kept = np.flatnonzero(weights)
     if min(rare[kept].sum(), (~rare[kept]).sum()) < 2:
         raise RareBoostError("The validation rows need at least two rare and two common rows.")
+    if sampled:
+        (common, rares), (held_common, held_rares) = (
+            np.bincount(*labelled) for labelled in ((inputs.rare, inputs.weight), (rare, weights))
+        )
+        weights = np.where(rare, 1, common / rares * held_rares / held_common) * weights
     names = tuple(column.name for column in schema.columns if not column.left_out)
     table = schema.align(table, names)
     columns = {}
@@ -54,6 +60,8 @@ def _joined(first: Any, second: Any) -> Values:
         shifted = np.where(second.codes < 0, -1, second.codes + len(first.labels))
         codes = np.append(first.codes, shifted).astype(np.int32)
         return Categories(codes, first.labels + second.labels, first.stored_as)
+    if isinstance(first, Dates) and first.time_zone and second.time_zone:
+        return Dates(np.append(first.ticks, second.ticks), first.time_zone)
     if isinstance(first, Dates):
         return Dates(
             np.concatenate([wall_clock(part, first.time_zone) for part in (first, second)])

@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 from rareboost.learn.folds import Fold
-from rareboost.measures import Measure, sweep
+from rareboost.measures import Measure
 from rareboost.model.calibration import platt
-from rareboost.model.curve import best_cut, thin
+from rareboost.model.curve import best_cut, curve_of
 from rareboost.table.features import feature_values, features_of
 from rareboost.table.schema import Schema
 from rareboost.table.table import Table
@@ -98,14 +98,14 @@ def fit_reference(
     final = fit(rows)
     if measure is None:
         return final, 0.0
-    if inner and measure.budget is None:
+    if inner:
         judged = rows[np.concatenate([fold.held for fold in inner])]
         margin = np.concatenate(
             [fit(rows[fold.train]).margin(matrix.values[rows[fold.held]]) for fold in inner]
         )
-    else:  # as for the methods, a budget binds the final model's own scores
+    else:
         judged, margin = rows, final.margin(matrix.values[rows])
     scored = (margin, rare[judged], weight[judged])
-    curve = thin(sweep(*scored), int(rare[judged].sum()))
+    curve = curve_of(*scored)
     expected = curve.expected(platt(*scored)) if measure.budget is None else curve.counts
-    return final, curve.thresholds[best_cut(curve, measure, expected)]
+    return final, curve.thresholds[best_cut(measure, curve.counts, expected)]

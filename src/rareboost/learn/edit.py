@@ -8,12 +8,11 @@ from msgspec.structs import replace
 from rareboost.errors import RareBoostError, warn
 from rareboost.learn.edit_rules import Draft
 from rareboost.learn.edit_votes import Evidence, Refit
-from rareboost.learn.saving import Stakes, aim_saving
-from rareboost.learn.task import Task
-from rareboost.measures import Measure, Score, as_measure, confusion, sweep
+from rareboost.learn.saving import Chances, Stakes, aim_saving
+from rareboost.measures import Measure, Score, as_measure, confusion
 from rareboost.model.bands import Goals, aim_bands, read_bands
 from rareboost.model.calibration import Calibration, platt
-from rareboost.model.curve import Curve, thin
+from rareboost.model.curve import curve_of
 from rareboost.model.decision import Bands, Decision, Saving, Threshold, overriding
 from rareboost.model.fingerprint import Fingerprint, fingerprint_of
 from rareboost.model.goal import aim
@@ -21,8 +20,7 @@ from rareboost.model.model import Model
 from rareboost.model.profile import profile_of
 from rareboost.model.record import Record, Source
 from rareboost.model.rules import RuleSet
-from rareboost.runtime.progress import Progress, no_progress
-from rareboost.runtime.threads import serial_map
+from rareboost.runtime.progress import Progress
 from rareboost.table.table import Table
 from rareboost.table.values import Flags, Floats, Rows
 
@@ -79,11 +77,11 @@ def refitted(old: Model, draft: Draft, goal: Goal, evidence: Evidence, progress:
     if model.scorer is not old.scorer or draft.added or evidence.seen < 1 or reweighted:
         model, held = _votes(draft, evidence, progress)
         judged = held.margin, rare[held.rows], weight[held.rows]
-        record = replace(record, source=held.source, curve=_curve(*judged), shorter=())
+        record = replace(record, source=held.source, curve=curve_of(*judged), shorter=())
         record = replace(record, fingerprint=_joined(model, table, rare))
         model = replace(model, calibration=_calibration(*judged))
     own = model.scorer.margin(model.schema, table)
-    model = replace(model, training=replace(record, own_curve=_curve(own, rare, weight)))
+    model = replace(model, training=replace(record, own_curve=curve_of(own, rare, weight)))
     if isinstance(model.decision, Saving):
         decision, record = _by_saving(model, goal, evidence, own, held)
     else:
@@ -93,10 +91,6 @@ def refitted(old: Model, draft: Draft, goal: Goal, evidence: Evidence, progress:
     decision = replace(decision, overrides=model.decision.overrides)
     model = replace(model, decision=decision, training=record)
     return replace(model, training=replace(record, profile=profile_of(model, table, rare, weight)))
-
-
-def _curve(margin: Floats, rare: Flags, weight: Floats) -> Curve:
-    return thin(sweep(margin, rare, weight), int(rare.sum()))
 
 
 def _calibration(margin: Floats, rare: Flags, weight: Floats) -> Calibration:
@@ -156,14 +150,12 @@ def _by_saving(
     forced, rows = overriding(decision).margin(model.schema, table), np.arange(len(own))
     value = np.maximum(decision.values(table), 1e-9)
     sure = 2 * max(float(value.max()), decision.review_cost) / value
-    own, judged = (
-        _pinned(model.calibration.probability(margin), forced[at], sure[at], 0.0)
+    trained, judged = (
+        Chances(at, _pinned(model.calibration.probability(margin), forced[at], sure[at], 0.0))
         for margin, at in ((own, rows), (held.margin, held.rows))
     )
-    given = table, model.schema, rare, weight, rows
-    task = Task(*given, [], False, goal.measure, 0, serial_map, no_progress)
     stakes = Stakes(decision.column, decision.review_cost)
-    return aim_saving(task, stakes, model.training, own, judged, held.rows)
+    return aim_saving(stakes, goal.measure, model.training, (table, rare, weight), trained, judged)
 
 
 def _by_threshold(
@@ -175,8 +167,8 @@ def _by_threshold(
     measure, aiming = goal.measure or as_measure("f1"), record
     truth = rare[held.rows], weight[held.rows]
     if forced.any() and (goal.bands or measure.constraint):
-        curve = _curve(_pinned(held.margin, forced[held.rows], *ends), *truth)
-        own_curve = _curve(_pinned(own, forced, *ends), rare, weight)
+        curve = curve_of(_pinned(held.margin, forced[held.rows], *ends), *truth)
+        own_curve = curve_of(_pinned(own, forced, *ends), rare, weight)
         aiming = replace(record, curve=curve, own_curve=own_curve)
     decision: Threshold | Bands
     if goal.bands:

@@ -54,7 +54,7 @@ def learn_network(task: Task, options: Options) -> Learned:
         return Learned(RuleSet(0.0, ()), np.zeros(len(task.held)), attributes={"history_": ()})
     encoded = encode(inputs, task.schema, task.table, np.float32)
     # The folds' own networks make the model if between them they have seen every training row.
-    suffice = task.rotating or len(task.rows) < len(task.rare)
+    suffice = task.rotating or task.validated
     folds = task.folds if suffice else [*task.folds, task.final]
     networks, histories, margins = [], [], []
     for k, fold in enumerate(folds):

@@ -3,20 +3,19 @@
 import hashlib
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from rareboost._version import __version__
-from rareboost.learn.saving import Stakes, aim_saving
+from rareboost.learn.saving import Chances, Stakes, aim_saving
 from rareboost.learn.task import Learned, Task
-from rareboost.measures import alert_share, as_measure, confusion, sweep
+from rareboost.measures import as_measure, confusion, sweep
 from rareboost.model.bands import Goals, aim_bands, read_bands
 from rareboost.model.calibration import Calibration, log_loss, platt
-from rareboost.model.curve import Curve, thin
-from rareboost.model.decision import Threshold
+from rareboost.model.curve import Curve, curve_of
+from rareboost.model.decision import Saving, Threshold
 from rareboost.model.fingerprint import fingerprint_of
 from rareboost.model.goal import aim
 from rareboost.model.model import Model
@@ -28,8 +27,8 @@ from rareboost.table.target import Target
 from rareboost.table.values import Categories, Dates, Flags, Floats
 
 _NO_SIGNAL = (
-    "No column tells the rare rows from the others better than chance, so the model is constant "
-    "and flags nothing. Check the target, or add rows or columns."
+    "No column tells the rare rows from the others better than chance, so the model is constant. "
+    "Check the target, or add rows or columns."
 )
 
 
@@ -52,13 +51,16 @@ class Order(NamedTuple):
     policy: Stakes | Goals | None = None  # money or bands, in place of the measure's threshold
     common_weight: float = 1.0
     whole: Whole | None = None
+    notes: tuple[str, ...] = ()  # the warnings given before training
 
 
 def finish(task: Task, learned: Learned, order: Order, threads: int) -> Model:
-    model, own = _undecided(task, learned, order, threads)
     rows, whole = task.rows, order.whole
+    margin = learned.scorer.margin(task.schema, task.table, threads)
+    held = margin[task.held] if task.validated else learned.held_margin
+    model, own = _undecided(task, learned, order, margin[rows], held)
     if isinstance(order.policy, Stakes):
-        model = _by_saving(task, model, order.policy, own, learned.held_margin, whole)
+        model = _by_saving(task, model, order.policy, own, held, whole)
     else:
         if whole and _rests_on_own_scores(task, order.policy, model.training):
             model = replace(model, training=_recounted(task, model, whole))
@@ -68,16 +70,17 @@ def finish(task: Task, learned: Learned, order: Order, threads: int) -> Model:
     return replace(model, training=replace(model.training, profile=profile))
 
 
-def _undecided(task: Task, learned: Learned, order: Order, threads: int) -> tuple[Model, Floats]:
+def _undecided(
+    task: Task, learned: Learned, order: Order, own: Floats, held_margin: Floats
+) -> tuple[Model, Floats]:
     """The calibrated model with the algorithm's own decision, and its training rows' margins."""
     scorer, rows, held = learned.scorer, task.rows, task.held
     rare, weight = task.rare[rows], task.weight[rows]
-    own = scorer.margin(task.schema, task.table, threads)[rows]
-    judged = (learned.held_margin, task.rare[held], task.weight[held])
+    judged = (held_margin, task.rare[held], task.weight[held])
     calibration = Calibration(learned.log_odds_per_margin)
     source: Source = "training rows"
     if task.folds:
-        source = "out of fold" if len(rows) == len(task.rare) else "validation rows"
+        source = "validation rows" if task.validated else "out of fold"
         calibration = platt(*judged)
     constant = np.ptp(own) == 0 or (bool(task.folds) and _is_chance(calibration, *judged))
     if constant:
@@ -85,9 +88,9 @@ def _undecided(task: Task, learned: Learned, order: Order, threads: int) -> tupl
         scorer, own = RuleSet(prior, ()), np.full(len(rows), prior)
         calibration, source = Calibration(calibrated=calibration.calibrated), "training rows"
     threshold = Threshold(off_grid(max(float(own[0]), 0.0) if constant else 0.0))
-    curve = own_curve = thin(sweep(own, rare, weight), int(rare.sum()))
+    curve = own_curve = curve_of(own, rare, weight)
     if source != "training rows":
-        curve = thin(sweep(*judged), int(judged[1].sum()))
+        curve = curve_of(*judged)
     record = Record(
         method=order.method,
         settings=order.settings,
@@ -99,9 +102,10 @@ def _undecided(task: Task, learned: Learned, order: Order, threads: int) -> tupl
         curve=curve,
         own_curve=own_curve,
         counts=confusion(own > threshold.margin, rare, weight),
-        notes=(*learned.notes, *([_NO_SIGNAL] if constant else [])),
+        notes=(*order.notes, *learned.notes, *([_NO_SIGNAL] if constant else [])),
         shorter=() if constant else learned.shorter,
         common_weight=order.common_weight,
+        monotone=learned.monotone,
         fingerprint=fingerprint_of(task.schema, task.table.take(rows[rare])),
     )
     return Model(task.schema, order.target, scorer, calibration, threshold, record), own
@@ -120,8 +124,7 @@ def _recounted(task: Task, model: Model, whole: Whole) -> Record:
     record, at = model.training, off_grid(0.0)
     thresholds = tuple(sorted({*record.own_curve.thresholds, at}, reverse=True))
     own = whole.recount(model, replace(record.own_curve, thresholds=thresholds), task.progress)
-    cut = max(sum(threshold >= at for threshold in own.thresholds) - 1, 0)
-    tp, fp, tn, fn = (float(count[cut]) for count in own.counts)
+    tp, fp, tn, fn = (float(count[own.cut_at(at)]) for count in own.counts)
     curve = own if record.source == "training rows" else record.curve
     return replace(record, curve=curve, own_curve=own, counts=(tp, fp, tn, fn))
 
@@ -140,16 +143,19 @@ def _by_threshold(task: Task, model: Model, bands: Goals | None) -> Model:
 def _by_saving(
     task: Task, model: Model, stakes: Stakes, own: Floats, held: Floats, whole: Whole | None
 ) -> Model:
-    record, rows, probability = model.training, task.rows, model.calibration.probability
-    margin, at = (own, rows) if record.source == "training rows" else (held, task.held)
-    aimed = partial(aim_saving, task, stakes, record, probability(own), probability(margin), at)
-    decision, training = aimed()
-    if whole and task.measure and task.measure.budget:
-        losses = probability(own) * decision.values(task.table)[rows]
-        curve = thin(sweep(losses, task.rare[rows], task.weight[rows]), record.own_curve.n_rare)
-        curve = whole.recount(replace(model, decision=decision), curve, task.progress)
-        within = int(np.sum(alert_share(*curve.counts) <= task.measure.budget + 1e-12))
-        decision, training = aimed(bar=curve.thresholds[within - 1])
+    record, probability = model.training, model.calibration.probability
+    trained = judged = Chances(task.rows, probability(own))
+    if record.source != "training rows":
+        judged = Chances(task.held, probability(held))
+
+    def recount(saving: Saving, curve: Curve) -> Curve:
+        deciding = replace(model, decision=saving)
+        return whole.recount(deciding, curve, task.progress) if whole else curve
+
+    labelled = task.table, task.rare, task.weight
+    decision, training = aim_saving(
+        stakes, task.measure, record, labelled, trained, judged, recount
+    )
     return replace(model, decision=decision, training=training)
 
 
@@ -163,8 +169,7 @@ def _is_chance(calibration: Calibration, margin: Floats, rare: Flags, weight: Fl
     noise = ((weight * (rare - share)) ** 2).sum() / (weight.sum() * share * (1 - share))
     if log_loss(prior, rare, weight) - log_loss(log_odds, rare, weight) > 4 * noise:
         return False
-    curve = sweep(margin, rare, weight)
-    return bool(np.trapezoid(curve.tp / curve.tp[-1], curve.fp / curve.fp[-1]) < 0.65)
+    return sweep(margin, rare, weight).roc_auc < 0.65
 
 
 def data_hash(task: Task) -> str:

@@ -24,9 +24,9 @@ def boost_long(task: Task, plan: Plan, budget: int) -> tuple[Learned, list[Run]]
     if runs:
         rules = _boost_folds(task, runs, most, plan.overshoot)
     else:  # nothing is held out to stop on, so the rare rows set the length
-        rules = int(np.clip(2 * task.rare.sum(), 10 * BLOCK, most))
+        rules = int(np.clip(2 * task.rare[task.rows].sum(), 10 * BLOCK, most))
     members = runs if average else [_refit(task, plan, rules, budget)]
-    held = [run.margins()[run.n :] for run in (members if task.validated else runs)]
+    held = [run.margins()[run.n :] for run in runs]
     return Learned(_average(members), np.concatenate([*held, np.empty(0)])), runs
 
 
@@ -50,7 +50,7 @@ def _boost_folds(task: Task, runs: list[Run], most: int, overshoot: float) -> in
 
 def _refit(task: Task, plan: Plan, rules: int, budget: int) -> Run:
     """The same path on all the rows, in up to five times as many steps, each that much shorter."""
-    run = Run(task, plan, task.folds[0] if task.validated else task.final, len(task.folds), True)
+    run = Run(task, plan, task.final, len(task.folds), True)
     blocks = min(5 * rules, budget) // BLOCK
     for done in range(1, blocks + 1):
         run.advance(speed=rules / (blocks * BLOCK))

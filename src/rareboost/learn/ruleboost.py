@@ -31,6 +31,11 @@ class Options(NamedTuple):
 
 
 def learn_ruleboost(task: Task, options: Options) -> Learned:
+    monotone = {name: int(way) for name, way in options.monotone.items()}
+    return replace(_learn(task, options), monotone=monotone)
+
+
+def _learn(task: Task, options: Options) -> Learned:
     plan, budget = _plan(task, options), min(options.max_rules or MAX_RULES, MAX_RULES)
     if not plan.ranked:
         return Learned(RuleSet(0.0, ()), np.zeros(len(task.held)))
@@ -49,7 +54,7 @@ def learn_ruleboost(task: Task, options: Options) -> Learned:
 
 
 def _plan(task: Task, options: Options) -> Plan:
-    ranked, n_rare = task.ranked(), int(task.rare.sum())
+    ranked, n_rare = task.ranked(), int(task.rare[task.rows].sum())
     direction = np.array([options.monotone.get(r.feature.column, 0) for r in ranked], np.int64)
     limits = Limits(
         max_conditions=min(options.max_conditions or 10, 100),
@@ -66,7 +71,7 @@ def _plan(task: Task, options: Options) -> Plan:
         ridge=4.0,
         max_step=3.0,
         pool_size=pool_size,
-        pool_rules=5 if len(task.rare) < 8 * pool_size else BLOCK,
+        pool_rules=5 if len(task.rows) < 8 * pool_size else BLOCK,
         subsample=0.9,
     )
     return Plan(ranked, direction, limits, pace, overshoot=2.0)

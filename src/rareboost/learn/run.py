@@ -45,7 +45,9 @@ class Run:
         rows = np.concatenate(fold)
         self.rare = rare = task.rare[rows]
         # A rare row of average weight counts as one row, whatever unit the weights have.
-        self.weight = weight = task.weight[rows] / task.weight[task.rare].mean()
+        self.weight = weight = (
+            task.weight[rows] / task.weight[task.rows[task.rare[task.rows]]].mean()
+        )
         common_weight, rare_weight = np.bincount(rare[: self.n], weight[: self.n])
         self.prior = math.log(rare_weight / common_weight)
         self.signed_weight = np.where(rare, weight, -weight).astype(np.float32)
@@ -64,11 +66,8 @@ class Run:
         # As the classes come apart the Hessians vanish. The ridge follows them down, and the
         # steps lengthen, so that a clean table is learned within the same number of rules.
         with self.lock:
-            left, limits, pace = (
-                self.gradient / self.first_gradient,
-                self.plan.limits,
-                self.plan.pace,
-            )
+            left = self.gradient / self.first_gradient
+            limits, pace = self.plan.limits, self.plan.pace
             limits = limits._replace(ridge=limits.ridge * left, n_cuts=next(self.cuts))
             rate = speed * min(pace.rate / math.sqrt(left), 0.5)
             pace = pace._replace(ridge=pace.ridge * left, rate=rate)

@@ -1,6 +1,7 @@
 """The decision for money: alert where a review is expected to save more than it costs."""
 
 import math
+from collections.abc import Callable
 from numbers import Real
 from typing import NamedTuple
 
@@ -8,12 +9,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from rareboost.errors import RareBoostError, suggestion
-from rareboost.learn.task import Task
-from rareboost.measures import Measure, alert_share, confusion, sweep
+from rareboost.measures import Measure, confusion
+from rareboost.model.curve import Curve, curve_of
 from rareboost.model.decision import Saving
+from rareboost.model.goal import budget_curve
 from rareboost.model.record import Money, Record
 from rareboost.table.schema import Column, Schema
-from rareboost.table.values import Floats, Rows
+from rareboost.table.table import Table
+from rareboost.table.values import Flags, Floats, Rows
 
 
 class Stakes(NamedTuple):
@@ -21,9 +24,14 @@ class Stakes(NamedTuple):
     review_cost: float
 
 
-def read_stakes(
-    schema: Schema, value: object, review_cost: object, measure: Measure | None
-) -> Stakes:
+class Chances(NamedTuple):
+    """Some rows of a table, and the probability that each is rare."""
+
+    rows: Rows
+    probability: Floats
+
+
+def read_stakes(schema: Schema, value: object, review_cost: object) -> Stakes:
     if not isinstance(value, str):
         raise RareBoostError(
             "Name the column that holds each row's loss if it is missed with value= (--value)."
@@ -40,56 +48,43 @@ def read_stakes(
         raise RareBoostError(
             "Give what one review costs, a number above 0, with review_cost= (--review-cost)."
         )
-    if measure is None or not (measure.name == "f1" or measure.budget):
-        raise RareBoostError(
-            "With a value column, the expected saving decides. Leave the measure out, or give a "
-            "budget such as alerts=0.02."
-        )
     return Stakes(schema.by_name[value], float(review_cost))
 
 
 def aim_saving(
-    task: Task,
     stakes: Stakes,
+    measure: Measure | None,
     record: Record,
-    own: Floats,
-    judged: Floats,
-    judged_rows: Rows,
-    bar: float | None = None,
+    labelled: tuple[Table, Flags, Floats],
+    own: Chances,
+    held: Chances,
+    recount: Callable[[Saving, Curve], Curve] | None = None,
 ) -> tuple[Saving, Record]:
-    """`own` and `judged` are probabilities: of the training rows, and of the rows that judge.
+    """`own` are the training rows, and `held` those that judge.
 
-    `bar` is the expected loss that fills the budget, if that has been counted elsewhere.
+    `recount` gives exact counts, if the training rows are a sample of a larger table.
     """
+    (table, rare, weight), budget = labelled, measure and measure.budget
     saving = Saving(*stakes, bar=stakes.review_cost, typical=math.nan)
-    value, rows = saving.values(task.table), task.rows
+    value = saving.values(table)
     if np.isinf(value).any():
-        row = np.isinf(value).argmax() + 1
-        raise RareBoostError(f"{stakes.column.name!r} is infinite in row {row:,}. Give an amount.")
-    known = rows[task.rare[rows] & ~np.isnan(value[rows])]
+        raise RareBoostError(f"{stakes.column.name!r} has an infinite value. Give an amount.")
+    known = own.rows[rare[own.rows] & ~np.isnan(value[own.rows])]
     if not len(known):
         raise RareBoostError(f"No rare row has a value in {stakes.column.name!r}. Fill it in.")
-    saving = replace(saving, typical=float(np.average(value[known], weights=task.weight[known])))
-    value, budget = saving.values(task.table), task.measure and task.measure.budget
-    if budget and bar is None:
-        bar = _filling(budget, task, rows, own * value[rows])
-        if record.common_weight != 1:  # sampled common rows were fitted as many, so score too low
-            bar = max(bar, _filling(budget, task, judged_rows, judged * value[judged_rows]))
-    saving = replace(saving, bar=max(saving.bar, float(bar or 0.0)))
-    value, rare, weight = value[judged_rows], task.rare[judged_rows], task.weight[judged_rows]
-    alert = judged * value > saving.bar
+    saving = replace(saving, typical=float(np.average(value[known], weights=weight[known])))
+    value = saving.values(table)
+    if budget:
+        trained, judged = (curve_of(p * value[at], rare[at], weight[at]) for at, p in (own, held))
+        curve = budget_curve(
+            record, recount(saving, trained) if recount else trained, judged, budget
+        )
+        saving = replace(saving, bar=max(saving.bar, curve.thresholds[curve.cut_within(budget)]))
+    value, rare, weight = value[held.rows], rare[held.rows], weight[held.rows]
+    alert = held.probability * value > saving.bar
     counts, loss = confusion(alert, rare, weight), weight * value * rare
     money = Money(float(loss.sum()), float(loss[alert].sum()), stakes.review_cost * sum(counts[:2]))
-    name = task.measure.name if task.measure and budget else None
+    name = measure.name if measure and budget else None
     return saving, replace(
         record, measure=name, counts=counts, money=money, measure_value=None, unmet=None
     )
-
-
-def _filling(budget: float, task: Task, rows: Rows, loss: Floats) -> float:
-    """The bar that fills the budget. It lies between two losses, so rounding decides no row."""
-    losses = sweep(loss, task.rare[rows], task.weight[rows])
-    fits = int(np.sum(alert_share(*losses.counts) <= budget + 1e-12)) - 1
-    if fits == len(losses.margins):
-        return 0.0
-    return float(losses.margins[fits - 1 : fits + 1].mean() if fits else losses.margins[0] * 1.001)

@@ -50,8 +50,7 @@ class Task:
 
     def rng(self, stream: int) -> np.random.Generator:
         """A generator for each piece of work, so that the order of threads cannot matter."""
-        # Validation rows must judge the very model that is kept, so its fits share one stream.
-        return np.random.default_rng([self.seed, 0 if self.validated else stream])
+        return np.random.default_rng([self.seed, stream])
 
     def ranked(self) -> list[Ranked]:
         """The features that vary."""
@@ -65,12 +64,16 @@ class Task:
 
 @dataclass(frozen=True)
 class Learned:
-    """A scorer whose own decision is margin > 0, and the margins of the task's held-out rows."""
+    """A scorer whose own decision is margin > 0, and the margins of the inner folds' rows.
+
+    Validation rows are judged by the scorer itself, so under them `held_margin` is not read.
+    """
 
     scorer: RuleSet | Network
     held_margin: Floats
     log_odds_per_margin: float = 1.0  # for probabilities when there is nothing to calibrate on
     shorter: tuple[Shorter, ...] = ()
+    monotone: dict[str, int] = field(default_factory=dict)  # the constraints that it keeps to
     notes: tuple[str, ...] = ()  # for the user, as warnings
     attributes: dict[str, Any] = field(default_factory=dict)  # for the estimator to show
 

@@ -3,18 +3,16 @@
 import math
 from collections.abc import Mapping
 
-import numpy as np
 from msgspec.structs import replace
 
 from rareboost.errors import RareBoostError
-from rareboost.measures import Measure, alert_share, as_measure
+from rareboost.measures import Measure, as_measure
 from rareboost.model.calibration import Calibration
-from rareboost.model.decision import Band, Bands, Threshold
+from rareboost.model.decision import Band, Bands
 from rareboost.model.goal import aim
 from rareboost.model.record import Record
 
 Goals = Mapping[str, str | None]
-_MANY_SCORES = 200
 
 
 def typed_bands(texts: list[str] | None) -> Goals | None:
@@ -51,7 +49,7 @@ def aim_bands(record: Record, calibration: Calibration, goals: Goals) -> tuple[B
     unmet, aimed = [], record
     for name, measure in measures.items():
         above = bands[-1].margin if bands else math.inf
-        threshold, result = _aim_below(above, record, calibration, measure)
+        threshold, result = aim(record, calibration, measure, above)
         if result.unmet:
             unmet.append(f"Band {name!r}: {result.unmet}")
         if bands and threshold.margin >= bands[-1].margin:
@@ -61,21 +59,3 @@ def aim_bands(record: Record, calibration: Calibration, goals: Goals) -> tuple[B
             bands.append(Band(name, measure.name, threshold.margin, result.counts))
             aimed = result
     return Bands(tuple(bands), otherwise), replace(aimed, unmet=" ".join(unmet) or None)
-
-
-def _aim_below(
-    above: float, record: Record, calibration: Calibration, measure: Measure
-) -> tuple[Threshold, Record]:
-    if measure.constraint is None or measure.budget is None:
-        return aim(record, calibration, measure)
-    # A long model parts its training rows too cleanly, and more new rows fall into a middle band.
-    # A short one has few scores, which those of its folds do not match.
-    long = len(record.own_curve.margins) > _MANY_SCORES
-    options = []
-    for curve in (record.own_curve, record.curve)[: 1 + long]:
-        cut = max(int(np.sum(np.array(curve.thresholds) >= above)) - 1, 0)
-        limit = measure.budget + float(alert_share(*curve.counts)[cut])
-        widened = measure._replace(constraint=measure.constraint._replace(limit=limit))
-        options.append(aim(replace(record, own_curve=curve), calibration, widened))
-    threshold, result = max(options, key=lambda option: option[0].margin)
-    return threshold, replace(result, own_curve=record.own_curve)

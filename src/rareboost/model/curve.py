@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from rareboost.measures import Measure, Sweep
+from rareboost.measures import Measure, Sweep, alert_share, sweep
 from rareboost.model.calibration import Calibration
 from rareboost.model.rules import Part, off_grid
-from rareboost.table.values import Floats
+from rareboost.table.values import Flags, Floats
 
 Counts = tuple[Floats, Floats, Floats, Floats]  # tp, fp, tn and fn at each threshold
 
@@ -24,8 +24,33 @@ class Curve(Part, frozen=True):
     n_rare: int
 
     @property
+    def sweep(self) -> Sweep:
+        return Sweep(np.array(self.margins), np.array(self.tp), np.array(self.fp))
+
+    @property
     def counts(self) -> Counts:
-        return Sweep(np.array(self.margins), np.array(self.tp), np.array(self.fp)).counts
+        return self.sweep.counts
+
+    @property
+    def shares(self) -> Floats:
+        """Of all rows, above each threshold."""
+        return np.asarray(alert_share(*self.counts))
+
+    def cut_at(self, threshold: float) -> int:
+        """The last position that flags no more than this threshold does."""
+        return max(int(np.sum(np.array(self.thresholds) >= threshold)) - 1, 0)
+
+    def cut_within(self, budget: float, above: float = np.inf) -> int:
+        """The last position within a budget that does not count the rows over `above`."""
+        shares = self.shares
+        return int(np.sum(shares <= shares[self.cut_at(above)] + budget + 1e-12)) - 1
+
+    def carried(self, counts: Counts, onto: "Curve") -> Counts:
+        """Counts along this curve, read where it flags as many rows as the other's thresholds."""
+        if onto is self:
+            return counts
+        tp, fp, tn, fn = (np.interp(onto.shares, self.shares, count) for count in counts)
+        return tp, fp, tn, fn
 
     def expected(self, calibration: Calibration) -> Counts:
         """The counts with the luck of single rows smoothed away.
@@ -53,8 +78,9 @@ class Curve(Part, frozen=True):
         return Sweep(margins, tp, fp).counts
 
 
-def thin(full: Sweep, n_rare: int) -> Curve:
+def curve_of(margin: Floats, rare: Flags, weight: Floats) -> Curve:
     """Keep the cuts at which some count has grown by 1%: about a thousand at the most."""
+    full, n_rare = sweep(margin, rare, weight), int(rare.sum())
     tp, fp, _, fn = full.counts
     keep = np.zeros(len(tp), bool)
     keep[[0, -1]] = True
@@ -73,16 +99,16 @@ def thin(full: Sweep, n_rare: int) -> Curve:
     return Curve(tuple(thresholds), *columns, n_rare)  # type: ignore[call-arg, arg-type]
 
 
-def best_cut(curve: Curve, measure: Measure, expected: Counts) -> int:
-    """The best position on the curve, given the counts that are expected of new rows."""
+def best_cut(measure: Measure, counted: Counts, expected: Counts) -> int:
+    """The best position, given the counts as they were and as they are expected of new rows."""
     smooth, limit = measure.fitness(*expected), measure.constraint
     if limit is None:
         return int(np.argmax(smooth))
     # A limit must hold as counted, and also once luck is smoothed away. Smoothed rates never
     # quite reach 1, so a floor near that is eased for them.
     eased = limit._replace(limit=min(limit.limit, 0.98)) if limit.is_floor else limit
-    shortfall = np.maximum(limit.violation(*curve.counts), eased.violation(*expected))
-    objective = measure.objective(*curve.counts)
+    shortfall = np.maximum(limit.violation(*counted), eased.violation(*expected))
+    objective = measure.objective(*counted)
     if (shortfall == 0).any():
         return int(np.argmax(np.where(shortfall == 0, objective, -1)))
     # Out of reach. A shade less shortfall is not worth most of the objective.

@@ -1,0 +1,72 @@
+"""Thresholds that hold for the model that is kept, and on new rows."""
+
+import math
+
+import numpy as np
+import pytest
+
+import rareboost as rb
+from rareboost.measures import alert_share, recall
+from rareboost.model.curve import curve_of
+
+
+def curve_by_hand(margins, rare):
+    return curve_of(np.array(margins, float), np.array(rare, bool), np.ones(len(rare)))
+
+
+def table(seed, rows, columns=20):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, columns))
+    return X, rng.random(rows) < 1 / (1 + np.exp(4 - X[:, :6].sum(axis=1)))
+
+
+def test_positions_on_a_curve_by_hand():
+    curve = curve_by_hand([5, 4, 4, 3, 2, 2, 2, 1, 1, 1], [1, 1, 0, 1, 0, 0, 0, 0, 0, 0])
+    assert curve.shares.tolist() == [0, 0.1, 0.3, 0.4, 0.7, 1]
+    assert [curve.cut_at(t) for t in (9, 4.2, 3.2, -9)] == [0, 1, 2, 5]
+    assert [curve.cut_within(budget) for budget in (0.05, 0.29, 0.3, 1)] == [0, 1, 2, 5]
+    assert curve.cut_within(0.3, above=4.2) == 3
+
+
+def test_counts_are_carried_to_the_same_share_of_rows():
+    held, own = curve_by_hand([4, 3, 3, 1], [1, 1, 0, 0]), curve_by_hand([9, 9, 0, 0], [1, 1, 0, 0])
+    tp, fp, _, _ = held.carried(held.counts, own)
+    assert (tp.tolist(), fp.tolist()) == ([0, 1.5, 2], [0, 0.5, 2])
+
+
+def test_ties_never_exceed_a_budget():
+    X = np.repeat([2.0, 1, 0], [20, 100, 880])[:, None]
+    y = np.arange(1000) < 70
+    model = rb.RuleBoostClassifier(measure="alerts=0.1").fit(X, y).model_
+    assert model.alert(X).sum() == 20
+    assert alert_share(*model.training.counts) == pytest.approx(0.02)
+
+
+def test_a_budget_is_filled_on_new_rows_by_a_model_that_fits_its_own_closely():
+    model = rb.RuleBoostClassifier().fit(*table(0, 2000)).model_
+    new = table(1, 40_000)[0]
+    for budget in (0.005, 0.02, 0.2):
+        share = model.with_measure(f"alerts={budget}").alert(new).mean()
+        assert share == pytest.approx(budget, rel=0.25)
+
+
+def test_a_budget_is_otherwise_exact_on_the_training_rows():
+    X, y = table(0, 20_000, columns=2)
+    assert (
+        0.0198 <= rb.RuleBoostClassifier(measure="alerts=0.02").fit(X, y).predict(X).mean() <= 0.02
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_model_of_few_scores_is_cut_where_its_figures_say(seed):
+    X, y = table(seed, 3000, columns=6)
+    model = rb.RipperClassifier(measure="precision@recall=0.3").fit(X, y).model_
+    assert model.alert(X).mean() == pytest.approx(alert_share(*model.training.counts))
+    assert min(model.alert(X)[y].mean(), recall(*model.training.counts)) >= 0.3
+
+
+def test_a_users_measure_may_be_undefined_at_the_ends():
+    X, y = table(0, 1000, columns=6)
+    model = rb.RuleBoostClassifier(measure=lambda tp, fp, tn, fn: math.log(tp) + math.log(tn))
+    by_gmean = model.fit(X, y).model_.with_measure("gmean")
+    assert model.model_.decision == by_gmean.decision
