@@ -62,9 +62,10 @@ def test_pruning_keeps_the_prefix_with_the_best_smoothed_precision():
     x = np.array([3, 2, 2, 2, 2, 1, 1, 1, 0, 0, 0, 0], float)
     target, rows = np.arange(12) < 4, np.arange(12)
     bins = draw_bins([rank(Feature("x"), x)], target, rows, rows[:0], 8)
-    tests = tuple((0, bytes(b >= first for b in range(5))) for first in (2, 3, 4))
+    tests = np.array([(0, first, 4) for first in (2, 3, 4)])
     search = Ripper(bins, target, np.ones(12), np.random.default_rng(0))
-    assert search.prune(tests, search.all_rows) == tests[:2]
+    kept = kernels.prune(bins.codes, search.stats, tests, search.all_rows, False)
+    assert kept.tolist() == tests[:2].tolist()
 
 
 def test_a_noisy_disjunction_is_recovered_exactly():

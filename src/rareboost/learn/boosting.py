@@ -1,23 +1,21 @@
 """The one loop that boosts RIPPER, and the choice of how many rounds to keep."""
 
 import math
-from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from rareboost.learn.boosters import Booster, Cells, Form, Step
-from rareboost.learn.conditions import Test, Translator
+from rareboost.learn.conditions import Translator
 from rareboost.learn.folds import Fold
-from rareboost.learn.ripper import QUANTILES, Ripper, cover
+from rareboost.learn.ripper import QUANTILES, Ripper, on_bins
 from rareboost.learn.ripper_kernels import totals
 from rareboost.learn.task import Learned, Task
 from rareboost.measures import Measure, sweep
 from rareboost.model.rules import Rule, RuleSet, Stage, on_grid
 from rareboost.runtime.threads import Map, serial_map
 from rareboost.table.binning import Ranked, draw_bins
-from rareboost.table.values import Flags, Floats
+from rareboost.table.values import Flags, Floats, Rows
 
 _MAX_DISCARDS = 5
 _NO_CHANGE = 1e-6  # a round whose votes are all smaller changes nothing
@@ -43,7 +41,8 @@ class Verdict(NamedTuple):
 
     accuracy: float
     says_rare: bool
-    tests: tuple[Test, ...]
+    tests: Rows
+    fires: Flags
 
 
 class Hypothesis(NamedTuple):
@@ -63,7 +62,7 @@ class Run:
         self.weight = task.weight[fold.train] / task.weight[fold.train].sum()
         self.held_margin = np.zeros(len(fold.held))
         self.trace: list[Round] = []
-        self.kept: list[tuple[list[Verdict], bool]] = []
+        self.kept: list[tuple[list[tuple[Rows, bool]], bool]] = []
         self.stalled = False
 
     def advance(self, run: Map = serial_map) -> None:
@@ -79,7 +78,7 @@ class Run:
                 rare_vote, common_vote = on_grid(step.rare_vote), on_grid(step.common_vote)
                 self.held_margin += np.where(h.says_rare[n:], rare_vote, common_vote)
                 self.trace.append(Round(rare_vote, common_vote, z, *d))
-                self.kept.append((h.verdicts, h.default))
+                self.kept.append(([(v.tests, v.says_rare) for v in h.verdicts], h.default))
                 return
         self.stalled = True
 
@@ -105,7 +104,7 @@ class Run:
         verdicts = []
         for clause in search.learn(n_optimizations=0):
             p, n = totals(clause.rows, search.stats)
-            verdicts.append(Verdict((p + 1) / (p + n + 2), says_rare, clause.tests))
+            verdicts.append(Verdict((p + 1) / (p + n + 2), says_rare, clause.tests, clause.fires))
         return verdicts
 
     def _hypothesis(self, form: Form, lists: dict[bool, list[Verdict]]) -> Hypothesis:
@@ -116,7 +115,7 @@ class Run:
         says_rare, undecided = np.zeros((2, self.bins.codes.shape[1]), bool)
         undecided[:] = True
         for verdict in verdicts:
-            fires = cover(self.bins, verdict.tests) & undecided
+            fires = verdict.fires & undecided
             undecided ^= fires
             if verdict.says_rare:
                 says_rare |= fires
@@ -129,14 +128,14 @@ class Run:
             )
         return Hypothesis(form, verdicts, default, says_rare | undecided if default else says_rare)
 
-    def rule_set(self) -> RuleSet:
+    def rule_set(self, rounds: int) -> RuleSet:
         translate, count = Translator(self.bins), 0
         stages: list[Stage] = []
-        for (verdicts, default), step in zip(self.kept, self.trace, strict=True):
+        for (verdicts, default), step in zip(self.kept[:rounds], self.trace, strict=False):
             vote = {True: step.rare_vote, False: step.common_vote}
             rules = tuple(
-                Rule(number, translate(verdict.tests), vote[verdict.says_rare])
-                for number, verdict in enumerate(verdicts, count + 1)
+                Rule(number, translate(on_bins(tests)), vote[says_rare])
+                for number, (tests, says_rare) in enumerate(verdicts, count + 1)
             )
             stages.append(Stage(rules, vote[default]))
             count += len(rules)
@@ -161,23 +160,24 @@ def _changes(step: Step, d: Cells) -> bool:
 
 
 def learn_boosted(task: Task, booster: Booster, n_estimators: int) -> Learned:
-    start = partial(Run, task, task.ranked(), booster)
-    rounds, held_margin = n_estimators, np.empty(0)
-    if task.folds and task.measure:
-        rounds, held_margin = _choose_rounds(task, task.measure, start, n_estimators)
-    final = start(task.final, len(task.folds))
-    for done in range(1, rounds + 1):
-        final.advance(task.map)
-        task.progress("Boosting", done, rounds)
+    ranked, rounds, held_margin = task.ranked(), n_estimators, np.empty(0)
+    runs = task.map(lambda k: Run(task, ranked, booster, task.folds[k], k), range(len(task.folds)))
+    if runs and task.measure:
+        rounds, held_margin = _choose_rounds(task, task.measure, runs, n_estimators)
+    if task.validated:  # the one fold has trained on every training row
+        final = runs[0]
+    else:
+        final = Run(task, ranked, booster, task.final, len(runs))
+        for done in range(1, rounds + 1):
+            final.advance(task.map)
+            task.progress("Boosting", done, rounds)
     # Exponential loss is least at half the log-odds.
-    return Learned(final.rule_set(), held_margin, 2.0, attributes={"trace_": tuple(final.trace)})
+    trace = tuple(final.trace[:rounds])
+    return Learned(final.rule_set(rounds), held_margin, 2.0, attributes={"trace_": trace})
 
 
-def _choose_rounds(
-    task: Task, measure: Measure, start: Callable[[Fold, int], Run], most: int
-) -> tuple[int, Floats]:
+def _choose_rounds(task: Task, measure: Measure, runs: list[Run], most: int) -> tuple[int, Floats]:
     """The round count with the best out-of-fold measure, and the margins at that count."""
-    runs = task.map(lambda k: start(task.folds[k], k), range(len(task.folds)))
     rare, weight = task.rare[task.held], task.weight[task.held]
     # A few counts, widely spaced, give noise fewer chances to win than all would.
     counts = set(np.geomspace(1, most, 14).round().astype(int).tolist())

@@ -4,7 +4,7 @@ p and n are always the covered weights of the target class and of the other.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -12,12 +12,12 @@ import numpy as np
 
 from rareboost.learn import ripper_kernels as kernels
 from rareboost.learn.conditions import Test, Translator
-from rareboost.learn.histogram import RowIds, generator_state, histogram, narrow
+from rareboost.learn.histogram import RowIds, generator_state, histogram
 from rareboost.learn.task import Learned, Task
 from rareboost.model.rules import GRID, Rule, RuleSet, Stage, on_grid
 from rareboost.runtime.threads import Map, serial_map
-from rareboost.table.binning import Bins, draw_bins
-from rareboost.table.values import Flags, Floats
+from rareboost.table.binning import MAX_BINS, Bins, draw_bins
+from rareboost.table.values import Flags, Floats, Rows
 
 QUANTILES = 64
 _SLACK = 64  # bits by which the description may exceed the shortest seen
@@ -25,10 +25,11 @@ _CELLS_TO_THREAD = 1 << 20  # rows times features from which a histogram is spli
 
 
 class Clause(NamedTuple):
-    """A rule on bins, and the training rows that it covers."""
+    """A rule on bins, and the rows that it covers."""
 
-    tests: tuple[Test, ...]
-    rows: RowIds
+    tests: Rows
+    fires: Flags  # of the training rows, then of those held out
+    rows: RowIds  # the training rows among those
 
 
 def subset_bits(total: float, chosen: float, q: float) -> float:
@@ -54,13 +55,10 @@ def exception_bits(covered: float, uncovered: float, fp: float, fn: float, share
     return math.log2(covered + uncovered + 1) + bits
 
 
-def cover(bins: Bins, tests: Sequence[Test], start: int = 0, stop: int | None = None) -> Flags:
-    """Which of the rows from start to stop pass every test. RIPPER's tests are runs of bins."""
-    codes = bins.codes[:, start:stop]
-    mask = np.ones(codes.shape[1], bool)
-    for f, passes in tests:
-        kernels.within(codes[f], passes.find(1), passes.rfind(1), mask)
-    return mask
+def on_bins(tests: Rows) -> Iterator[Test]:
+    """The tests in the form that a Translator reads."""
+    for f, first, last in tests.tolist():
+        yield f, (bytes(first) + b"\1" * (last - first + 1)).ljust(MAX_BINS, b"\0")
 
 
 class Ripper:
@@ -103,44 +101,12 @@ class Ripper:
             self.run(lambda block: fill(block, self.starts, hist), blocks)
         return hist
 
-    def _passing(self, tests: Sequence[Test], rows: RowIds) -> RowIds:
-        for f, passes in tests:
-            rows = narrow(self.bins.codes[f], passes, rows)[0]
-        return rows
+    def _clause(self, tests: Rows) -> Clause:
+        return Clause(tests, *kernels.cover(self.bins.codes, tests, self.bins.n_train))
 
-    def _clause(self, tests: tuple[Test, ...]) -> Clause:
-        rows = np.flatnonzero(cover(self.bins, tests, 0, self.bins.n_train))
-        return Clause(tests, rows.astype(np.uint32))
-
-    def grow(
-        self, rows: RowIds, tests: tuple[Test, ...] = (), hist: Floats | None = None
-    ) -> tuple[Test, ...]:
-        """Add the test with the most information gain until no other-class weight is covered."""
-        bins, rows = self.bins, self._passing(tests, rows)
-        p, n = kernels.totals(rows, self.stats)
-        hist = self._histogram(rows) if hist is None else hist
-        while n > kernels.NO_WEIGHT:
-            f, first, last, p, n = kernels.best_test(hist, self.starts, bins.categorical, p, n)
-            if f < 0 or p < 2 - kernels.NO_WEIGHT:
-                break
-            passes = (bytes(first) + b"\1" * (last - first + 1)).ljust(bins.n_bins[f], b"\0")
-            tests = (*tests, (f, passes))
-            if n > kernels.NO_WEIGHT:
-                rows, dropped = narrow(bins.codes[f], passes, rows)
-                if len(dropped) < len(rows):
-                    hist -= self._histogram(dropped)
-                else:
-                    hist = self._histogram(rows)
-        return tests
-
-    def prune(self, tests: tuple[Test, ...], rows: RowIds, whole: bool = False) -> tuple[Test, ...]:
-        """The best prefix, the shorter on ties: by precision, or by the whole list's accuracy."""
-        worth = []
-        for length in range(len(tests) + 1):
-            rows = self._passing(tests[max(length - 1, 0) : length], rows)
-            p, n = kernels.totals(rows, self.stats)
-            worth.append(p - n if whole else (p + 1) / (p + n + 2))
-        return tests[: worth.index(max(worth))]
+    def _grow(self, rows: RowIds, hist: Floats) -> Rows:
+        bins = self.bins
+        return kernels.grow(bins.codes, self.starts, bins.categorical, self.stats, rows, hist)
 
     def _bits(self, rule_total: float, p: float, n: float) -> float:
         """The description length of a list whose rules cost `rule_total` and cover p and n."""
@@ -159,16 +125,17 @@ class Ripper:
             new_p, new_n = kernels.tally(rule.rows, self.stats, covered, 1)
             cost, p, n = cost + self._cost(rule), p + new_p, n + new_n
             shortest = min(shortest, self._bits(cost, p, n))
-        rules, left = list(rules), self.all_rows[covered == 0]
+        rules, left = list(rules), kernels.uncovered(self.all_rows, covered)
         hist = self._histogram(left)
         while self.p - p > kernels.NO_WEIGHT:
             grow_rows, prune_rows = kernels.split(left, self.stats, self.state)
             # The prune rows are the fewer, so the grow rows' histogram comes by subtraction.
-            grown = self.grow(grow_rows, (), hist - self._histogram(prune_rows))
-            if not (tests := self.prune(grown, prune_rows)):
+            grown = self._grow(grow_rows, hist - self._histogram(prune_rows))
+            tests = kernels.prune(self.bins.codes, self.stats, grown, prune_rows, False)
+            if not len(tests):
                 break
             rule = self._clause(tests)
-            taken = rule.rows[covered[rule.rows] == 0]
+            taken = kernels.uncovered(rule.rows, covered)
             new_p, new_n = kernels.tally(rule.rows, self.stats, covered, 1)
             cost, p, n = cost + self._cost(rule), p + new_p, n + new_n
             bits = self._bits(cost, p, n)
@@ -209,10 +176,15 @@ class Ripper:
             covered[rule.rows] -= 1  # what remains counts the later rules
             grow_rows, prune_rows = kernels.split(left, self.stats, self.state)
             prune_rows = kernels.uncovered(prune_rows, covered)
-            rivals = [
-                self.prune(self.grow(grow_rows, t), prune_rows, True) for t in (rule.tests, ())
-            ]
-            variants = [self._clause(tests) for tests in rivals if tests and tests != rule.tests]
+            variants = []
+            for start, rows in (
+                (rule.tests, grow_rows[rule.fires[grow_rows]]),
+                (rule.tests[:0], grow_rows),
+            ):
+                grown = np.vstack([start, self._grow(rows, self._histogram(rows))])
+                tests = kernels.prune(self.bins.codes, self.stats, grown, prune_rows, True)
+                if len(tests) and not np.array_equal(tests, rule.tests):
+                    variants.append(self._clause(tests))
             if variants:
                 lists = [[*rules[:i], variant, *rules[i + 1 :]] for variant in (rule, *variants)]
                 rules[i] = min(lists, key=lambda whole: self._delete(whole, i + 1)[1])[i]
@@ -223,28 +195,28 @@ class Ripper:
 
 def learn_ripper(task: Task, n_optimizations: int) -> Learned:
     """One stage. Each vote is the smoothed log-odds of the rows that it decides."""
-    ranked, folds = task.ranked(), [*task.folds, task.final]
+    ranked, folds = task.ranked(), [task.final] if task.validated else [*task.folds, task.final]
 
     def fit(k: int) -> tuple[Stage, Floats]:
         train, held = folds[k]
         bins = draw_bins(ranked, task.rare, train, held, QUANTILES)
-        run = serial_map if task.folds else task.map
+        run = serial_map if len(folds) > 1 else task.map
         search = Ripper(bins, task.rare[train], task.weight[train], task.rng(k), run)
         clauses = search.learn(n_optimizations)
         covered, translate, rules = np.zeros(len(train), np.int32), Translator(bins), []
         for number, clause in enumerate(clauses, 1):
             vote = _log_odds(*kernels.tally(clause.rows, search.stats, covered, 1))
-            rules.append(Rule(number, translate(clause.tests), max(vote, GRID)))
+            rules.append(Rule(number, translate(on_bins(clause.tests)), max(vote, GRID)))
         rest = kernels.totals(kernels.uncovered(search.all_rows, covered), search.stats)
         stage = Stage(tuple(rules), min(_log_odds(*rest), -GRID))
         margin = np.full(len(held), stage.default)
-        for clause, rule in zip(clauses[::-1], rules[::-1], strict=True) if len(held) else ():
-            margin[cover(bins, clause.tests, bins.n_train)] = rule.vote
+        for clause, rule in zip(clauses[::-1], rules[::-1], strict=True):
+            margin[clause.fires[len(train) :]] = rule.vote
         task.progress("Learning rules", k + 1, len(folds))
         return stage, margin
 
     stages, margins = zip(
-        *(task.map if task.folds else serial_map)(fit, range(len(folds))), strict=True
+        *task.map(fit, range(len(folds))) if len(folds) > 1 else [fit(0)], strict=True
     )
     return Learned(RuleSet(0.0, stages[-1:]), np.concatenate(margins))
 

@@ -1,11 +1,14 @@
-"""RIPPER's loops over rows and bins. `stats` holds each row's (target, other) weight."""
+"""RIPPER's loops over rows and bins. `stats` holds each row's (target, other) weight.
+
+A rule's tests are an array with a line for each: the feature, and the first and last bin to pass.
+"""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rareboost.learn.histogram import Codes, RowIds, uniform
+from rareboost.learn.histogram import Codes, RowIds, histogram, narrow, uniform
 from rareboost.runtime.jit import kernel
 from rareboost.table.values import Flags, Floats, Rows
 
@@ -87,6 +90,71 @@ def best_test(
 
 
 @kernel
+def _parted(codes: Codes, test: Rows, rows: RowIds) -> tuple[RowIds, RowIds]:
+    """The rows that pass one test, and the others."""
+    passes = np.zeros(256, np.uint8)
+    passes[test[1] : test[2] + 1] = 1
+    return narrow(codes[test[0]], passes, rows)
+
+
+@kernel
+def grow(
+    codes: Codes, starts: Rows, categorical: Flags, stats: Floats, rows: RowIds, hist: Floats
+) -> Rows:
+    """Add the test with the most information gain until no other-class weight is covered.
+
+    `hist` is that of the rows, and is used up.
+    """
+    features, dropped_hist = np.arange(len(categorical)), np.empty_like(hist)
+    tests, (p, n) = np.empty(0, np.int64), totals(rows, stats)
+    while n > NO_WEIGHT:
+        f, first, last, p, n = best_test(hist, starts, categorical, p, n)
+        if f < 0 or p < 2 - NO_WEIGHT:
+            break
+        tests = np.append(tests, (f, first, last))
+        if n > NO_WEIGHT:
+            rows, dropped = _parted(codes, tests[-3:], rows)
+            if len(dropped) < len(rows):
+                histogram(codes, dropped, stats, features, starts, dropped_hist)
+                for b in range(len(hist)):
+                    hist[b, 0] -= dropped_hist[b, 0]
+                    hist[b, 1] -= dropped_hist[b, 1]
+            else:
+                histogram(codes, rows, stats, features, starts, hist)
+    return tests.reshape(-1, 3)
+
+
+@kernel
+def prune(codes: Codes, stats: Floats, tests: Rows, rows: RowIds, whole: bool) -> Rows:
+    """The best prefix, the shorter on ties: by precision, or by the `whole` list's accuracy."""
+    best, best_length = -np.inf, 0
+    for length in range(len(tests) + 1):
+        if length:
+            rows = _parted(codes, tests[length - 1], rows)[0]
+        p, n = totals(rows, stats)
+        worth = p - n if whole else (p + 1) / (p + n + 2)
+        if worth > best:
+            best, best_length = worth, length
+    return tests[:best_length]
+
+
+@kernel
+def cover(codes: Codes, tests: Rows, n_train: int) -> tuple[Flags, RowIds]:
+    """Which rows pass every test, and the training rows among them."""
+    mask = np.ones(codes.shape[1], np.bool_)
+    for k in range(len(tests)):
+        column, low = codes[tests[k, 0]], np.uint8(tests[k, 1])
+        span = np.uint8(tests[k, 2] - tests[k, 1])
+        for i in range(len(mask)):
+            mask[i] &= np.uint8(column[i] - low) <= span
+    rows, count = np.empty(n_train + 1, np.uint32), np.uint64(0)
+    for i in range(n_train):
+        rows[count] = i
+        count += np.uint64(mask[i])
+    return mask, rows[:count].copy()
+
+
+@kernel
 def tally(
     rows: RowIds, stats: Floats, times_covered: NDArray[np.int32], step: int
 ) -> tuple[float, float]:
@@ -97,14 +165,6 @@ def tally(
             p, n = p + stats[row, 0], n + stats[row, 1]
         times_covered[row] += step
     return p, n
-
-
-@kernel
-def within(column: Codes, first: int, last: int, mask: Flags) -> None:
-    """Keep in the mask only the rows whose bin is from first to last."""
-    low, span = np.uint8(first), np.uint8(last - first)
-    for i in range(len(mask)):
-        mask[i] &= np.uint8(column[i] - low) <= span
 
 
 @kernel
