@@ -91,7 +91,7 @@ class Cells:
         if values.dtype == pl.String and values.equals(distinct):
             return self.series
         if values.dtype == pl.Boolean and not values.has_nulls() and values.sum() == 1:
-            return self.series == distinct.filter(values)[0]
+            return self.series == str(distinct.filter(values)[0])
         return self.series.replace_strict(distinct, values, default=None, return_dtype=values.dtype)
 
     def error(self, which: pl.Series, problem: str) -> RareBoostError:
