@@ -20,6 +20,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import rareboost as rb
 from rareboost.estimators.methods import METHODS
+from rareboost.measures import EXAMPLES
 
 # The tables here are so clean that they look like leaks.
 pytestmark = pytest.mark.filterwarnings("ignore::rareboost.RareBoostWarning")
@@ -217,6 +218,19 @@ def test_roles_may_be_column_names(kind):
     assert clf.feature_names_in_.tolist() == list(X)
     assert clf.model_.target.name == "label"
     assert finds(clf.predict(X), y)
+
+
+def test_each_method_is_exported_and_named_in_the_help(cli):
+    shown = cli("fit", "--help").out
+    for name, estimator in METHODS.items():
+        assert getattr(rb, estimator.__name__) is estimator
+        assert name in shown
+    assert all(example in shown for example in EXAMPLES)
+
+
+def test_score_takes_the_targets_name_as_fit_does():
+    X, y = table()
+    assert make("ripper").fit(X, y).score(X.assign(label=y), "label") == 1
 
 
 def test_works_inside_scikit_learn(kind):

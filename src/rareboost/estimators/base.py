@@ -14,7 +14,14 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from rareboost.errors import RareBoostError, check_count, warn
-from rareboost.estimators.inputs import Inputs, common_weight, read_gap, read_inputs, target_name
+from rareboost.estimators.inputs import (
+    Inputs,
+    common_weight,
+    per_row,
+    read_gap,
+    read_inputs,
+    target_name,
+)
 from rareboost.estimators.validation import append_validation
 from rareboost.learn.finish import Order, finish
 from rareboost.learn.folds import Fold, make_folds
@@ -317,6 +324,12 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         flipped = self._is_flipped()
         rare = self.model_.probability(X, n_jobs=self.n_jobs)
         return np.column_stack([rare, 1 - rare] if flipped else [1 - rare, rare])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, by scikit-learn's convention. It says little of a rare class: see `evaluate`."""
+        if isinstance(y, str):
+            y = per_row(as_table(X), y, "target column")
+        return float(super().score(X, y, sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -8,14 +8,7 @@ from rareboost.estimators.ruleboost import RuleBoostClassifier
 
 _ESTIMATORS: tuple[type[RareClassifier], ...] = (
     RuleBoostClassifier,
-    published.RipperClassifier,
-    published.RuleAdaBoostClassifier,
-    published.RareBoost1Classifier,
-    published.RareBoost2Classifier,
-    published.SlipperClassifier,
-    published.AdaCostClassifier,
-    published.CSB1Classifier,
-    published.CSB2Classifier,
+    *(c for c in vars(published).values() if isinstance(c, type) and "method" in vars(c)),
     MeasureNetClassifier,
 )
 METHODS = {estimator.method: estimator for estimator in _ESTIMATORS}

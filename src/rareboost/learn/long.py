@@ -42,7 +42,7 @@ def _boost_folds(task: Task, runs: list[Run], most: int, overshoot: float) -> in
         turns = min(2, (most - done) // BLOCK)
         task.map(Run.advance, runs * turns)
         done += turns * BLOCK
-        if (loss := sum(run.held_loss() for run in runs)) < best:
+        if (loss := sum(task.map(Run.held_loss, runs))) < best:
             best, best_at = loss, done
         task.progress("Boosting the inner folds", done, None)
     return done

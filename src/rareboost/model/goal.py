@@ -104,6 +104,7 @@ def _unmet(
     if counts[0] + counts[1] == 0:
         return (
             f"The goal {measure.name} is met only by flagging nothing. The smallest "
-            f"{limit.name} attainable with any alert is {limit.rate(*counted)[1]:.4f}."
+            f"{limit.name} attainable with any alert is {limit.rate(*counted)[1]:.4f}. "
+            "Ease the limit, or allow more rules."
         )
     return None

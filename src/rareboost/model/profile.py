@@ -154,8 +154,8 @@ def _spread(model: "Model", feature: Feature, sample: _Sample) -> Numbers | Labe
     values = feature_values(feature, model.schema, sample.table)
     present = ~is_missing(values)
     missing = round(float(sample.share[~present].sum()), 6)
-    weight = sample.share[present] / max(sample.share[present].sum(), 1e-300)
     if isinstance(values, Categories):
+        weight = sample.share[present] / max(sample.share[present].sum(), 1e-300)
         codes, size = values.codes[present], len(values.labels)
         shares = np.bincount(codes, weight, size).astype(np.float64)
         # Labels of a single row go unnamed. Their share is what new labels will have (Good-Turing).
@@ -164,8 +164,11 @@ def _spread(model: "Model", feature: Feature, sample: _Sample) -> Numbers | Labe
         named = named[np.argsort(-shares[named], kind="stable")[:_MOST_LABELS]]
         labels = tuple(values.labels[i] for i in named)
         return Labels(feature, missing, labels, _short(shares[named]))
-    order = np.argsort(values[present])
-    ordered, total = values[present][order], np.append(0.0, np.cumsum(weight[order]))
+    # The rows of a class weigh alike, so sorting will do, which is far faster than ranking.
+    ordered, counts = np.unique(values[present], return_counts=True)
+    rares = np.sort(values[present & sample.rare]).searchsorted(ordered, "right")
+    total = np.append(0.0, sample.share[0] * (counts.cumsum() - rares) + sample.share[-1] * rares)
+    total /= max(total[-1], 1e-300)
     found = ordered[np.searchsorted(total[1:-1], _LEVELS)] if len(ordered) else ordered
     cuts = sorted({float(f"{cut:.8g}") for cut in set(found[np.abs(found) < 1e300].tolist())})
     starts, stops = tie_ends(cuts)
