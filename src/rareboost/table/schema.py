@@ -238,10 +238,10 @@ def _categories(column: Column, values: Values) -> Categories:
         return Categories(np.full(len(values), -1, np.int32), ())
     if column.stored_as == "boolean":
         truth = {"false": 0, "0": 0, "true": 1, "1": 1}
-        codes = [truth.get(label.lower(), -1) for label in values.labels]
-        if -1 in codes and (neither := values.lookup(np.less(codes, 0), False)).any():
+        recodes = [truth.get(label.lower(), -1) for label in values.labels]
+        if -1 in recodes and (neither := values.lookup(np.less(recodes, 0), False)).any():
             raise _wrong_kind(column, values, int(neither.argmax()))
-        return replace(values.recoded(codes, ("false", "true")), stored_as="boolean")
+        return replace(values.recoded(recodes, ("false", "true")), stored_as="boolean")
     return values
 
 
