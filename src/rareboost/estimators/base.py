@@ -326,7 +326,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.column_stack([rare, 1 - rare] if flipped else [1 - rare, rare])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy, by scikit-learn's convention. It says little of a rare class: see `evaluate`."""
+        """Accuracy, by scikit-learn's convention. For a rare class, use `evaluate`."""
         if isinstance(y, str):
             y = per_row(as_table(X), y, "target column")
         return float(super().score(X, y, sample_weight))
