@@ -19,7 +19,8 @@ plugins:
             show_root_heading: true
             show_root_full_path: false
             show_source: false
-            show_if_no_docstring: true
+            merge_init_into_class: true
+            filters: ["!^_"]
 validation:
   anchors: warn
 nav:
