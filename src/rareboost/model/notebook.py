@@ -23,10 +23,6 @@ def model_html(model: "Model") -> str:
     return f"<div {_PLAIN}>{_text(heading)}{body}{_text(policy)}</div>"
 
 
-def sections(model: "Model") -> tuple[str, str, str]:
-    return printing.heading(model), printing.body(model, printing.LONG), printing.policy(model)
-
-
 def _text(text: str) -> str:
     return f'<pre style="white-space:pre-wrap;margin:.6em 0">{escape(text)}</pre>'
 
