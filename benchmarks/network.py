@@ -54,6 +54,23 @@ def quality(pool: ProcessPoolExecutor, quick: bool) -> pd.DataFrame:
     return table
 
 
+def by_optimizer(name: str, optimizer: str) -> float:
+    warnings.simplefilter("ignore", RareBoostWarning)
+    network = MeasureNetClassifier(optimizer=optimizer, n_jobs=1)
+    return np.mean(
+        [suite.gmean(v, network.fit(X, y).predict(U)) for X, y, U, v in suite.splits(name)]
+    )
+
+
+def optimizers(pool: ProcessPoolExecutor) -> pd.DataFrame:
+    """The default is the one that wins here and on the paper's sets together."""
+    names = [name for name in suite.names() if suite.load(name)[0].size < 100_000]
+    jobs = {o: {name: pool.submit(by_optimizer, name, o) for name in names} for o in ("cma", "ga")}
+    table = pd.DataFrame(jobs).map(lambda job: job.result())
+    table.loc["**mean**"] = table.mean()
+    return table.rename_axis("Mean test G-mean")
+
+
 def ours(X: np.ndarray, y: np.ndarray, generations: int, threads: int) -> None:
     """The estimator's own optimiser and kernel, without its early stop."""
     batch = pack(X.T.astype(np.float32), y, np.ones(len(y)))
@@ -150,7 +167,9 @@ def main() -> None:
     print(f"{SIZE} networks for 100 generations on Wine's training half:\n")
     print(suite.markdown(speed(quick), 2), end="\n\n")
     with ProcessPoolExecutor(2, spawn) as pool:
-        print(suite.markdown(quality(pool, quick)))
+        print(suite.markdown(quality(pool, quick)), end="\n\n")
+        if not quick:
+            print(suite.markdown(optimizers(pool)))
 
 
 if __name__ == "__main__":

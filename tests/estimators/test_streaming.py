@@ -213,6 +213,16 @@ def test_an_interrupted_fit_resumes(streamed, payments, tmp_path, monkeypatch, c
     assert not folder.exists()
 
 
+@pytest.mark.parametrize("named", [False, True])
+def test_a_target_of_numbered_categories_comes_back_as_numbers(named, payments):
+    X = payments[:8000].drop("fraud").to_pandas()
+    X["y"] = rare(payments[:8000]).astype(int)
+    X["y"] = X["y"].astype("category")
+    clf = quick().fit(*((X, "y") if named else (X.drop(columns="y"), X["y"])))
+    assert clf.model_.training.settings["sampled_rows"] < len(X)
+    assert clf.classes_.tolist() == [0, 1]
+
+
 def test_bad_input_is_named(payments):
     def fails(table, message, *roles, **settings):
         with pytest.raises(rb.RareBoostError, match=message):

@@ -18,6 +18,11 @@ def with_roles(X: Any, given: tuple[Any, ...], memory: int, threads: int) -> tup
     """`given` is in the order of Roles. What is not a column's name becomes a column."""
     if given[0] is None:
         raise RareBoostError("fit requires y to be passed, but the target y is None.")
+    target, *others = given
+    if not isinstance(target, str):
+        target = _as_numbers(target)
+    elif hasattr(X, "assign") and target in X.columns:
+        X = X.assign(**{target: _as_numbers(X[target])})
     if not is_lazy(X):
         if not as_table(X).named:
             raise RareBoostError(
@@ -26,7 +31,7 @@ def with_roles(X: Any, given: tuple[Any, ...], memory: int, threads: int) -> tup
             )
         X = as_polars(X)
     names: list[Any] = []
-    for role, values in zip(Roles._fields, given, strict=True):
+    for role, values in zip(Roles._fields, (target, *others), strict=True):
         if values is None or isinstance(values, str):
             names.append(values)
         else:
@@ -38,6 +43,14 @@ def with_roles(X: Any, given: tuple[Any, ...], memory: int, threads: int) -> tup
             hint = suggestion(name, parts.names)
             raise RareBoostError(f"There is no {role} column {name!r}. {hint}")
     return parts, Roles(*names)
+
+
+def _as_numbers(labels: Any) -> Any:
+    """Polars has only categories of text, and labels must come back as they were given."""
+    categories = getattr(getattr(labels, "dtype", None), "categories", None)
+    plain = {"i": "Int64", "u": "Int64", "f": "float64"}
+    kind = getattr(getattr(categories, "dtype", None), "kind", None)
+    return labels.astype(plain[kind]) if kind in plain else labels
 
 
 def _attached(X: Any, values: Any, name: str, role: str) -> Any:

@@ -9,7 +9,9 @@ from rareboost.table.values import Flags, Floats
 
 
 def sigmoid(log_odds: Any) -> Floats:
-    return np.asarray(1 / (1 + np.exp(-np.clip(log_odds, -700, 700))))
+    x = np.asarray(np.clip(log_odds, -700.0, 700.0))  # a copy, which the rest overwrites
+    np.exp(np.negative(x, out=x), out=x)
+    return np.reciprocal(np.add(x, 1, out=x), out=x)
 
 
 def log_loss(log_odds: Floats, rare: Flags | Floats, weight: Floats) -> float:
