@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rareboost.table.binning import draw_bins, rank, shortest_between
+from rareboost.learn.conditions import shortest_between
+from rareboost.table.binning import draw_bins, rank
 from rareboost.table.features import Feature
 
 

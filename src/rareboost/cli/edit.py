@@ -4,7 +4,7 @@ from typing import Annotated
 
 from rareboost.cli import options as shared
 from rareboost.cli.evaluate import Labels
-from rareboost.cli.options import option, refuse_overwrite
+from rareboost.cli.options import option, refuse_overwrite, typed_bands
 from rareboost.cli.reading import Reading
 
 Texts = list[str] | None
@@ -41,7 +41,6 @@ def edit(
     The options that change rules may be repeated. Without any, the model is only refitted.
     """
     from rareboost.evaluation.editing import edit as edited
-    from rareboost.model.bands import typed_bands
     from rareboost.model.model import load
 
     refuse_overwrite(output, model, data)

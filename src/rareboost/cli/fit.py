@@ -7,7 +7,7 @@ from typer import Option
 
 from rareboost.cli import options as shared
 from rareboost.cli.batches import Memory, Scheduler, open_parts
-from rareboost.cli.options import option, pairs, refuse_overwrite
+from rareboost.cli.options import option, pairs, refuse_overwrite, typed_bands
 from rareboost.cli.reading import Kinds, Reading
 from rareboost.errors import RareBoostError, check_choice
 from rareboost.runtime.atomic import is_special
@@ -69,7 +69,6 @@ def fit(
         )
     from rareboost.estimators.methods import estimator_for
     from rareboost.measures import as_measure
-    from rareboost.model.bands import typed_bands
 
     estimator = estimator_for(method)(
         pos_label=positive,

@@ -47,6 +47,15 @@ def pairs(given: list[str] | None, flag: str, example: str) -> dict[str, str]:
     return {name: value for name, _, value in parts}
 
 
+def typed_bands(texts: list[str] | None) -> dict[str, str | None] | None:
+    """Bands given each as NAME=GOAL and the last as NAME."""
+    parts = [text.partition("=") for text in texts or ()]
+    goals = {name: goal or None for name, _, goal in parts}
+    if len(goals) < len(parts):
+        raise RareBoostError("Two bands have one name. Give each its own.")
+    return goals or None
+
+
 def refuse_overwrite(output: Path, *inputs: str | Path | None) -> None:
     """Fail early if the output cannot be written, or would replace one of the inputs."""
     check_writable(output)

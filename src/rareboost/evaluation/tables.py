@@ -92,10 +92,10 @@ def figures_grid(result: Evaluation) -> Grid:
     for key, (label, form) in _labels(result).items():
         figure = getattr(result, key)
         rows.append((label, *shown(figure, form), f"{figure.rare_rows:,}"))
-    note = ""
+    note = "Each figure rests on the rare rows beside it."
     if result.goal_met is not None:
         verdict = "holds" if result.goal_met else "does not hold"
-        note = f"The limit in {result.measure_name} {verdict} on these rows."
+        note += f" The limit in {result.measure_name} {verdict} on these rows."
     return Grid("Figures", "<>>>", rows, note)
 
 

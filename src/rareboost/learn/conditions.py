@@ -1,5 +1,6 @@
 """Tests on bins, which the learners use, and the conditions on raw values that they stand for."""
 
+import math
 from collections.abc import Iterable
 from functools import cache
 from itertools import compress
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rareboost.model.rules import Among, Condition, Presence, Range
-from rareboost.table.binning import MISSING, Bins, shortest_between
+from rareboost.table.binning import MISSING, Bins
 
 # A feature's position, and one byte for each of its bins: 1 where the bin passes.
 Test = tuple[int, bytes]
@@ -57,3 +58,27 @@ class Translator:
         low = None if first == 1 else self.between(*edges[first - 2])
         high = None if last == last_bin else self.between(*edges[last - 1])
         return Range(feature, low, high, missing)
+
+
+def shortest_between(low: float, high: float) -> float:
+    """The decimal t with the fewest digits such that low <= t < high; of several, the central."""
+    if low <= 0 < high:
+        return 0.0
+    if math.isinf(high):
+        high = max(2 * low, low / 2, np.nextafter(low, math.inf))
+        return low if math.isinf(high) else shortest_between(low, float(high))
+    if math.isinf(low):
+        return shortest_between(max(min(2 * high, high - 1), -1.7976931348623157e308), high)
+    middle, best = low / 2 + high / 2, low
+    # Each coarser grid is a subset of the last, so stop at the first that misses the gap.
+    for exponent in range(math.floor(math.log10(high - low)) - 1, 308):
+        try:
+            candidate = round(middle, -exponent)
+        except OverflowError:
+            break
+        if candidate >= high:
+            candidate = round(candidate - 10.0**exponent, -exponent)
+        if not low <= candidate < high:
+            break
+        best = candidate
+    return best

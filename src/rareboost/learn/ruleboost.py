@@ -61,7 +61,7 @@ def _plan(task: Task, options: Options) -> Plan:
         min_support=float(options.min_support),
         ridge=0.3,
         n_features=min(len(ranked), round(10 * math.sqrt(len(ranked)))),
-        n_cuts=30,
+        n_cuts=30,  # for short models; a long one varies it
         interval_cost=6.0,
         label_cost=0.5,
     )

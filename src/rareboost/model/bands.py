@@ -15,15 +15,6 @@ from rareboost.model.record import Record
 Goals = Mapping[str, str | None]
 
 
-def typed_bands(texts: list[str] | None) -> Goals | None:
-    """Bands from a command line, each as NAME=GOAL and the last as NAME."""
-    parts = [text.partition("=") for text in texts or ()]
-    goals = {name: goal or None for name, _, goal in parts}
-    if len(goals) < len(parts):
-        raise RareBoostError("Two bands have one name. Give each its own.")
-    return goals or None
-
-
 def read_bands(goals: Goals) -> tuple[dict[str, Measure], str]:
     """Each band's measure, and the name for rows in none. That is a last band without a goal."""
     named = list(goals.items()) if isinstance(goals, Mapping) else []

@@ -18,7 +18,7 @@ def connected(address: str) -> Iterator[Backend]:
     try:
         from distributed import Client
     except ImportError:
-        raise RareBoostError("A scheduler needs Dask: pip install 'rareboost[dask]'.") from None
+        raise RareBoostError('A scheduler needs Dask: pip install "rareboost[dask]".') from None
     try:
         client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:

@@ -22,7 +22,7 @@ def _driver(module: str, package: str) -> Any:
     try:
         return import_module(module)
     except ImportError:
-        raise RareBoostError(f"This needs {module}. Run: pip install '{package}'") from None
+        raise RareBoostError(f'This needs {module}. Run: pip install "{package}"') from None
 
 
 def _sqlite(connection: Any, frame: pl.DataFrame, query: str) -> list[tuple[Any, ...]]:

@@ -190,27 +190,3 @@ def _log_likelihood(rare: float, total: float) -> float:
     if rare == 0 or rare == total:
         return 0.0
     return rare * math.log(rare / total) + (total - rare) * math.log(1 - rare / total)
-
-
-def shortest_between(low: float, high: float) -> float:
-    """The decimal t with the fewest digits such that low <= t < high; of several, the central."""
-    if low <= 0 < high:
-        return 0.0
-    if math.isinf(high):
-        high = max(2 * low, low / 2, np.nextafter(low, math.inf))
-        return low if math.isinf(high) else shortest_between(low, float(high))
-    if math.isinf(low):
-        return shortest_between(max(min(2 * high, high - 1), -1.7976931348623157e308), high)
-    middle, best = low / 2 + high / 2, low
-    # Each coarser grid is a subset of the last, so stop at the first that misses the gap.
-    for exponent in range(math.floor(math.log10(high - low)) - 1, 308):
-        try:
-            candidate = round(middle, -exponent)
-        except OverflowError:
-            break
-        if candidate >= high:
-            candidate = round(candidate - 10.0**exponent, -exponent)
-        if not low <= candidate < high:
-            break
-        best = candidate
-    return best

@@ -230,5 +230,5 @@ def _drift(rare: Flags) -> str | None:
     return (
         f"The rare share drifts with row order, from {fifths[0].mean():.1%} in the first fifth of "
         f"the rows to {fifths[-1].mean():.1%} in the last. If the order is time, shuffled folds "
-        "flatter the figures: name a time column with times= (--time)."
+        "flatter the figures: name a time column with times= (--time). A row number will do."
     )
