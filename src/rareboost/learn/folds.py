@@ -24,7 +24,7 @@ def make_folds(
 ) -> list[Fold]:
     """`count` folds; fewer, or none, if the rare rows do not go round."""
     units = np.arange(len(rare)) if groups is None else groups
-    supply = min(np.count_nonzero(np.bincount(units[side])) for side in (rare, ~rare))
+    supply = min(int(np.count_nonzero(np.bincount(units[side]))) for side in (rare, ~rare))
     count = min(count, supply, min(rare.sum(), (~rare).sum()) // _MIN_HELD)
     if count < 2:
         return []

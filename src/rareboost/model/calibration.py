@@ -9,9 +9,10 @@ from rareboost.table.values import Flags, Floats
 
 
 def sigmoid(log_odds: Any) -> Floats:
-    x = np.asarray(np.clip(log_odds, -700.0, 700.0))  # a copy, which the rest overwrites
+    x: Floats = np.asarray(np.clip(log_odds, -700.0, 700.0))  # a copy, which the rest overwrites
     np.exp(np.negative(x, out=x), out=x)
-    return np.reciprocal(np.add(x, 1, out=x), out=x)
+    np.reciprocal(np.add(x, 1, out=x), out=x)
+    return x
 
 
 def log_loss(log_odds: Floats, rare: Flags | Floats, weight: Floats) -> float:
