@@ -117,7 +117,7 @@ def ripper() -> pd.DataFrame:
 
 def rounds() -> pd.DataFrame:
     """JRip throws an exception on some boosted weights. Then both run fewer rounds, or none."""
-    ours, rows = warm(rb.RuleAdaBoostClassifier(measure=None, n_jobs=1)), {}
+    ours, rows, later = warm(rb.RuleAdaBoostClassifier(measure=None, n_jobs=1)), {}, []
     for name in suite.names(50_000):
         X, y, _, _ = split = first_fold(name)
         for count in (10, 3):
@@ -127,13 +127,18 @@ def rounds() -> pd.DataFrame:
             except ValueError:
                 continue
             done = re.findall(r"performed Iterations: (\d+)", report) or [1]
-            ours.set_params(n_estimators=count)
+            first = best_of(3, ours.set_params(n_estimators=1).fit, X, y)
+            whole = best_of(3, ours.set_params(n_estimators=count).fit, X, y)
             rows[f"{name}, {count} rounds"] = {
-                "rareboost": 1000 * best_of(2, ours.fit, X, y) / max(len(ours.trace_), 1),
+                "rareboost": 1000 * whole / max(len(ours.trace_), 1),
                 "Weka": 1000 * seconds / int(done[0]),
             }
+            later.append(1000 * (whole - first) / max(len(ours.trace_) - 1, 1))
             break
-    return with_ratio(rows, "Milliseconds a round, set-up included")
+    table = with_ratio(rows, "Milliseconds a round, set-up included")
+    table["rareboost, each further round"] = [*later, np.exp(np.log(later).mean())]
+    table["ratio to that"] = table["Weka"] / table["rareboost, each further round"]
+    return table
 
 
 def _hundred_rounds(share: float) -> dict[str, float]:
