@@ -57,6 +57,13 @@ def test_a_budget_is_otherwise_exact_on_the_training_rows():
     )
 
 
+def test_a_short_model_never_exceeds_a_budget_on_its_training_rows():
+    X, y = table(0, 2000)
+    model = rb.RuleBoostClassifier(max_rules=20, cv=3).fit(X, y).model_
+    for budget in (0.01, 0.02, 0.05):
+        assert 0 < model.with_measure(f"alerts={budget}").alert(X).mean() <= budget
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_model_of_few_scores_is_cut_where_its_figures_say(seed):
     X, y = table(seed, 3000, columns=6)
