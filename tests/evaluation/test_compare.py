@@ -91,7 +91,8 @@ def test_mixed_columns_weights_and_a_limit():
     result = rb.compare(rows, "fraud", "w", methods=["ruleboost:3"], measure="alerts=0.03", cv=2)
     methods = {method.name: method for method in result.methods}
     assert (methods["ruleboost:3"].size, methods["ruleboost:3"].size_unit) == (3, "rule")
-    assert methods["ruleboost:3"].measure > 0.4 > methods["logistic"].average_precision
+    assert methods["ruleboost:3"].average_precision > 0.5 > methods["logistic"].average_precision
+    assert methods["ruleboost:3"].measure > 0.2  # a tie may leave most of a fold's budget unused
     assert "Limit held" in str(result)
     assert "ignores the limit" in " ".join(str(result).split())
 

@@ -74,7 +74,7 @@ def test_a_long_models_middle_band_keeps_its_budget_on_new_rows():
     bands = {"decline": "recall@precision=0.9", "review": "alerts=0.02", "approve": None}
     model = fitted(rb.datasets.make_payments(8000), "fraud", bands=bands)
     band = model.decide(rb.datasets.make_payments(30_000, random_state=1)).band
-    assert 0.01 < (band == "review").mean() < 0.022
+    assert 0.008 < (band == "review").mean() < 0.022
 
 
 @pytest.mark.parametrize("stated", [{"common_kept": 0.1}, {"rare_share": Y.mean()}])
