@@ -87,12 +87,11 @@ def test_the_references_keep_to_the_threads_asked_for(monkeypatch):
 
 
 def test_mixed_columns_weights_and_a_limit():
-    rows = payments()[1].head(2500).with_columns(empty=pl.lit(None, pl.Float64), w=pl.lit(2.0))
+    rows = payments()[1].head(5000).with_columns(empty=pl.lit(None, pl.Float64), w=pl.lit(2.0))
     result = rb.compare(rows, "fraud", "w", methods=["ruleboost:3"], measure="alerts=0.03", cv=2)
     methods = {method.name: method for method in result.methods}
     assert (methods["ruleboost:3"].size, methods["ruleboost:3"].size_unit) == (3, "rule")
-    assert methods["ruleboost:3"].average_precision > 0.5 > methods["logistic"].average_precision
-    assert methods["ruleboost:3"].measure > 0.2  # a tie may leave most of a fold's budget unused
+    assert methods["ruleboost:3"].measure > 0.4 > methods["logistic"].average_precision
     assert "Limit held" in str(result)
     assert "ignores the limit" in " ".join(str(result).split())
 

@@ -157,6 +157,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         notes = [f"{note} {_ON_SAMPLE}" for note in notes] if inputs.whole else notes
         factor = common_weight(inputs, self.common_kept, self.rare_share)
         inputs = replace(inputs, weight=np.where(inputs.rare, 1, factor) * inputs.weight)
+        settings = self._settings(seed, inputs)
         rows, folds = np.arange(len(inputs.rare)), list[Fold]()
         if measure is None:
             if any(given is not None for given in (groups, times, validation, self.gap)):
@@ -170,7 +171,6 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             folds = [Fold(rows, np.arange(len(rows), len(inputs.rare)))]
         for note in notes:
             warn(note)
-        settings = self._settings(seed, inputs)
         order = Order(inputs.target, self.method, settings, policy, factor, inputs.whole, (*notes,))
         table, rotating = inputs.table, len(folds) > 1 and inputs.times is None
         threads = threads if table.n_rows * len(table.names) >= _CELLS_TO_THREAD else 1
@@ -190,7 +190,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         measure = None if self.measure is None else as_measure(self.measure)
         if self.value is None or (measure and measure.budget):
             return measure
-        if self.measure not in (None, "f1", type(self).measure):
+        if measure and measure.name not in ("f1", type(self).measure):
             raise RareBoostError(
                 "With a value column, the expected saving decides. Leave the measure out, or give "
                 "a budget such as alerts=0.02."

@@ -87,17 +87,14 @@ def _unmet(
         return None
     if len(record.own_curve.margins) == 1:
         return f"The goal {measure.name} cannot be met, since all rows have the same score."
-    if (
-        measure.budget is None
-        and limit.violation(*counts) == 0
-        and limit.violation(*expected) > _CHANCE
-    ):
+    missed = measure.budget is None and limit.violation(*counts) > 0  # a budget is always kept
+    if measure.budget is None and not missed and limit.violation(*expected) > _CHANCE:
         return (
             f"The goal {measure.name} cannot be met with confidence: it holds ({record.source}), "
             f"but on too few rows to trust. The {limit.name} attainable on new rows is about "
             f"{limit.rate(*expected):.2f}, and the threshold is set there."
         )
-    if measure.budget is None and limit.violation(*counts) > 0:
+    if missed:
         return (
             f"The goal {measure.name} cannot be met ({record.source}). The best {limit.name} "
             f"attainable is {limit.rate(*counts):.3f}, with {measure.label} "
