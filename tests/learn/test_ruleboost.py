@@ -127,6 +127,7 @@ def test_probabilities_are_calibrated_and_goals_hold_on_new_rows(payments):
     assert np.array_equal(precise.probability(test), model.probability(test))
     assert y[precise.alert(test)].mean() > 0.72
     assert model.with_measure("precision@recall=0.5").alert(test)[y].mean() > 0.45
+    assert 0.045 < model.with_measure("alerts=0.05").alert(train).mean() <= 0.05
 
 
 def test_a_goal_out_of_reach_is_reported_with_the_best_attainable():
