@@ -21,10 +21,10 @@ from rareboost.estimators.inputs import Inputs, read_inputs
 from rareboost.estimators.passes import Draw, Drawn, Pilot, Roles, Tally, count_labels, draw_rows
 from rareboost.estimators.recount import recount
 from rareboost.learn.finish import Whole
-from rareboost.learn.ruleboost import MAX_SHORT, Options, learn_ruleboost
+from rareboost.learn.ruleboost import Options, learn_ruleboost
 from rareboost.learn.sampling import importance, limit_for, lowered
 from rareboost.learn.task import Task
-from rareboost.model.rules import RuleSet
+from rareboost.model.rules import MAX_SHORT, RuleSet
 from rareboost.partitions.parts import Parts, stack
 from rareboost.runtime.progress import Progress, no_progress
 from rareboost.runtime.threads import serial_map

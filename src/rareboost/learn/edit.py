@@ -19,12 +19,10 @@ from rareboost.model.goal import aim
 from rareboost.model.model import Model
 from rareboost.model.profile import profile_of
 from rareboost.model.record import Record, Source
-from rareboost.model.rules import RuleSet
+from rareboost.model.rules import MAX_SHORT, RuleSet
 from rareboost.runtime.progress import Progress
 from rareboost.table.table import Table
 from rareboost.table.values import Flags, Floats, Rows
-
-_SHORT = 200  # rules
 
 
 class Goal(NamedTuple):
@@ -110,7 +108,9 @@ def _votes(draft: Draft, evidence: Evidence, progress: Progress) -> tuple[Model,
     source: Source = "validation rows"
     if isinstance(model.scorer, RuleSet):
         # A short model's scores are tied, so a row's rank says nothing of its own optimism.
-        voters = evidence if len(model.rules) > _SHORT else evidence._replace(optimism=0 * margin)
+        voters = (
+            evidence if len(model.rules) > MAX_SHORT else evidence._replace(optimism=0 * margin)
+        )
         refit = Refit(model, draft.added, voters)
         model = replace(model, scorer=refit.on(rows))
         margin, source = model.scorer.margin(model.schema, table), "training rows"

@@ -15,10 +15,9 @@ from rareboost.learn.task import Learned, Task
 from rareboost.learn.teaching import teach
 from rareboost.measures import sweep
 from rareboost.model.record import Shorter
-from rareboost.model.rules import RuleSet
+from rareboost.model.rules import MAX_SHORT, RuleSet
 from rareboost.table.values import Floats
 
-MAX_SHORT = 200  # above this many rules, a joint search costs far more than it gains
 _SIZES = (5, 10, 20, 50)
 
 

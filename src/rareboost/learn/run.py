@@ -45,9 +45,8 @@ class Run:
         rows = np.concatenate(fold)
         self.rare = rare = task.rare[rows]
         # A rare row of average weight counts as one row, whatever unit the weights have.
-        self.weight = weight = (
-            task.weight[rows] / task.weight[task.rows[task.rare[task.rows]]].mean()
-        )
+        trained_rare = task.rows[task.rare[task.rows]]
+        self.weight = weight = task.weight[rows] / task.weight[trained_rare].mean()
         common_weight, rare_weight = np.bincount(rare[: self.n], weight[: self.n])
         self.prior = math.log(rare_weight / common_weight)
         self.signed_weight = np.where(rare, weight, -weight).astype(np.float32)

@@ -8,9 +8,10 @@ from rareboost.model.calibration import Calibration
 from rareboost.model.curve import Counts, Curve, best_cut
 from rareboost.model.decision import Threshold
 from rareboost.model.record import Record
+from rareboost.model.rules import MAX_SHORT
 
 _CHANCE = 0.02  # a shortfall of the smoothed rate that is not worth a warning
-_FEW_SCORES = _FEW_RULES = 200
+_FEW_SCORES = 200
 _ASTRAY = 1.1  # the ratio by which new rows may miss a budget
 
 
@@ -68,7 +69,8 @@ def budget_curve(
     trained, new = (c.shares[c.cut_at(threshold)] - c.shares[c.cut_at(above)] for c in (own, held))
     own_error, held_error = (1 - c.sweep.roc_auc for c in (record.own_curve, record.curve))
     # A short model's folds have other rules, whose scores say little of its own.
-    is_long = int(record.settings.get("max_rules") or _FEW_RULES + 1) > _FEW_RULES
+    max_rules = record.settings.get("max_rules")
+    is_long = not max_rules or int(max_rules) > MAX_SHORT
     fitted_closely = is_long and own_error < 0.75 * held_error
     if new < trained / _ASTRAY:
         return held if fitted_closely else own

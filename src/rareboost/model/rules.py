@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 # Votes are multiples of this, so their sum is exact in any order and in any engine.
 GRID = 2.0**-30
+# The most rules in a short model. Above it, choosing them together costs far more than it gains.
+MAX_SHORT = 200
 
 
 def on_grid(vote: float) -> float:
