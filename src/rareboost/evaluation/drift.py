@@ -157,7 +157,7 @@ def _labels(model: Model, table: Table, y: Any) -> tuple[Flags, Flags]:
 
 def _above(curve: Curve, margins: Any) -> Any:
     """The share of the curve's rows above each margin."""
-    return np.interp(margins, curve.thresholds[::-1], alert_share(*curve.counts)[::-1])
+    return np.interp(margins, curve.thresholds[::-1], curve.shares[::-1])
 
 
 def _expected(model: Model) -> Expected:
