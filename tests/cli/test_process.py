@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-RULES = Path(__file__).parents[1] / "model" / "saved" / "v1" / "rules.json"
+RULES = Path(__file__).parents[1] / "release" / "saved" / "v1" / "rules.json"
 
 
 def run(*args, **env):

@@ -3,30 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import polars as pl
 import pytest
 
 import rareboost as rb
-from rareboost.model.storage import VERSION
 
-SAVED = Path(__file__).parent / "saved"
-MODELS = sorted(SAVED.glob("v*/*.json"))
-
-
-@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_models_of_every_format_version_predict_as_they_did(path):
-    rows = pl.read_csv(path.parent / "rows.csv", try_parse_dates=True)
-    model = rb.load(path)
-    decided = model.decide(rows)
-    assert decided.probability == pytest.approx(rows[f"{path.stem} probability"], rel=1e-12)
-    assert decided.alert.tolist() == rows[f"{path.stem} alert"].to_list()
-    assert 0 < decided.alert.sum() < len(rows)
-    assert "Finds fraud" in str(model)
-
-
-def test_this_format_version_has_a_model_of_each_kind():
-    kinds = {path.stem for path in MODELS if path.parent.name == f"v{VERSION}"}
-    assert kinds >= {"rules", "stages", "network", "bands", "saving", "edited"}
+SAVED = Path(__file__).parents[1] / "release" / "saved"
 
 
 @pytest.mark.parametrize(
