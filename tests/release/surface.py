@@ -39,7 +39,7 @@ def _names():
         else:
             yield from _arguments(name, thing)
             for member, value in inspect.getmembers(thing):
-                ours = thing is rb.Model or "rareboost" in getattr(value, "__module__", "")
+                ours = thing is rb.Model or "rareboost" in str(getattr(value, "__module__", ""))
                 if ours and member[0] != "_":
                     is_method = inspect.isfunction(value)
                     member = f"{name}.{member}"
