@@ -15,8 +15,8 @@ import suite
 from threadpoolctl import threadpool_limits
 
 from rareboost import MeasureNetClassifier, RareBoostWarning
-from rareboost.learn.optimizers import Genetic
-from rareboost.learn.population import genome_size, pack, score, units_of
+from rareboost.learn.network.optimizers import Genetic
+from rareboost.learn.network.population import genome_size, pack, score, units_of
 from rareboost.measures import gmean
 from rareboost.runtime.threads import thread_map
 

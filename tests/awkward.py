@@ -7,17 +7,17 @@ from decimal import Decimal
 
 import polars as pl
 
+from rareboost.features.feature import MONTHS, WEEKDAYS, features_of, is_categorical
 from rareboost.model.calibration import Calibration
 from rareboost.model.curve import Curve
-from rareboost.model.decision import Band, Bands, Override, Saving, Threshold
-from rareboost.model.model import Model
+from rareboost.model.decisions import Band, Bands, ExpectedValue, Override, Threshold
 from rareboost.model.network import Absent, Network, OneOf, Scaled, Unit
-from rareboost.model.record import Record
 from rareboost.model.rules import Among, Presence, Range, Rule, RuleSet, Stage, off_grid, on_grid
-from rareboost.table.features import MONTHS, WEEKDAYS, features_of, is_categorical
+from rareboost.model.training import TrainingInfo
 from rareboost.table.schema import Column, Schema
 from rareboost.table.target import Target
 from rareboost.table.values import label_text
+from rareboost.trained_model import Model
 
 NUMBERS = [0.0, 0.1, -1.0, 250.0, 249.9, 1e-7, 5e-324, 1 / 3, -2.5e20, 1e300, 999.0]
 LARGE = [2**53, 2**53 + 1, 2**53 + 2, 2**63 - 1, -(2**63), 7]
@@ -70,7 +70,7 @@ def model_of(columns, scorer, decision=None, calibration=None):
         scorer,
         calibration or Calibration(),
         decision or Threshold(off_grid(0)),
-        Record("ruleboost", {}, "0", 2, 1, "", "training rows", curve, curve),
+        TrainingInfo("ruleboost", {}, "0", 2, 1, "", "training rows", curve, curve),
     )
 
 
@@ -152,7 +152,7 @@ class Maker:
             [
                 Threshold(low, overrides),
                 Bands(bands, "approve", overrides),
-                Saving(self.schema.by_name["single"], 0.04, 0.04, 30.0, overrides),
+                ExpectedValue(self.schema.by_name["single"], 0.04, 0.04, 30.0, overrides),
             ]
         )
 

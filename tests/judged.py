@@ -6,10 +6,10 @@ import polars as pl
 from msgspec.structs import replace
 
 import rareboost as rb
+from rareboost.features.feature import Feature
 from rareboost.model.calibration import Calibration
-from rareboost.model.decision import Override, Saving, Threshold
+from rareboost.model.decisions import ExpectedValue, Override, Threshold
 from rareboost.model.rules import Range, Rule, RuleSet, Stage
-from rareboost.table.features import Feature
 
 # With the rules of `by_hand`, the margins are 3, 3, 1, 1, 0, 0, -2, -2, -2, -2.
 ROWS = pl.DataFrame(
@@ -47,7 +47,7 @@ def by_hand(decision=None, stages=None, measure="f1"):
 
 
 def by_value():
-    return by_hand(Saving(_fitted().schema.by_name["amount"], 5.0, 5.0, 10.0), measure=None)
+    return by_hand(ExpectedValue(_fitted().schema.by_name["amount"], 5.0, 5.0, 10.0), measure=None)
 
 
 def overridden():

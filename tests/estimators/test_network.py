@@ -5,9 +5,9 @@ from sklearn.metrics import roc_auc_score
 
 import rareboost as rb
 from rareboost import measures
-from rareboost.learn.encoding import MAX_LABELS
+from rareboost.features.feature import Feature
+from rareboost.learn.network.encoding import MAX_LABELS
 from rareboost.model.network import Absent, OneOf, Scaled
-from rareboost.table.features import Feature
 
 PUBLISHED = {"measure": None, "optimizer": "ga"}
 

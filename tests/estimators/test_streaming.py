@@ -4,10 +4,10 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 import rareboost as rb
-from rareboost.estimators import streaming
 from rareboost.estimators.methods import METHODS
 from rareboost.learn import task as tasks
 from rareboost.measures import confusion, precision
+from rareboost.streaming import sampler as streaming
 
 MEMORY = "2MB"  # about 3,700 of these rows
 

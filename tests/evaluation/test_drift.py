@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from scipy.stats import chi2_contingency
 
 import rareboost as rb
-from rareboost.evaluation.changes import surprise
-from rareboost.evaluation.periods import periods_of
+from rareboost.monitoring.periods import periods_of
+from rareboost.monitoring.results import surprise
 from rareboost.table.values import as_values
 
 OLD = rb.datasets.make_payments(8000)

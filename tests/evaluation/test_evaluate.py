@@ -9,7 +9,7 @@ from judged import ROWS, by_hand, by_value, overridden, payments
 from msgspec.structs import astuple, replace
 
 import rareboost as rb
-from rareboost.model.decision import Band, Bands, Threshold
+from rareboost.model.decisions import Band, Bands, Threshold
 
 pytestmark = pytest.mark.filterwarnings("ignore::rareboost.RareBoostWarning")
 

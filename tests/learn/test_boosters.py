@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rareboost as rb
-from rareboost.learn import boosters
-from rareboost.learn.boosters import Cells
-from rareboost.learn.boosting import spoken, worth
+from rareboost.learn.ripper import boosters
+from rareboost.learn.ripper.boosters import Cells
+from rareboost.learn.ripper.boosting import spoken, worth
 
 masses = st.tuples(*[st.floats(0.01, 1)] * 4).map(lambda d: Cells(*np.divide(d, sum(d))))
 accurate = masses.filter(lambda d: d.tp + d.tn > 0.55)

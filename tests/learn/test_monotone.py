@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 import rareboost as rb
-from rareboost.learn.edit_rules import vote_sign
+from rareboost.editing.rules import vote_sign
 
 
 def table(seed, rows=700):

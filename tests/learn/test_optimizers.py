@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rareboost.learn.optimizers import OPTIMIZERS, Genetic, evolve, select
+from rareboost.learn.network.optimizers import OPTIMIZERS, Genetic, evolve, select
 
 
 def test_selection_gives_each_rank_its_expectation_to_within_one():

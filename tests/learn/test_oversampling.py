@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from rareboost.learn.oversampling import synthesize
+from rareboost.features.feature import Feature
+from rareboost.learn.network.oversampling import synthesize
 from rareboost.model.network import Absent, OneOf, Scaled
-from rareboost.table.features import Feature
 
 NUMBERS = tuple(Scaled(Feature(name), 0, 1, 0) for name in "xy")
 FLAGS = (Absent(Feature("c")), OneOf(Feature("c"), ("a",)), OneOf(Feature("c"), ("b",)))

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from rareboost.learn.population import genome_size, pack, score
+from rareboost.learn.network.population import genome_size, pack, score
 from rareboost.runtime.threads import thread_map
 
 

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rareboost as rb
-from rareboost.learn import ripper_kernels as kernels
+from rareboost.features.feature import Feature
+from rareboost.learn.binning import draw_bins, rank
 from rareboost.learn.histogram import generator_state, histogram
-from rareboost.learn.ripper import Ripper, exception_bits, rule_bits, subset_bits
-from rareboost.table.binning import draw_bins, rank
-from rareboost.table.features import Feature
+from rareboost.learn.ripper import kernels
+from rareboost.learn.ripper.rule_list import Ripper, exception_bits, rule_bits, subset_bits
 
 seeds = st.integers(0, 10_000)
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, f1_score
 
 import rareboost as rb
-from rareboost.learn.growing import Limits, Scale, Space, best_condition
 from rareboost.learn.histogram import generator_state
-from rareboost.learn.newton import Block, Pace, boost
-from rareboost.learn.shorten import Lesson, Search, Term, covered
+from rareboost.learn.ruleboost.growing import Limits, Scale, Space, best_condition
+from rareboost.learn.ruleboost.newton import Block, Pace, boost
+from rareboost.learn.ruleboost.rule_selection import Lesson, Search, Term, covered
 from rareboost.model.calibration import sigmoid
 from rareboost.model.rules import Rule, RuleSet, Stage
 from rareboost.table.table import as_table

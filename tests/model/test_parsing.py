@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rareboost as rb
-from rareboost.model.parsing import parse_rule
+from rareboost.features.feature import Feature
 from rareboost.model.rules import Among, Presence, Range, Rule, RuleSet, Stage
-from rareboost.model.syntax import just_below, rule_text
-from rareboost.table.features import Feature
+from rareboost.model.text.parsing import parse_rule
+from rareboost.model.text.syntax import just_below, rule_text
 from rareboost.table.schema import Column, Schema
 from rareboost.table.table import as_table
 

@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rareboost import RareBoostError
-from rareboost.model.decision import Override, Threshold
+from rareboost.features.feature import Feature
+from rareboost.model.decisions import Override, Threshold
 from rareboost.model.network import Network, Scaled, Unit
 from rareboost.model.rules import Among, Range, Rule, RuleSet, Stage
-from rareboost.table.features import Feature
 from rareboost.table.schema import Column
 
 AMOUNT, SHOP = Feature("amount"), Feature("shop")

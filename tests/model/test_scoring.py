@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rareboost import RareBoostError
+from rareboost.features.feature import Feature
 from rareboost.model.rules import Among, Presence, Range, Rule, RuleSet, Stage
-from rareboost.table.features import Feature
 from rareboost.table.schema import Column, Schema
 from rareboost.table.table import as_table
 

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rareboost import RareBoostError
-from rareboost.model.lookup import Lookup
+from rareboost.model.scoring.lookup import Lookup
 from rareboost.table.table import as_table
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 import rareboost as rb
 from rareboost.evaluation.evaluate import labelled
-from rareboost.model.decision import Threshold, overriding
+from rareboost.model.decisions import Threshold, overriding
 from rareboost.model.rules import Rule, RuleSet, Stage
 from rareboost.report.mistakes import worst
 from rareboost.report.rules import rule_lines

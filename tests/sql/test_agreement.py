@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 import rareboost as rb
 from rareboost.estimators.methods import METHODS
+from rareboost.features.feature import Feature
 from rareboost.model.rules import Range, Rule, RuleSet, Stage
 from rareboost.sql import verify as proof
 from rareboost.sql.edges import edge_rows
 from rareboost.sql.engines import TABLE, engine
-from rareboost.table.features import Feature
 from rareboost.table.schema import Column
 
 

@@ -7,9 +7,9 @@ from awkward import Maker, model_of
 from sqlglot import exp
 
 from rareboost import RareBoostError
+from rareboost.features.feature import Feature
 from rareboost.model.rules import Among, Range, Rule, RuleSet, Stage
 from rareboost.sql.dialects import DIALECTS
-from rareboost.table.features import Feature
 from rareboost.table.schema import Column
 
 

@@ -21,8 +21,8 @@ def drift(
     reading: Reading,
 ) -> None:
     """Compare new rows with a model's training profile. Exits 1 on a material change."""
-    from rareboost.evaluation.drift import drift as compared
-    from rareboost.model.model import load
+    from rareboost.monitoring.drift import drift as compared
+    from rareboost.trained_model import load
 
     loaded = load(model)
     labelled = True if target else None

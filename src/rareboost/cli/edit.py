@@ -40,8 +40,8 @@ def edit(
 
     The options that change rules may be repeated. Without any, the model is only refitted.
     """
-    from rareboost.evaluation.editing import edit as edited
-    from rareboost.model.model import load
+    from rareboost.editing.edit import edit as edited
+    from rareboost.trained_model import load
 
     refuse_overwrite(output, model, data)
     old = load(model)

@@ -13,7 +13,7 @@ from rareboost.errors import RareBoostError, warn
 if TYPE_CHECKING:
     from rareboost.evaluation.results import Evaluation
     from rareboost.files.source import Source
-    from rareboost.model.model import Model
+    from rareboost.trained_model import Model
 
 Labels = Annotated[str | None, option("COL", "The column of labels, if not the model's own.")]
 
@@ -35,7 +35,7 @@ def evaluate(
 ) -> None:
     """Measure a model on labelled rows, with 95% intervals."""
     from rareboost.evaluation.evaluate import evaluate
-    from rareboost.model.model import load
+    from rareboost.trained_model import load
 
     loaded, others = load(model), {str(path): load(path) for path in against or ()}
     needed = [weight, *(name for other in others.values() for name in other.columns)]

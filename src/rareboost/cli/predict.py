@@ -14,7 +14,7 @@ from rareboost.errors import RareBoostError, check_count
 if TYPE_CHECKING:
     import polars as pl
 
-    from rareboost.model.model import Model
+    from rareboost.trained_model import Model
 
 _PARQUET = (".parquet", ".pq")
 _NOT_WRITTEN = (".xlsx", ".xls", ".json", ".jsonl", ".arrow", ".feather", ".zip", ".tsv")
@@ -43,10 +43,10 @@ def predict(
     reading: Reading,
 ) -> None:
     """Score every row, in order: its probability, its alert and its predicted label."""
-    from rareboost.model.model import load
     from rareboost.partitions.writing import write_bytes, write_parquet
     from rareboost.runtime.progress import progress_bar
     from rareboost.runtime.text import counted
+    from rareboost.trained_model import load
 
     if output is not None:
         refuse_overwrite(output, data, model)

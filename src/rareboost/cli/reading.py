@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from rareboost.files.raw import Options
     from rareboost.files.slips import Seen
     from rareboost.files.source import Source
-    from rareboost.model.model import Model
     from rareboost.table.schema import Schema
+    from rareboost.trained_model import Model
 
 Kinds = Annotated[
     list[str] | None, option("COL=KIND", "numeric, categorical, date, or text to leave it out.")

@@ -31,8 +31,8 @@ def report(
 ) -> None:
     """Write one self-contained HTML page on how a model does on labelled rows."""
     from rareboost.evaluation.tables import sentence
-    from rareboost.model.model import load
     from rareboost.report.page import write_report
+    from rareboost.trained_model import load
 
     refuse_overwrite(output, data, model)
     loaded, segments = load(model), segment or []

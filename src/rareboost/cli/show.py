@@ -10,7 +10,7 @@ def show(
     whole: Annotated[bool, Option("--all", help="Print every rule of a long model.")] = False,
 ) -> None:
     """Print a model's rules, its threshold and how well it did in training."""
-    from rareboost.model.model import load
+    from rareboost.trained_model import load
 
     loaded = load(model)
     print(loaded.describe() if whole else loaded)

@@ -13,8 +13,8 @@ from rareboost.sql.dialects import DIALECTS
 if TYPE_CHECKING:
     import polars as pl
 
-    from rareboost.model.model import Model
     from rareboost.sql.verify import Agreement
+    from rareboost.trained_model import Model
 
 _DIALECTS = f"One of {', '.join(DIALECTS)}."
 _ROWS_AT_ONCE = 100_000
@@ -37,7 +37,7 @@ def sql(
     reading: Reading,
 ) -> None:
     """Print a SELECT that adds margin, probability and alert to a table."""
-    from rareboost.model.model import load
+    from rareboost.trained_model import load
 
     if verify is None and (server is not None or reading != Reading()):
         raise RareBoostError("--server and the options for reading a file need --verify DATA.")

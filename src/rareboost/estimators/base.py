@@ -14,7 +14,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from rareboost.errors import RareBoostError, check_count, warn
-from rareboost.estimators.inputs import (
+from rareboost.learn.finish import Order, finish
+from rareboost.learn.folds import Fold, make_folds
+from rareboost.learn.inputs import (
     Inputs,
     common_weight,
     per_row,
@@ -22,17 +24,14 @@ from rareboost.estimators.inputs import (
     read_inputs,
     target_name,
 )
-from rareboost.estimators.validation import append_validation
-from rareboost.learn.finish import Order, finish
-from rareboost.learn.folds import Fold, make_folds
-from rareboost.learn.saving import Stakes, read_stakes
 from rareboost.learn.task import Learner, Task
+from rareboost.learn.validation import append_validation
 from rareboost.measures import Measure, Score, as_measure
-from rareboost.model.bands import Goals, read_bands
-from rareboost.model.decision import Decided, Saving
+from rareboost.model.decisions import Decided, ExpectedValue
 from rareboost.model.lazy import is_lazy
-from rareboost.model.model import Model
-from rareboost.model.record import Setting
+from rareboost.model.thresholds.bands import Goals, read_bands
+from rareboost.model.thresholds.expected_value import Stakes, read_stakes
+from rareboost.model.training import Setting
 from rareboost.partitions.budget import read_memory, rows_to_fit
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.text import counted
@@ -41,6 +40,7 @@ from rareboost.table.checks import data_warnings
 from rareboost.table.schema import MissingCodes, Schema, infer_schema
 from rareboost.table.table import Table, as_table
 from rareboost.table.values import Flags, Floats
+from rareboost.trained_model import Model
 
 _CELLS_TO_THREAD = 20_000  # rows times columns below which threads cost more than they gain
 _NOT_SETTINGS = {"measure", "pos_label", "kinds", "missing_values"}  # recorded in other ways
@@ -205,9 +205,9 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             if self.memory is None or table.n_rows <= rows_to_fit(memory, len(table.names)):
                 y, weight, groups, times = roles
                 return read_inputs(table, y, weight, groups, times, self.pos_label)
-        from rareboost.estimators.checkpoint import Checkpoint  # these three import Polars
-        from rareboost.estimators.roles import with_roles
-        from rareboost.estimators.streaming import Stream
+        from rareboost.streaming.checkpoint import Checkpoint  # these three import Polars
+        from rareboost.streaming.roles import with_roles
+        from rareboost.streaming.sampler import Stream
 
         parts, named = with_roles(X, roles, memory, threads)
         with progress_bar(bool(self.verbose)) as progress:
@@ -302,7 +302,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _decision(self, decided: Decided) -> Floats:
         decision = self.model_.decision
-        if isinstance(decision, Saving):
+        if isinstance(decision, ExpectedValue):
             distance = decided.probability * np.asarray(decided.value) - decision.bar
             distance[distance == 0] = -1e-300  # no alert, whichever class sorts first
         else:

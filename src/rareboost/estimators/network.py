@@ -7,8 +7,8 @@ from typing import Literal
 
 from rareboost.errors import RareBoostError, check_choice, check_count
 from rareboost.estimators.base import RareClassifier
-from rareboost.learn.evolution import Options, learn_network
-from rareboost.learn.optimizers import OPTIMIZERS
+from rareboost.learn.network.evolution import Options, learn_network
+from rareboost.learn.network.optimizers import OPTIMIZERS
 from rareboost.learn.task import Learner
 from rareboost.measures import Score
 from rareboost.table.schema import Schema

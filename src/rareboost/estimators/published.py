@@ -12,12 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from rareboost.errors import RareBoostError, check_choice, check_count
 from rareboost.estimators.base import RareClassifier
-from rareboost.learn import boosters
-from rareboost.learn.boosting import learn_boosted
-from rareboost.learn.ripper import learn_ripper
+from rareboost.learn.ripper import boosters
+from rareboost.learn.ripper.boosting import learn_boosted
+from rareboost.learn.ripper.rule_list import learn_ripper
 from rareboost.learn.task import Learner
 from rareboost.measures import Score
-from rareboost.model.decision import Decided, decide
+from rareboost.model.decisions import Decided, decide
 from rareboost.model.rules import RuleSet
 from rareboost.table.schema import Schema
 from rareboost.table.values import Floats

@@ -6,7 +6,7 @@ from functools import partial
 
 from rareboost.errors import RareBoostError, check_count, suggestion
 from rareboost.estimators.base import RareClassifier
-from rareboost.learn.ruleboost import Options, learn_ruleboost
+from rareboost.learn.ruleboost.learner import Options, learn_ruleboost
 from rareboost.learn.task import Learner
 from rareboost.table.schema import Schema
 

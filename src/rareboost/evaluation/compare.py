@@ -16,12 +16,12 @@ from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from rareboost.errors import RareBoostError, RareBoostWarning, check_count, warn
 from rareboost.estimators.base import RareClassifier
-from rareboost.estimators.inputs import Inputs, read_gap, read_inputs
 from rareboost.estimators.methods import estimator_for
 from rareboost.evaluation import references
 from rareboost.evaluation.intervals import Estimate
 from rareboost.evaluation.results import Comparison, Contender
 from rareboost.learn.folds import Fold, make_folds
+from rareboost.learn.inputs import Inputs, read_gap, read_inputs
 from rareboost.measures import Measure, Score, as_measure, confusion, sweep
 from rareboost.model.network import Network
 from rareboost.runtime.progress import progress_bar

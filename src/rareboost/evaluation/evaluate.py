@@ -11,20 +11,20 @@ import numpy as np
 from scipy.special import logit
 
 from rareboost.errors import RareBoostError, listing, warn
-from rareboost.estimators.inputs import checked_weights, per_row
 from rareboost.evaluation import metrics
 from rareboost.evaluation.cells import Cells, cells_of, merged
 from rareboost.evaluation.results import Evaluation
+from rareboost.learn.inputs import checked_weights, per_row
 from rareboost.measures import Measure, as_measure
-from rareboost.model.decision import Bands, Decided, Saving
+from rareboost.model.decisions import Bands, Decided, ExpectedValue
 from rareboost.model.fingerprint import Hashes, sample_hashes, seen_share
 from rareboost.model.lazy import is_lazy
-from rareboost.model.model import Model
 from rareboost.partitions.frames import as_parts
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.text import counted
 from rareboost.table.table import Table, as_table
 from rareboost.table.values import Flags, Floats
+from rareboost.trained_model import Model
 
 _FEW = 20  # rare rows, below which every figure is rough
 
@@ -164,7 +164,7 @@ def conclude(models: list[Model], names: list[str], summary: Summary, weighted: 
             f"The table has no rows{' of positive weight' * weighted}. Give labelled rows."
         )
     decision, measure = model.decision, measure_of(model)
-    saving = decision if isinstance(decision, Saving) else None
+    saving = decision if isinstance(decision, ExpectedValue) else None
     counts, figures = metrics.figures_of(cells, measure, saving)
     goal_met = None
     if measure.constraint and not isinstance(decision, Bands):

@@ -21,7 +21,7 @@ from rareboost.evaluation.results import (
 )
 from rareboost.measures import Measure, Score
 from rareboost.model.calibration import Calibration
-from rareboost.model.decision import Bands, Saving
+from rareboost.model.decisions import Bands, ExpectedValue
 from rareboost.table.values import Flags, Floats
 
 SHARES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
@@ -152,7 +152,7 @@ def by_band(cells: Cells, decision: Bands) -> tuple[BandResult, ...]:
     return tuple(result)
 
 
-def money(cells: Cells, saving: Saving) -> MoneyResult:
+def money(cells: Cells, saving: ExpectedValue) -> MoneyResult:
     """The intervals are for as many rows again, so they allow for how much there is to catch."""
     value, values = draw_groups(cells, cells["alert"], 2, of="value")
     weight, weights = draw_groups(cells, cells["alert"], 2)
@@ -169,7 +169,7 @@ def money(cells: Cells, saving: Saving) -> MoneyResult:
 
 
 def figures_of(
-    cells: Cells, measure: Measure, saving: Saving | None
+    cells: Cells, measure: Measure, saving: ExpectedValue | None
 ) -> tuple[Counts, dict[str, Estimate]]:
     """The figures on which models are compared."""
     counts, figures = at_threshold(cells, measure)
@@ -183,7 +183,7 @@ def rival(
     own: Cells,
     pair: Cells,
     measure: Measure,
-    saving: Saving | None,
+    saving: ExpectedValue | None,
 ) -> Rival:
     """`own` holds the rival's scores alone, and `pair` those of both models."""
     counts, figures = figures_of(own, measure, saving)

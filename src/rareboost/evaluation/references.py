@@ -13,11 +13,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
+from rareboost.features.feature import feature_values, features_of
 from rareboost.learn.folds import Fold
 from rareboost.measures import Measure
 from rareboost.model.calibration import platt
 from rareboost.model.curve import best_cut, curve_of
-from rareboost.table.features import feature_values, features_of
 from rareboost.table.schema import Schema
 from rareboost.table.table import Table
 from rareboost.table.values import Categories, Flags, Floats, Rows

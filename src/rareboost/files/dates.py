@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from rareboost.table.features import MONTHS
+from rareboost.features.feature import MONTHS
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?"
 _DAY = "|".join(

@@ -9,22 +9,22 @@ import numpy as np
 from msgspec.structs import replace
 
 from rareboost._version import __version__
-from rareboost.learn.saving import Chances, Stakes, aim_saving
 from rareboost.learn.task import Learned, Task
 from rareboost.measures import as_measure, confusion, sweep
-from rareboost.model.bands import Goals, aim_bands, read_bands
 from rareboost.model.calibration import Calibration, log_loss, platt
 from rareboost.model.curve import Curve, curve_of
-from rareboost.model.decision import Saving, Threshold
+from rareboost.model.decisions import ExpectedValue, Threshold
 from rareboost.model.fingerprint import fingerprint_of
-from rareboost.model.goal import aim
-from rareboost.model.model import Model
 from rareboost.model.profile import profile_of
-from rareboost.model.record import Record, Setting, Source
 from rareboost.model.rules import RuleSet, off_grid, on_grid
+from rareboost.model.thresholds.bands import Goals, aim_bands, read_bands
+from rareboost.model.thresholds.expected_value import Chances, Stakes, aim_saving
+from rareboost.model.thresholds.tuning import aim
+from rareboost.model.training import Setting, Source, TrainingInfo
 from rareboost.runtime.progress import Progress
 from rareboost.table.target import Target
 from rareboost.table.values import Categories, Dates, Flags, Floats
+from rareboost.trained_model import Model
 
 _NO_SIGNAL = (
     "No column tells the rare rows from the others better than chance, so the model is constant. "
@@ -91,7 +91,7 @@ def _undecided(
     curve = own_curve = curve_of(own, rare, weight)
     if source != "training rows":
         curve = curve_of(*judged)
-    record = Record(
+    record = TrainingInfo(
         method=order.method,
         settings=order.settings,
         version=__version__,
@@ -111,7 +111,7 @@ def _undecided(
     return Model(task.schema, order.target, scorer, calibration, threshold, record), own
 
 
-def _rests_on_own_scores(task: Task, bands: Goals | None, record: Record) -> bool:
+def _rests_on_own_scores(task: Task, bands: Goals | None, record: TrainingInfo) -> bool:
     """Whether the threshold or the figures come from the model's margins on its training rows."""
     measures = read_bands(bands)[0].values() if bands else [task.measure]
     budgeted = any(measure and measure.budget for measure in measures)
@@ -119,7 +119,7 @@ def _rests_on_own_scores(task: Task, bands: Goals | None, record: Record) -> boo
     return varies and (budgeted or record.source == "training rows")
 
 
-def _recounted(task: Task, model: Model, whole: Whole) -> Record:
+def _recounted(task: Task, model: Model, whole: Whole) -> TrainingInfo:
     """The record with the counts of the whole table in place of the sample's estimates."""
     record, at = model.training, off_grid(0.0)
     thresholds = tuple(sorted({*record.own_curve.thresholds, at}, reverse=True))
@@ -148,7 +148,7 @@ def _by_saving(
     if record.source != "training rows":
         judged = Chances(task.held, probability(held))
 
-    def recount(saving: Saving, curve: Curve) -> Curve:
+    def recount(saving: ExpectedValue, curve: Curve) -> Curve:
         deciding = replace(model, decision=saving)
         return whole.recount(deciding, curve, task.progress) if whole else curve
 

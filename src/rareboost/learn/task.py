@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from rareboost.features.feature import feature_values, features_of
+from rareboost.learn.binning import Ranked, rank
 from rareboost.learn.folds import Fold
 from rareboost.measures import Measure
 from rareboost.model.network import Network
-from rareboost.model.record import Shorter
 from rareboost.model.rules import RuleSet
+from rareboost.model.training import SizeResult
 from rareboost.runtime.progress import Progress
 from rareboost.runtime.threads import Map
-from rareboost.table.binning import Ranked, rank
-from rareboost.table.features import feature_values, features_of
 from rareboost.table.schema import Schema
 from rareboost.table.table import Table
 from rareboost.table.values import Flags, Floats, Rows
@@ -72,7 +72,7 @@ class Learned:
     scorer: RuleSet | Network
     held_margin: Floats
     log_odds_per_margin: float = 1.0  # for probabilities when there is nothing to calibrate on
-    shorter: tuple[Shorter, ...] = ()
+    shorter: tuple[SizeResult, ...] = ()
     monotone: dict[str, int] = field(default_factory=dict)  # the constraints that it keeps to
     notes: tuple[str, ...] = ()  # for the user, as warnings
     attributes: dict[str, Any] = field(default_factory=dict)  # for the estimator to show

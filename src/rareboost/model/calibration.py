@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rareboost.model.rules import Part
+from rareboost.model.rules import Frozen
 from rareboost.table.values import Flags, Floats
 
 
@@ -20,7 +20,7 @@ def log_loss(log_odds: Floats, rare: Flags | Floats, weight: Floats) -> float:
     return float((weight * (np.logaddexp(0, log_odds) - rare * log_odds)).sum())
 
 
-class Calibration(Part, frozen=True, omit_defaults=False):
+class Calibration(Frozen, frozen=True, omit_defaults=False):
     """probability = sigmoid(slope * margin + offset). The slope is positive, so order is kept."""
 
     slope: float = 1.0

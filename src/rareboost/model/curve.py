@@ -4,7 +4,7 @@ import numpy as np
 
 from rareboost.measures import Measure, Sweep, alert_share, sweep
 from rareboost.model.calibration import Calibration
-from rareboost.model.rules import Part, off_grid
+from rareboost.model.rules import Frozen, off_grid
 from rareboost.table.values import Flags, Floats
 
 Counts = tuple[Floats, Floats, Floats, Floats]  # tp, fp, tn and fn at each threshold
@@ -14,7 +14,7 @@ _WIDTH = 0.3  # of the smoothing window, as a share of the rare rows
 _TRUST = 10.0  # rare rows that it takes to outweigh the calibration
 
 
-class Curve(Part, frozen=True):
+class Curve(Frozen, frozen=True):
     """Weighted counts above each of some falling thresholds. The first flags none, the last all."""
 
     thresholds: tuple[float, ...]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rareboost.errors import RareBoostError
-from rareboost.model.rules import Part
+from rareboost.model.rules import Frozen
 from rareboost.table.schema import Schema, conform
 from rareboost.table.table import Table
 from rareboost.table.values import Categories, Dates
@@ -21,7 +21,7 @@ Hashes = NDArray[np.uint32]
 _KEPT = 128
 
 
-class Fingerprint(Part, frozen=True):
+class Fingerprint(Frozen, frozen=True):
     hashes: tuple[int, ...]
     limit: int  # every training hash up to this one is kept
     twins: float  # the share of rare rows equal to another: how often a new row matches by chance

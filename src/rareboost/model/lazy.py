@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rareboost.model.decision import Decided
+from rareboost.model.decisions import Decided
 from rareboost.runtime.threads import thread_count
 from rareboost.table.values import is_from
 
 if TYPE_CHECKING:
-    from rareboost.model.model import Model
+    from rareboost.trained_model import Model
 
 _LAZY = (
     ("polars", "LazyFrame"),

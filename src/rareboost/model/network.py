@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from rareboost.features.feature import Feature, feature_values
 from rareboost.model.calibration import sigmoid
-from rareboost.model.rules import Part, Rule
-from rareboost.table.features import Feature, feature_values
+from rareboost.model.rules import Frozen, Rule
 from rareboost.table.schema import Schema
 from rareboost.table.table import Table
 from rareboost.table.values import Categories, Floats, is_missing
@@ -19,7 +19,7 @@ _ROWS_AT_ONCE = 1 << 12
 _Reader = Callable[[slice], NDArray[Any]]  # one input's values for some rows
 
 
-class Scaled(Part, frozen=True, tag="scaled"):
+class Scaled(Frozen, frozen=True, tag="scaled"):
     """(value - low) / (high - low), clipped to [0, 1]. A missing value gives `fill`."""
 
     feature: Feature
@@ -28,14 +28,14 @@ class Scaled(Part, frozen=True, tag="scaled"):
     fill: float
 
 
-class OneOf(Part, frozen=True, tag="one_of"):
+class OneOf(Frozen, frozen=True, tag="one_of"):
     """1 if the value is one of the labels, else 0."""
 
     feature: Feature
     labels: tuple[str, ...]
 
 
-class Absent(Part, frozen=True, tag="absent"):
+class Absent(Frozen, frozen=True, tag="absent"):
     """1 if the value is missing, else 0."""
 
     feature: Feature
@@ -74,7 +74,7 @@ def _reader(item: Input, values: Floats | Categories, schema: Schema) -> _Reader
     return lambda rows: is_missing(values[rows])
 
 
-class Unit(Part, frozen=True):
+class Unit(Frozen, frozen=True):
     """Adds vote * sigmoid(bias + weights . inputs) to the margin."""
 
     bias: float
@@ -82,7 +82,7 @@ class Unit(Part, frozen=True):
     vote: float
 
 
-class Network(Part, frozen=True, dict=True, tag="network"):
+class Network(Frozen, frozen=True, dict=True, tag="network"):
     """The margin is the intercept plus what each hidden unit adds."""
 
     inputs: tuple[Input, ...]

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from rareboost.model.decision import Decided, Saving, decide, overriding
-from rareboost.model.rules import Part, RuleSet
-from rareboost.table.features import Feature, feature_values
+from rareboost.features.feature import Feature, feature_values
+from rareboost.model.decisions import Decided, ExpectedValue, decide, overriding
+from rareboost.model.rules import Frozen, RuleSet
 from rareboost.table.table import Table, typed_table
 from rareboost.table.values import Categories, Flags, Floats, Rows, is_missing
 
 if TYPE_CHECKING:
-    from rareboost.model.model import Model
+    from rareboost.trained_model import Model
 
 _LEAST_ROWS, _MOST_ROWS = 1_200, 12_000  # common rows in a sample
 _MOST_TESTS = 2_000_000  # rules times rows
@@ -23,7 +23,7 @@ _TAIL = np.array([0.001, 0.0025, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075])
 _LEVELS = np.concatenate([_TAIL, np.linspace(0.1, 0.9, 17), 1 - _TAIL[::-1]])
 
 
-class Numbers(Part, frozen=True, tag="numbers"):
+class Numbers(Frozen, frozen=True, tag="numbers"):
     """Some quantiles, and the share of the present values below each and up to each."""
 
     feature: Feature
@@ -36,7 +36,7 @@ class Numbers(Part, frozen=True, tag="numbers"):
         _check_lengths(self.cuts, self.below, self.up_to)
 
 
-class Labels(Part, frozen=True, tag="labels"):
+class Labels(Frozen, frozen=True, tag="labels"):
     """The frequent labels and their shares of the present values. The rest are not named."""
 
     feature: Feature
@@ -48,7 +48,7 @@ class Labels(Part, frozen=True, tag="labels"):
         _check_lengths(self.labels, self.shares)
 
 
-class Profile(Part, frozen=True):
+class Profile(Frozen, frozen=True):
     """Shares are weighted. The last three lists run over the rules, and then the overrides."""
 
     rows: int  # the number of equal rows that would tell as much of the columns
@@ -179,7 +179,7 @@ def _spread(model: "Model", feature: Feature, sample: _Sample) -> Numbers | Labe
 def _slack(model: "Model", decided: Decided) -> Floats:
     """How far each margin is above the least that alerts, overrides aside."""
     decision, calibration = model.decision, model.calibration
-    if not isinstance(decision, Saving):
+    if not isinstance(decision, ExpectedValue):
         return decided.margin - decision.margin
     excess = np.maximum(np.asarray(decided.value) - decision.bar, 1e-300)
     with np.errstate(divide="ignore", over="ignore"):

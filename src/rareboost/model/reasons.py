@@ -10,19 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rareboost.errors import RareBoostError, check_choice, check_count
+from rareboost.features.feature import Feature, feature_values
 from rareboost.model.calibration import sigmoid
-from rareboost.model.decision import Override, overriding
+from rareboost.model.decisions import Override, overriding
 from rareboost.model.network import Network, Scaled, encode
 from rareboost.model.rules import Rule, RuleSet, on_grid
-from rareboost.model.syntax import feature_text, label_text, number_text, rule_text
+from rareboost.model.text.syntax import feature_text, label_text, number_text, rule_text
 from rareboost.runtime.text import aligned
-from rareboost.table.features import Feature, feature_values
 from rareboost.table.schema import Schema
 from rareboost.table.table import Table
 from rareboost.table.values import Categories, Floats, Rows
 
 if TYPE_CHECKING:
-    from rareboost.model.model import Model
+    from rareboost.trained_model import Model
 
 By = Literal["rule", "column"]
 _CELLS_AT_ONCE = 1 << 20

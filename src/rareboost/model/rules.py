@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from rareboost.table.features import Feature
+from rareboost.features.feature import Feature
 from rareboost.table.schema import Schema
 from rareboost.table.table import Table
 from rareboost.table.values import Floats
 
 if TYPE_CHECKING:
-    from rareboost.model.scoring import Program
+    from rareboost.model.scoring.bitsets import Program
 
 # Votes are multiples of this, so their sum is exact in any order and in any engine.
 GRID = 2.0**-30
@@ -29,11 +29,11 @@ def off_grid(threshold: float) -> float:
     return (math.floor(threshold / GRID) + 0.5) * GRID
 
 
-class Part(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A part of a model: immutable, and strict about what a file may hold."""
 
 
-class Range(Part, frozen=True, tag="range"):
+class Range(Frozen, frozen=True, tag="range"):
     """low < value <= high. An end that is None is open. `missing`: whether missing passes."""
 
     feature: Feature
@@ -42,7 +42,7 @@ class Range(Part, frozen=True, tag="range"):
     missing: bool = False
 
 
-class Among(Part, frozen=True, tag="among"):
+class Among(Frozen, frozen=True, tag="among"):
     """The value is one of the labels or, if `negated`, any other, unseen ones included."""
 
     feature: Feature
@@ -51,7 +51,7 @@ class Among(Part, frozen=True, tag="among"):
     missing: bool = False
 
 
-class Presence(Part, frozen=True, tag="presence"):
+class Presence(Frozen, frozen=True, tag="presence"):
     """Only missing values pass or, if `missing` is false, only present ones."""
 
     feature: Feature
@@ -61,7 +61,7 @@ class Presence(Part, frozen=True, tag="presence"):
 Condition = Range | Among | Presence
 
 
-class Rule(Part, frozen=True):
+class Rule(Frozen, frozen=True):
     """Fires when all its conditions hold. No two of them test the same feature."""
 
     id: int
@@ -69,19 +69,19 @@ class Rule(Part, frozen=True):
     vote: float
 
     def __str__(self) -> str:
-        from rareboost.model.syntax import rule_text
+        from rareboost.model.text.syntax import rule_text
 
         return rule_text(self.conditions)
 
 
-class Stage(Part, frozen=True):
+class Stage(Frozen, frozen=True):
     """The first rule that fires gives the stage's vote, as in SQL's CASE; else the default."""
 
     rules: tuple[Rule, ...]
     default: float = 0.0
 
 
-class RuleSet(Part, frozen=True, dict=True, tag="rules"):
+class RuleSet(Frozen, frozen=True, dict=True, tag="rules"):
     """The margin is the intercept plus each stage's vote."""
 
     intercept: float
@@ -97,7 +97,9 @@ class RuleSet(Part, frozen=True, dict=True, tag="rules"):
 
     def program(self, schema: Schema) -> "Program":
         """The rules as arrays for the kernels, kept for the next call."""
-        from rareboost.model.scoring import Program  # Numba loads only when something is scored
+        from rareboost.model.scoring.bitsets import (
+            Program,  # Numba loads only when something is scored
+        )
 
         kept: Program | None = self.__dict__.get("_program")
         if kept is None or kept.schema is not schema:
@@ -105,7 +107,7 @@ class RuleSet(Part, frozen=True, dict=True, tag="rules"):
         return kept
 
     def margin(self, schema: Schema, table: Table, threads: int = 1) -> Floats:
-        from rareboost.model.lookup import Lookup, spares_the_kernels
+        from rareboost.model.scoring.lookup import Lookup, spares_the_kernels
 
         if spares_the_kernels(self, table.n_rows):
             return Lookup(self, schema).margin(table)

@@ -12,15 +12,15 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from rareboost.errors import RareBoostError
-from rareboost.model.decision import Bands, Saving, overriding
+from rareboost.features.feature import features_of, is_categorical
+from rareboost.model.decisions import Bands, ExpectedValue, overriding
 from rareboost.model.network import Network, OneOf, Scaled
 from rareboost.model.rules import Among, Condition, Range, RuleSet, on_grid
 from rareboost.runtime.atomic import replacing
-from rareboost.table.features import features_of, is_categorical
 from rareboost.table.schema import Schema
 
 if TYPE_CHECKING:
-    from rareboost.model.model import Model
+    from rareboost.trained_model import Model
 
 FORMAT = "rareboost"
 VERSION = 1
@@ -117,7 +117,7 @@ def _faults(model: "Model") -> Iterator[str]:
         margins = [band.margin for band in decision.bands]
         if not margins or margins != sorted(margins, reverse=True):
             yield "the bands are not in order"
-    if isinstance(decision, Saving):
+    if isinstance(decision, ExpectedValue):
         column = decision.column
         if schema.by_name.get(column.name) != column or column.kind != "numeric":
             yield "the value column does not match the schema"

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rareboost.evaluation.evaluate import Labelled
-from rareboost.model.decision import Decided
-from rareboost.model.model import Model
+from rareboost.features.feature import Feature, feature_values
+from rareboost.model.decisions import Decided
 from rareboost.model.reasons import Reason
-from rareboost.model.syntax import feature_text
-from rareboost.table.features import Feature, feature_values
+from rareboost.model.text.syntax import feature_text
 from rareboost.table.table import Table
 from rareboost.table.values import Categories, Rows, label_text
+from rareboost.trained_model import Model
 
 _REASONS = 3
 _COLUMNS = 8  # whose values are shown

@@ -16,11 +16,10 @@ from rareboost.errors import RareBoostError, check_count, listing
 from rareboost.evaluation import tables
 from rareboost.evaluation.evaluate import Labelled, as_model, conclude, labelled, summarise
 from rareboost.evaluation.results import Evaluation
-from rareboost.model import printing
-from rareboost.model.decision import overriding
+from rareboost.model.decisions import overriding
 from rareboost.model.lazy import collected, is_lazy
-from rareboost.model.model import Model
 from rareboost.model.rules import RuleSet
+from rareboost.model.text import printing
 from rareboost.report import charts
 from rareboost.report.mistakes import worst
 from rareboost.report.rules import RuleLine, rule_lines
@@ -33,6 +32,7 @@ from rareboost.table.checks import data_warnings
 from rareboost.table.schema import Schema, conform
 from rareboost.table.table import Table, as_table
 from rareboost.table.values import Categories, Dates
+from rareboost.trained_model import Model
 
 _MOST_RULES = 300
 _SAMPLE = 50_000  # rows that give the columns' importance

@@ -7,12 +7,12 @@ from scipy.special import betaincinv
 
 from rareboost.evaluation.evaluate import Labelled
 from rareboost.evaluation.intervals import Estimate, undefined
-from rareboost.model.decision import Decided, Saving
-from rareboost.model.model import Model
+from rareboost.model.decisions import Decided, ExpectedValue
 from rareboost.model.rules import RuleSet, Stage
-from rareboost.model.syntax import condition_text
+from rareboost.model.text.syntax import condition_text
 from rareboost.table.table import Table
 from rareboost.table.values import Floats, Rows
+from rareboost.trained_model import Model
 
 
 class RuleLine(NamedTuple):
@@ -92,7 +92,7 @@ def _lost_without(
             remaining[first, np.arange(len(rows))] = False
             remaining[-1] = True
             without = margin - votes[first] + votes[remaining.argmax(0)]
-            if isinstance(decision, Saving):
+            if isinstance(decision, ExpectedValue):
                 loss = model.calibration.probability(without) * np.asarray(decided.value)[rows]
                 missed = loss <= decision.bar
             else:

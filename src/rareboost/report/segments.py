@@ -9,13 +9,13 @@ from rareboost.evaluation.cells import cells_of
 from rareboost.evaluation.evaluate import Labelled, measure_of
 from rareboost.evaluation.results import Grid
 from rareboost.evaluation.tables import amount, percent, shown
-from rareboost.model.decision import Decided, Saving
-from rareboost.model.model import Model
-from rareboost.model.syntax import number_text
-from rareboost.table.features import wall_clock
+from rareboost.features.feature import wall_clock
+from rareboost.model.decisions import Decided, ExpectedValue
+from rareboost.model.text.syntax import number_text
 from rareboost.table.schema import conform, infer_schema
 from rareboost.table.table import Table
 from rareboost.table.values import Categories, Dates, Floats, Values
+from rareboost.trained_model import Model
 
 _MOST = 24  # segments; smaller categories are pooled
 _FEW_NUMBERS = 12  # up to this many, each number is a segment
@@ -26,7 +26,7 @@ def segment_grid(model: Model, table: Table, name: str, rows: Labelled, decided:
     if column is None or column.kind == "text":
         column = infer_schema(table.without(set(table.names) - {name})).columns[0]
     segments = _segments(conform(column, table[name]))
-    saving = model.decision if isinstance(model.decision, Saving) else None
+    saving = model.decision if isinstance(model.decision, ExpectedValue) else None
     head = (name, "Rows", "Rare rows", "Flagged", "Precision", "95% interval", "Recall")
     lines = [(*head, "95% interval", *(["Saving"] if saving else []))]
     for code, label in [*enumerate(segments.labels), (-1, "(missing)")]:

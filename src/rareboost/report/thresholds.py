@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rareboost.evaluation.evaluate import Labelled
-from rareboost.model.decision import Decided, Saving
-from rareboost.model.model import Model
+from rareboost.model.decisions import Decided, ExpectedValue
 from rareboost.table.values import Floats
+from rareboost.trained_model import Model
 
 _STOPS = 250  # of each of three spacings
 
@@ -24,7 +24,7 @@ class Stops(NamedTuple):
 
 def _priority(model: Model, decided: Decided) -> tuple[Floats, float]:
     """What the decision compares with its threshold, and that threshold."""
-    if isinstance(model.decision, Saving):
+    if isinstance(model.decision, ExpectedValue):
         return decided.probability * np.asarray(decided.value), model.decision.bar
     return decided.margin, model.decision.margin
 
@@ -57,14 +57,14 @@ def stops_of(model: Model, rows: Labelled, decided: Decided, override: Floats) -
         for cut in kept.tolist()
     ]
     saving = None
-    if isinstance(model.decision, Saving):
+    if isinstance(model.decision, ExpectedValue):
         worth = np.where(rows.rare, np.asarray(decided.value), 0) - model.decision.review_cost
         saving = flagged(rows.weight * worth)[kept]
     return Stops(tp[kept], fp[kept], saving, labels, int(np.searchsorted(kept, own)))
 
 
 def _label(model: Model, relation: str, score: float) -> str:
-    if isinstance(model.decision, Saving):
+    if isinstance(model.decision, ExpectedValue):
         return f"expected loss {relation} {score:,.6g}"
     chance = float(model.calibration.probability(np.array(score)))
     return f"margin {relation} {score:+.4f} (probability {chance:.3g})"

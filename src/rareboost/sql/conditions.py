@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rareboost.errors import RareBoostError, listing
-from rareboost.model.decision import overriding
+from rareboost.features.feature import MONTHS, WEEKDAYS, Feature
+from rareboost.model.decisions import overriding
 from rareboost.model.network import Network, OneOf
 from rareboost.model.rules import Among, Condition, Presence, Range
 from rareboost.sql.layout import Select
-from rareboost.table.features import MONTHS, WEEKDAYS, Feature
 from rareboost.table.schema import Column, numeric_codes
 from rareboost.table.values import label_text
 
 if TYPE_CHECKING:
-    from rareboost.model.model import Model
+    from rareboost.trained_model import Model
 
 
 def labels_tested(model: "Model") -> dict[Feature, set[str]]:

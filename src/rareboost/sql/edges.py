@@ -8,15 +8,15 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from rareboost.model.decision import Saving, overriding
+from rareboost.features.feature import MONTHS, WEEKDAYS, Feature
+from rareboost.model.decisions import ExpectedValue, overriding
 from rareboost.model.network import Network, OneOf, Scaled
 from rareboost.model.rules import Among, Condition, Presence, Range
 from rareboost.sql.conditions import date_codes, labels_tested, numbers_spelled
-from rareboost.table.features import MONTHS, WEEKDAYS, Feature
 from rareboost.table.schema import Column, numeric_codes
 
 if TYPE_CHECKING:
-    from rareboost.model.model import Model
+    from rareboost.trained_model import Model
 
 _UNSEEN = "a label never seen"
 _UNSEEN_NUMBER = -987654321.5
@@ -74,7 +74,7 @@ def _tests(model: "Model") -> Iterator[tuple[Condition, ...]]:
             yield (Among(item.feature, item.labels),)
         else:
             yield (Presence(item.feature, True),)
-    if isinstance(model.decision, Saving):
+    if isinstance(model.decision, ExpectedValue):
         yield (Range(Feature(model.decision.column.name), model.decision.bar),)
 
 

@@ -5,18 +5,18 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from rareboost.errors import RareBoostError, check_count, listing
-from rareboost.model.decision import Bands, Saving
+from rareboost.features.feature import Feature
+from rareboost.model.decisions import Bands, ExpectedValue
 from rareboost.model.network import Network
-from rareboost.model.printing import LONG
 from rareboost.model.reasons import override_text
+from rareboost.model.text.printing import LONG
 from rareboost.sql import scores
 from rareboost.sql.conditions import Reader
 from rareboost.sql.dialects import dialect_named
 from rareboost.sql.layout import Select, case
-from rareboost.table.features import Feature
 
 if TYPE_CHECKING:
-    from rareboost.model.model import Model
+    from rareboost.trained_model import Model
 
 
 def added_columns(model: "Model", reasons: int, prefix: str) -> list[str]:
@@ -27,7 +27,7 @@ def added_columns(model: "Model", reasons: int, prefix: str) -> list[str]:
         )
     names = ["margin", "probability", "alert"]
     names += ["band"] if isinstance(model.decision, Bands) else []
-    names += ["expected_loss"] if isinstance(model.decision, Saving) else []
+    names += ["expected_loss"] if isinstance(model.decision, ExpectedValue) else []
     return [prefix + name for name in (*names, *(f"reason_{i + 1}" for i in range(reasons)))]
 
 
@@ -66,7 +66,7 @@ def _decision(model: "Model", reader: Reader, margin: str) -> list[str]:
     overrides = [
         (f"/* #{o.id} */ {reader.all_of(o.conditions)}", o.alert) for o in decision.overrides
     ]
-    if isinstance(decision, Saving):
+    if isinstance(decision, ExpectedValue):
         value = reader.value(Feature(decision.column.name))
         more = [f"{probability} * COALESCE({value}, {d.literal(decision.typical)})"]
         above = f"{more[0]} > {d.literal(decision.bar)}"

@@ -15,7 +15,7 @@ from rareboost.sql.engines import TABLE, Engine, engine
 from rareboost.sql.query import added_columns, to_sql
 
 if TYPE_CHECKING:
-    from rareboost.model.model import Model
+    from rareboost.trained_model import Model
 
 TOLERANCE = 1e-9  # for whatever passes through EXP
 _PREFIX = "rareboost_"

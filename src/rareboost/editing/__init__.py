@@ -1,0 +1,1 @@
+"""Changes to a trained model's rules, and the refit that follows them."""

@@ -1,0 +1,196 @@
+"""Refit the votes of fixed rules: logistic regression, held near the votes that they had.
+
+Rules fit the rows that they were learned on too well, and those labels have been spent on the old
+votes. On such rows the old rules are therefore fitted to the old model's probabilities, which makes
+them stand in for what was removed and no more, and only new rules learn from the labels.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+from scipy.optimize import Bounds, minimize
+
+from rareboost.editing.rules import vote_sign
+from rareboost.learn.folds import Fold
+from rareboost.learn.histogram import Codes
+from rareboost.learn.ruleboost.growing import Lanes
+from rareboost.model.calibration import log_loss, sigmoid
+from rareboost.model.curve import Curve
+from rareboost.model.rules import Rule, RuleSet, Stage, on_grid
+from rareboost.runtime.jit import summing_kernel
+from rareboost.table.schema import Schema
+from rareboost.table.table import Table
+from rareboost.table.values import Flags, Floats, Rows
+from rareboost.trained_model import Model
+
+_MOST_CELLS = 30_000_000  # rules times rows in one regression
+_NEW_RIDGE = 0.3
+
+
+class Evidence(NamedTuple):
+    """The rows to refit on. `seen` is the share of them that the model has learned from."""
+
+    table: Table
+    rare: Flags
+    weight: Floats
+    folds: list[Fold]
+    seen: float
+    old_margin: Floats
+    optimism: Floats  # by which each margin beats that of a new row like it
+
+
+def gather(
+    model: Model, table: Table, rare: Flags, weight: Floats, folds: list[Fold], seen: float
+) -> Evidence:
+    margin, record = model.scorer.margin(model.schema, table), model.training
+    excess = np.zeros(len(rare))
+    if seen and record.source != "training rows":
+        # Ranks already allow for new rows among the old, but a table of mostly new ones may differ.
+        excess = min(2 * seen, 1.0) * _optimism(margin, rare, weight, record.curve)
+    return Evidence(table, rare, weight, folds, seen, margin, excess)
+
+
+def _optimism(margin: Floats, rare: Flags, weight: Floats, curve: Curve) -> Floats:
+    """Each row's margin, less the held-out margin of the same rank within its class."""
+    excess, ties = np.empty(len(margin)), np.random.default_rng(0).random(len(margin))
+    for side, counts in ((rare, np.array(curve.tp)), (~rare, np.array(curve.fp))):
+        rows = np.flatnonzero(side)[np.lexsort((ties[side], -margin[side]))]
+        rank = (np.cumsum(weight[rows]) - weight[rows] / 2) / weight[rows].sum()
+        step = np.searchsorted(counts[1:-1], rank * counts[-1])
+        excess[rows] = margin[rows] - np.array(curve.margins)[step]
+    return excess
+
+
+class Refit:
+    """The kept rules and the added ones, ready to be fitted on any part of the evidence."""
+
+    def __init__(self, model: Model, added: tuple[Rule, ...], evidence: Evidence) -> None:
+        kept, schema, calibration = model.scorer, model.schema, model.calibration
+        assert isinstance(kept, RuleSet)
+        self.evidence, self.calibration, self.n_old = evidence, calibration, len(kept.rules)
+        self.rules = RuleSet(kept.intercept, (*kept.stages, *(Stage((rule,)) for rule in added)))
+        self.schema, table, rare = schema, evidence.table, evidence.rare
+        # Coefficients are in log odds, and count from the default of the rule's stage.
+        self.start = calibration.slope * self.rules.program(schema).votes
+        monotone = model.training.monotone
+        self.signs = np.array([vote_sign(rule.conditions, monotone) for rule in self.rules.rules])
+        margin = self.rules.margin(schema, table) - evidence.optimism
+        self.log_odds: Floats = calibration.slope * margin + calibration.offset
+        self.weight = evidence.weight / evidence.weight[rare].mean()
+        believed = calibration.probability(evidence.old_margin - evidence.optimism)
+        self.target: Floats = evidence.seen * believed + (1 - evidence.seen) * rare
+        # A vote may move by about its usual size; more freely towards a target without noise.
+        usual = float((self.start[: self.n_old] ** 2).sum()) / max(self.n_old, 1)
+        ridge = max(1 / max(usual, 1e-4), _NEW_RIDGE) * (1 - 0.9 * evidence.seen)
+        self.ridge = np.where(np.arange(len(self.start)) < self.n_old, ridge, _NEW_RIDGE)
+        self.new_masks = _masks(RuleSet(0.0, self.rules.stages[len(kept.stages) :]), schema, table)
+        self.chance = self._chances()
+        self.drawn = np.flatnonzero(np.random.default_rng(0).random(len(rare)) < self.chance)
+        self.masks = _masks(self.rules, schema, table.take(self.drawn))
+
+    def _chances(self) -> Floats:
+        """Rows that are surely common say little, so on a large table a few stand for them all."""
+        most = max(_MOST_CELLS // max(len(self.start), 1), 5_000)
+        if len(self.weight) <= most:
+            return np.ones(len(self.weight))
+        risk = np.sqrt(np.maximum(self.target, sigmoid(self.log_odds)))
+        interest = self.weight * (risk + 0.3 * risk.mean())
+        chance = most * interest / interest.sum()
+        for mask in self.new_masks:
+            chance = np.maximum(chance, mask * 500 / max(int(mask.sum()), 1))
+        return np.asarray(np.minimum(chance, 1.0))
+
+    def on(self, rows: Rows) -> RuleSet:
+        """The rules with the votes that these rows give them."""
+        inside = np.zeros(len(self.weight), bool)
+        inside[rows] = True
+        weight, drawn, new = self.weight * inside, self.drawn, slice(self.n_old, None)
+        sample = self.log_odds[drawn], self.target[drawn], weight[drawn] / self.chance[drawn]
+        shift, votes = _regress(self.masks, *sample, self.start, self.ridge, self.signs)
+        if len(self.new_masks):
+            margin = self._voting(shift, votes).margin(self.schema, self.evidence.table)
+            log_odds = self.calibration.slope * (margin - self.evidence.optimism)
+            labels = self.evidence.rare.astype(np.float64)
+            labelled = log_odds + self.calibration.offset, labels, weight
+            more, votes[new] = _regress(
+                self.new_masks, *labelled, votes[new], self.ridge[new], self.signs[new]
+            )
+            shift += more
+        return self._voting(shift, votes)
+
+    def _voting(self, shift: float, coefficients: Floats) -> RuleSet:
+        slope = self.calibration.slope
+        votes = iter((coefficients / slope).tolist())
+        stages = (
+            Stage(
+                tuple(replace(r, vote=on_grid(s.default + next(votes))) for r in s.rules), s.default
+            )
+            for s in self.rules.stages
+        )
+        return RuleSet(on_grid(self.rules.intercept + shift / slope), tuple(stages))
+
+
+def _masks(rules: RuleSet, schema: Schema, table: Table) -> Codes:
+    masks = np.zeros((len(rules.rules), table.n_rows), np.uint8)
+    for rows, deciding in rules.program(schema).deciding(table) if rules.rules else ():
+        masks[:, rows] = deciding
+    return masks
+
+
+def _regress(
+    masks: Codes,
+    log_odds: Floats,
+    target: Floats,
+    weight: Floats,
+    start: Floats,
+    ridge: Floats,
+    signs: Rows,
+) -> tuple[float, Floats]:
+    """The intercept's shift and the coefficients. `log_odds` are those at `start`."""
+    chance = (sigmoid(log_odds) + target) / 2
+    curvature = weight * chance * (1 - chance) + 1e-12
+    # Centred and scaled by their curvature, the coefficients converge in a few dozen steps.
+    total = curvature.sum()
+    centre = _totals(masks, curvature.astype(np.float32)) / total
+    unit = 1 / np.sqrt(np.append(total, total * centre * np.abs(1 - centre) + ridge))
+
+    def loss(scaled: Floats) -> tuple[float, Floats]:
+        shift, moves = scaled[0] * unit[0], scaled[1:] * unit[1:]
+        new = log_odds + shift - (centre * moves).sum() + _sums(masks, moves)
+        error = weight * (sigmoid(new) - target)
+        slopes = _totals(masks, error.astype(np.float32)) - centre * error.sum() + ridge * moves
+        value = log_loss(new, target, weight) + float((ridge * moves**2).sum()) / 2
+        return value, np.append(error.sum(), slopes) * unit
+
+    to_zero = -start / unit[1:]
+    low = np.append(-np.inf, np.where(signs > 0, to_zero, -np.inf))
+    high = np.append(np.inf, np.where(signs < 0, to_zero, np.inf))
+    how = {"jac": True, "options": {"maxiter": 60, "gtol": 1e-3, "ftol": 1e-8}}
+    scaled = minimize(loss, 0 * unit, method="L-BFGS-B", bounds=Bounds(low, high), **how).x
+    moves = scaled[1:] * unit[1:]
+    votes = np.where(signs * (start + moves) < 0, 0.0, start + moves)  # rounding may cross a bound
+    return float(scaled[0] * unit[0] - (centre * moves).sum()), votes
+
+
+@summing_kernel
+def _sums(masks: Codes, votes: Floats) -> Floats:
+    """For each row, the votes of the rules that cover it."""
+    sums = np.zeros(masks.shape[1])
+    for rule in range(len(masks)):
+        vote, mask = votes[rule], masks[rule]
+        for i in range(len(sums)):
+            sums[i] += vote * mask[i]
+    return sums
+
+
+@summing_kernel
+def _totals(masks: Codes, values: Lanes) -> Floats:
+    """For each rule, the values of the rows that it covers."""
+    totals = np.empty(len(masks))
+    for rule in range(len(masks)):
+        total, mask = np.float32(0), masks[rule]
+        for i in range(len(values)):
+            total += values[i] * np.float32(mask[i])
+        totals[rule] = total
+    return totals

@@ -1,0 +1,1 @@
+"""Yuan and Liu's neural network, whose weights are evolved for a measure."""

@@ -1,0 +1,60 @@
+"""Choose a network's inputs from the training rows."""
+
+import numpy as np
+
+from rareboost.errors import listing
+from rareboost.features.feature import Feature, feature_values, features_of
+from rareboost.model.network import Absent, Input, OneOf, Scaled
+from rareboost.table.schema import Schema
+from rareboost.table.table import Table
+from rareboost.table.values import Categories, Floats, Rows, is_missing
+
+MAX_LABELS = 100  # with an input of their own, in all columns together
+_TAIL = 0.01
+_LARGEST = 1e300  # so that a range cannot overflow
+
+
+def choose_inputs(
+    schema: Schema, table: Table, rows: Rows, clip_tails: bool
+) -> tuple[tuple[Input, ...], list[str]]:
+    """The inputs that vary among these rows, and a note if labels had to be pooled.
+
+    Pooled labels have no input, so the network treats them all as it treats an unseen label.
+    """
+    inputs: dict[Feature, list[Input]] = {}
+    labels: dict[Feature, list[str]] = {}
+    for feature in features_of(schema):
+        values = feature_values(feature, schema, table)[rows]
+        inputs[feature] = [Absent(feature)] if 0 < is_missing(values).sum() < len(rows) else []
+        if not isinstance(values, Categories):
+            inputs[feature] += _scaled(feature, values, clip_tails)
+        elif np.count_nonzero(counts := values.counts()) > 1:
+            order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+            labels[feature] = [values.labels[i] for i in order]
+    most = _labels_each([len(names) for names in labels.values()])
+    for feature, names in labels.items():
+        inputs[feature] += [OneOf(feature, (name,)) for name in names[:most]]
+    pooled = dict.fromkeys(feature.column for feature in labels if len(labels[feature]) > most)
+    note = (
+        f"There are too many categories for a network, so in {listing(pooled)} all but the {most} "
+        "most frequent labels are pooled. The rule methods can tell more labels apart."
+    )
+    return tuple(item for items in inputs.values() for item in items), [note] if pooled else []
+
+
+def _labels_each(sizes: list[int]) -> int:
+    """The most labels that each column may keep, and never fewer than two."""
+    fitting = (n for n in range(MAX_LABELS, 2, -1) if np.minimum(sizes, n).sum() <= MAX_LABELS)
+    return next(fitting, 2)
+
+
+def _scaled(feature: Feature, values: Floats, clip_tails: bool) -> list[Scaled]:
+    known = values[np.isfinite(values)].clip(-_LARGEST, _LARGEST)
+    if not len(known) or known.min() == known.max():
+        return []
+    low, high = known.min(), known.max()
+    if clip_tails:  # a single outlier would squeeze every other row towards one end
+        inner = np.quantile(known, [_TAIL, 1 - _TAIL], method="nearest")
+        low, high = inner if inner[0] < inner[1] else (low, high)
+    fill = (np.median(known) - low) / (high - low)
+    return [Scaled(feature, float(low), float(high), float(fill))]

@@ -1,0 +1,1 @@
+"""RuleBoost, the default learner: gradient boosting of rules, and distillation to a few."""

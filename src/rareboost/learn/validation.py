@@ -1,0 +1,69 @@
+"""Rows that the user sets aside for stopping, calibration and the threshold."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rareboost.errors import RareBoostError
+from rareboost.features.feature import wall_clock
+from rareboost.learn.inputs import Inputs, per_row, read_weights
+from rareboost.model.lazy import collected, is_lazy
+from rareboost.table.schema import Schema, conform
+from rareboost.table.table import as_table, typed_table
+from rareboost.table.values import Categories, Dates, Values
+
+
+def append_validation(
+    inputs: Inputs, schema: Schema, validation: Any, y: Any, weight: Any, sampled: bool
+) -> Inputs:
+    """The training rows followed by the validation rows: a frame, (X, y) or (X, y, weights).
+
+    If the training rows were `sampled`, these may have been or not, so they are weighted to the
+    same rare share. The command line gives a function that reads the frame by the training schema.
+    """
+    if callable(validation):
+        validation = validation(schema)
+    if not isinstance(validation, tuple):
+        validation = (validation, y if isinstance(y, str) else None)
+    if len(validation) not in (2, 3) or validation[1] is None:
+        raise RareBoostError("Give validation as (X, y), or as a frame when y is a column's name.")
+    table = as_table(collected(validation[0]) if is_lazy(validation[0]) else validation[0])
+    rare = inputs.target.is_rare(per_row(table, validation[1], "validation target"))
+    named_weight = weight if isinstance(weight, str) else None
+    weights = read_weights(table, validation[2] if len(validation) == 3 else named_weight)
+    kept = np.flatnonzero(weights)
+    if min(rare[kept].sum(), (~rare[kept]).sum()) < 2:
+        raise RareBoostError("The validation rows need at least two rare and two common rows.")
+    if sampled:
+        (common, rares), (held_common, held_rares) = (
+            np.bincount(*labelled) for labelled in ((inputs.rare, inputs.weight), (rare, weights))
+        )
+        weights = np.where(rare, 1, common / rares * held_rares / held_common) * weights
+    names = tuple(column.name for column in schema.columns if not column.left_out)
+    table = schema.align(table, names)
+    columns = {}
+    for name in names:
+        column = schema.by_name[name]
+        first, second = conform(column, inputs.table[name]), conform(column, table[name])[kept]
+        columns[name] = _joined(first, second)
+    return replace(
+        inputs,
+        table=typed_table(names, len(inputs.rare) + len(kept), columns.__getitem__),
+        rare=np.append(inputs.rare, rare[kept]),
+        weight=np.append(inputs.weight, weights[kept]),
+    )
+
+
+def _joined(first: Any, second: Any) -> Values:
+    if isinstance(first, Categories):
+        shifted = np.where(second.codes < 0, -1, second.codes + len(first.labels))
+        codes = np.append(first.codes, shifted).astype(np.int32)
+        return Categories(codes, first.labels + second.labels, first.stored_as)
+    if isinstance(first, Dates) and first.time_zone and second.time_zone:
+        return Dates(np.append(first.ticks, second.ticks), first.time_zone)
+    if isinstance(first, Dates):
+        return Dates(
+            np.concatenate([wall_clock(part, first.time_zone) for part in (first, second)])
+        )
+    return np.append(first, second)

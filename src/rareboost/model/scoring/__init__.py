@@ -1,0 +1,1 @@
+"""The two engines that score rules: compiled bitsets, and lookups in plain Python."""

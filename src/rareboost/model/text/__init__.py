@@ -1,0 +1,1 @@
+"""A model as text and HTML, and rules parsed back from text."""

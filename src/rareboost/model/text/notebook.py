@@ -1,0 +1,61 @@
+"""A model as a table in a notebook."""
+
+from html import escape
+from typing import TYPE_CHECKING
+
+from rareboost.model.network import Network
+from rareboost.model.rules import RuleSet
+from rareboost.model.text import printing
+
+if TYPE_CHECKING:
+    from rareboost.trained_model import Model
+
+# Notebooks would otherwise read the text between two dollar signs as mathematics.
+_PLAIN = 'class="tex2jax_ignore mathjax_ignore"'
+
+
+def model_html(model: "Model") -> str:
+    if isinstance(model.scorer, Network) or not model.rules:
+        body = _text(printing.body(model, None))
+    else:
+        body = _rule_table(model.scorer)
+    heading, policy = printing.heading(model), printing.policy(model)
+    return f"<div {_PLAIN}>{_text(heading)}{body}{_text(policy)}</div>"
+
+
+def _text(text: str) -> str:
+    return f'<pre style="white-space:pre-wrap;margin:.6em 0">{escape(text)}</pre>'
+
+
+def _row(tag: str, *cells: str) -> str:
+    sides = ["right"] * (len(cells) - 1) + ["left"]
+    parts = (
+        f'<{tag} style="text-align:{side}">{escape(cell)}</{tag}>'
+        for cell, side in zip(cells, sides, strict=True)
+    )
+    return f"<tr>{''.join(parts)}</tr>"
+
+
+def _rule_table(scorer: RuleSet) -> str:
+    staged, caption = printing.is_staged(scorer), f"{printing.recipe(scorer)}."
+    head: tuple[str, ...]
+    rows: list[tuple[str, ...]] = []
+    if staged:
+        head = ("Stage", "Rule", "Vote", "If")
+        for number, stage in enumerate(scorer.stages, 1):
+            rows += [(str(number), f"#{r.id}", f"{r.vote:+.4f}", str(r)) for r in stage.rules]
+            rows.append((str(number), "", f"{stage.default:+.4f}", "otherwise"))
+    else:
+        rules = list(scorer.rules)
+        if len(rules) > printing.LONG:
+            rules.sort(key=lambda rule: -abs(rule.vote))
+        head = ("Rule", "Vote", "If")
+        rows = [(f"#{r.id}", f"{r.vote:+.4f}", str(r)) for r in rules]
+    if len(scorer.rules) > printing.LONG:
+        rows = rows[: printing.LONG]
+        which = "first lines" if staged else "largest votes"
+        caption += (
+            f" These are the {which}; model.describe() gives all {len(scorer.rules):,} rules."
+        )
+    body = "".join(_row("td", *row) for row in rows)
+    return f"{_text(caption)}<table><thead>{_row('th', *head)}</thead><tbody>{body}</tbody></table>"

@@ -1,0 +1,1 @@
+"""Threshold tuning: one policy for each kind of decision."""

@@ -1,0 +1,53 @@
+"""How a model was trained, and what was measured then."""
+
+from typing import Literal
+
+from rareboost.model.curve import Curve
+from rareboost.model.fingerprint import Fingerprint
+from rareboost.model.profile import Profile
+from rareboost.model.rules import Frozen
+
+Source = Literal["out of fold", "validation rows", "training rows", "corrected training rows"]
+Setting = bool | int | float | str | None
+
+
+class SizeResult(Frozen, frozen=True):
+    """Out-of-fold results of a model cut down to some number of rules. None is the full model."""
+
+    max_rules: int | None
+    average_precision: float
+    measure: float
+
+
+class Money(Frozen, frozen=True):
+    """The value of all rare rows and of those caught, and what the reviews cost."""
+
+    at_stake: float
+    caught: float
+    reviews: float
+
+
+class TrainingInfo(Frozen, frozen=True):
+    method: str
+    settings: dict[str, Setting]
+    version: str  # of rareboost
+    rows: int
+    rare_rows: int
+    data_hash: str
+    source: Source  # of `counts` and `curve`
+    curve: Curve
+    own_curve: Curve  # of the final model on its training rows, for alert budgets
+    measure: str | None = None  # a function is kept by name only
+    counts: tuple[float, float, float, float] = (0, 0, 0, 0)  # tp, fp, tn, fn at the threshold
+    measure_value: float | None = None
+    unmet: str | None = None  # says what is attainable when the goal is not
+    notes: tuple[str, ...] = ()
+    shorter: tuple[SizeResult, ...] = ()
+    money: Money | None = None
+    common_weight: float = 1.0  # how many common rows each one in training stood for
+    profile: Profile | None = None
+    edits: tuple[str, ...] = ()
+    monotone: dict[str, int] = {}  # noqa: RUF012  # 1 or -1 by column; an edit keeps to them
+    forbidden: tuple[str, ...] = ()  # columns that no later edit may bring back
+    last_id: int = 0  # the highest ID that an edit has seen, so that none is used again
+    fingerprint: Fingerprint | None = None

@@ -1,0 +1,57 @@
+"""Rows by period, in whichever unit gives a table that can be read."""
+
+import numpy as np
+
+from rareboost.errors import RareBoostError
+from rareboost.features.feature import wall_clock
+from rareboost.table.schema import Column, conform
+from rareboost.table.values import Categories, Dates, Rows, Values, is_missing, label_text
+
+_MOST, _MOST_NAMED = 14, 120
+
+
+def periods_of(values: Values) -> dict[str, Rows]:
+    """Dates go by day, week, month, quarter or year. Other values go as they are, or in tenths."""
+    if isinstance(values, Categories):
+        try:
+            values = conform(Column("times", "date"), values)
+        except RareBoostError:
+            values = conform(Column("times", "categorical"), values)
+    absent = is_missing(values)
+    rows = np.flatnonzero(~absent)
+    if isinstance(values, Dates):
+        names, index = _by_date(wall_clock(values, values.time_zone)[rows].astype("datetime64[D]"))
+    elif isinstance(values, Categories):
+        used, index = np.unique(values.codes[rows], return_inverse=True)
+        names = [values.labels[code] for code in used]
+        if len(names) > _MOST_NAMED:
+            raise RareBoostError(
+                f"The times are text with {len(names):,} different values, such as {names[0]!r}. "
+                "Give dates, numbers, or the names of a few periods."
+            )
+    else:
+        distinct, index = np.unique(values[rows], return_inverse=True)
+        names = list(map(label_text, distinct))
+        if len(names) > _MOST:
+            starts = np.unique(np.quantile(index, np.arange(10) / 10, method="higher"))
+            names = [f"from {names[i]}" for i in starts]
+            index = starts.searchsorted(index, "right") - 1
+    periods = {name: rows[index == k] for k, name in enumerate(names)}
+    return periods | {"(no time)": np.flatnonzero(absent)} if absent.any() else periods
+
+
+def _by_date(days: np.ndarray) -> tuple[list[str], Rows]:
+    months = days.astype("datetime64[M]")
+    units = {
+        "{}": days,
+        "week of {}": days - (days.astype(np.int64) + 3) % 7,  # day 0 was a Thursday
+        "{:.7}": months,
+        "quarter from {}": months - months.astype(np.int64) % 3,
+        "{:.4}": days.astype("datetime64[Y]"),
+    }
+    for form, starts in units.items():
+        distinct, index = np.unique(starts, return_inverse=True)
+        names = [form.format(str(start)) for start in distinct[:_MOST_NAMED]]
+        if len(distinct) <= _MOST:
+            break
+    return names, np.minimum(index, len(names) - 1)

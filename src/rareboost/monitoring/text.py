@@ -1,0 +1,87 @@
+"""What `drift` found, in words and tables."""
+
+import textwrap
+
+from rareboost.monitoring.results import Change, Drift, Period, RuleRate
+from rareboost.runtime.text import aligned, counted, printable
+
+_SHOWN = 15
+
+
+def _share(share: float | None) -> str:
+    return "-" if share is None else f"{share:.2%}" if share < 0.1 else f"{share:.1%}"
+
+
+def _rate(precision: float | None) -> str:
+    return "-" if precision is None else f"{precision:.1%}"  # a profile keeps no more digits
+
+
+def _range(ends: tuple[float, float]) -> str:
+    return " to ".join(dict.fromkeys(map(_share, ends)))
+
+
+def drift_text(drift: Drift) -> str:
+    verdict = "Material change" if drift.material else "No material change"
+    expected = _range(drift.expected_mean_probability)
+    overall = [
+        ("", "Expected", "Found"),
+        ("Rows flagged", _range(drift.expected_alert_share), _share(drift.alert_share)),
+        ("Mean probability", expected, _share(drift.mean_probability)),
+    ]
+    if drift.precision is not None:
+        overall.append(("Precision", _rate(drift.expected_precision), _rate(drift.precision)))
+    where = counted(drift.rows, "row")
+    if drift.material and not any(change.material for change in drift.changes):
+        where = f"{counted(sum(p.material for p in drift.periods), 'period')} of these {where}"
+    parts = [
+        f"{verdict} in {where}.",
+        aligned(overall, "<>>"),
+        _changes(drift.changes),
+        _rules(drift.rules),
+        _periods(drift.periods),
+        "\n".join(textwrap.fill(printable(note), 100) for note in drift.notes),
+    ]
+    return "\n\n".join(part for part in parts if part)
+
+
+def _changes(changes: tuple[Change, ...]) -> str:
+    if not changes:
+        return ""
+    rows = [("", "Beyond chance (! is material)", "Expected", "Found", "Alerts")]
+    for c in changes[:_SHOWN]:
+        effect = "" if c.effect is None else f"{round(c.effect):+,}" if round(c.effect) else "0"
+        rows.append(("!" * c.material, _cut(c.what), _share(c.expected), _share(c.found), effect))
+    more = f"\nAnd {len(changes) - _SHOWN:,} more; --json lists all." * (len(changes) > _SHOWN)
+    return aligned(rows, "<<>>>") + more
+
+
+def _cut(text: str, width: int = 68) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def _rules(rules: tuple[RuleRate, ...]) -> str:
+    if not rules:
+        return ""
+    shown, more = rules, ""
+    if len(rules) > 2 * _SHOWN:
+        shown = rules[:10]
+        more = f"\nThe first 10 rules of {len(rules):,}; --json lists all."
+    rows = [("Rule", "Fired in training", "Fires", "Precision in training", "Precision")]
+    for r in shown:
+        fires = _share(r.expected_fires), _share(r.fires)
+        rows.append((f"#{r.id}", *fires, _rate(r.expected_precision), _rate(r.precision)))
+    width = 5 if any(r.precision is not None for r in rules) else 3
+    return aligned([row[:width] for row in rows], ">" * width) + more
+
+
+def _periods(periods: tuple[Period, ...]) -> str:
+    if not periods:
+        return ""
+    rows = [["", "Period", "Rows", "Flagged", "Mean probability", "Precision", "Largest change"]]
+    for p in periods:
+        shares = _share(p.alert_share), _share(p.mean_probability), _rate(p.precision)
+        what = _cut(p.changes[0].what, 44) if p.material else ""
+        rows.append(["!" * p.material, p.name, f"{p.rows:,}", *shares, what])
+    if all(p.precision is None for p in periods):
+        return aligned([row[:5] + row[6:] for row in rows], "<<>>><")
+    return aligned(rows, "<<>>>><")

@@ -1,0 +1,51 @@
+"""Pass 4 of a streamed fit: count a model's scores over the whole table."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from rareboost.model.curve import Curve
+from rareboost.model.rules import off_grid
+from rareboost.partitions.parts import Parts
+from rareboost.runtime.progress import Progress
+from rareboost.streaming.passes import Roles
+from rareboost.table.values import Floats
+from rareboost.trained_model import Model
+
+
+def recount(parts: Parts, roles: Roles, model: Model, curve: Curve, progress: Progress) -> Curve:
+    """The curve's thresholds, with the counts of the whole table."""
+    inner = np.array(curve.thresholds[1:-1])
+    work, step = partial(_count, roles, model, inner[::-1].copy()), "Pass 4: counting the alerts"
+    columns = [*model.columns, *filter(None, [roles.target, roles.weight])]
+    sums = np.zeros((3, len(inner) + 1))
+    highest, lowest = curve.thresholds[0] - 1, curve.thresholds[-1] + 1
+    for own, extremes in parts.map(work, columns, step=step, progress=progress):
+        sums += own
+        highest, lowest = max([highest, *extremes]), min([lowest, *extremes])
+    rare, common, scores = sums[:, ::-1]
+    filled = rare + common > 0
+    thresholds = [off_grid(highest + 1), *np.append(inner, off_grid(lowest - 1))[filled].tolist()]
+    tp, fp = (np.append(0.0, np.cumsum(side[filled])).tolist() for side in (rare, common))
+    margins = scores[filled] / (rare + common)[filled]
+    return Curve(tuple(thresholds), tuple(tp), tuple(fp), tuple(margins.tolist()), curve.n_rare)
+
+
+def _count(
+    roles: Roles, model: Model, rising: Floats, frame: pl.DataFrame, position: int
+) -> tuple[Floats, list[float]]:
+    """Between thresholds: the rare weight, the common weight and the weighted score. And its range.
+
+    The score is what the decision ranks rows by: the margin, or else the expected loss.
+    """
+    if frame.is_empty():
+        return np.zeros((3, len(rising) + 1)), []
+    rare, weight = roles.rare(frame, model.target), roles.weights(frame)
+    weight = np.where(rare, weight, model.training.common_weight * weight)
+    decided = model.decide(frame, n_jobs=1)
+    score = decided.margin if decided.value is None else decided.probability * decided.value
+    step = np.searchsorted(rising, score)
+    terms = weight * rare, weight * ~rare, weight * score
+    sums = np.array([np.bincount(step, term, len(rising) + 1) for term in terms], float)
+    return sums, [float(score.min()), float(score.max())]

@@ -1,0 +1,61 @@
+"""Bring the target, weights, groups and times into a table that is to be read in parts."""
+
+from typing import Any
+
+import polars as pl
+
+from rareboost.errors import RareBoostError, suggestion
+from rareboost.learn.inputs import per_row
+from rareboost.model.lazy import is_lazy
+from rareboost.partitions.frames import as_parts, as_polars, as_series
+from rareboost.partitions.parts import Parts
+from rareboost.streaming.passes import Roles
+from rareboost.table.table import as_table
+from rareboost.table.values import is_from
+
+
+def with_roles(X: Any, given: tuple[Any, ...], memory: int, threads: int) -> tuple[Parts, Roles]:
+    """`given` is in the order of Roles. What is not a column's name becomes a column."""
+    if given[0] is None:
+        raise RareBoostError("fit requires y to be passed, but the target y is None.")
+    target, *others = given
+    if not isinstance(target, str):
+        target = _as_numbers(target)
+    elif hasattr(X, "assign") and target in X.columns:
+        X = X.assign(**{target: _as_numbers(X[target])})
+    if not is_lazy(X):
+        if not as_table(X).named:
+            raise RareBoostError(
+                "The array is over the memory budget, and only a table with named columns can be "
+                "sampled. Give a frame, or leave `memory` out."
+            )
+        X = as_polars(X)
+    names: list[Any] = []
+    for role, values in zip(Roles._fields, (target, *others), strict=True):
+        if values is None or isinstance(values, str):
+            names.append(values)
+        else:
+            names.append(f"\0{role}")
+            X = _attached(X, values, names[-1], f"{role} column")
+    parts = as_parts(X, memory, threads)
+    for role, name in zip(Roles._fields, names, strict=True):
+        if name is not None and name not in parts.names:
+            hint = suggestion(name, parts.names)
+            raise RareBoostError(f"There is no {role} column {name!r}. {hint}")
+    return parts, Roles(*names)
+
+
+def _as_numbers(labels: Any) -> Any:
+    """Polars has only categories of text, and labels must come back as they were given."""
+    categories = getattr(getattr(labels, "dtype", None), "categories", None)
+    plain = {"i": "Int64", "u": "Int64", "f": "float64"}
+    kind = getattr(getattr(categories, "dtype", None), "kind", None)
+    return labels.astype(plain[kind]) if kind in plain else labels
+
+
+def _attached(X: Any, values: Any, name: str, role: str) -> Any:
+    if isinstance(X, pl.DataFrame):
+        return X.with_columns(as_series(per_row(as_table(X), values, role), name))
+    if is_from("dask.dataframe", "DataFrame", X) and is_from("dask.dataframe", "Series", values):
+        return X.assign(**{name: values})
+    raise RareBoostError(f"With a lazy frame, give the {role} by name, and keep it in the frame.")
