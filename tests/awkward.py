@@ -7,12 +7,15 @@ from decimal import Decimal
 
 import polars as pl
 
-from rareboost.features.feature import MONTHS, WEEKDAYS, features_of, is_categorical
+from rareboost.features.date_parts import MONTHS, WEEKDAYS
+from rareboost.features.feature_set import FeatureSet
 from rareboost.model.calibration import Calibration
+from rareboost.model.conditions import Among, Presence, Range
 from rareboost.model.curve import Curve
 from rareboost.model.decisions import Band, Bands, ExpectedValue, Override, Threshold
 from rareboost.model.network import Absent, Network, OneOf, Scaled, Unit
-from rareboost.model.rules import Among, Presence, Range, Rule, RuleSet, Stage, off_grid, on_grid
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import Rule, Stage, off_grid, on_grid
 from rareboost.model.training import TrainingInfo
 from rareboost.table.schema import Column, Schema
 from rareboost.table.target import Target
@@ -80,7 +83,7 @@ class Maker:
         self.columns = COLUMNS + ZONED * zones
         self.schema = Schema(tuple(column for column, _, _ in self.columns))
         self.pools = {column.name: pool for column, _, pool in self.columns}
-        self.features = features_of(self.schema)
+        self.features = list(FeatureSet(self.schema))
 
     def rows(self, n):
         return pl.DataFrame(
@@ -107,7 +110,7 @@ class Maker:
         rng, missing = self.rng, self.rng.random() < 0.4
         if rng.random() < 0.1:
             return Presence(feature, missing)
-        if is_categorical(feature, self.schema):
+        if FeatureSet(self.schema)[feature].categorical:
             return Among(feature, self.labels(feature), rng.random() < 0.4, missing)
         low, high = self.ends(feature)
         return Range(feature, *rng.choice([(low, None), (None, high), (low, high)]), missing)
@@ -129,7 +132,7 @@ class Maker:
     def network(self):
         inputs = []
         for feature in self.rng.sample(self.features, 8):
-            if is_categorical(feature, self.schema):
+            if FeatureSet(self.schema)[feature].categorical:
                 inputs.append(OneOf(feature, self.labels(feature)))
             else:
                 low, high = self.rng.choice([(0.0, 23.0), (-1.0, 249.9), (0.1, 2.0**53)])

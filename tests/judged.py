@@ -8,8 +8,10 @@ from msgspec.structs import replace
 import rareboost as rb
 from rareboost.features.feature import Feature
 from rareboost.model.calibration import Calibration
+from rareboost.model.conditions import Range
 from rareboost.model.decisions import ExpectedValue, Override, Threshold
-from rareboost.model.rules import Range, Rule, RuleSet, Stage
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import Rule, Stage
 
 # With the rules of `by_hand`, the margins are 3, 3, 1, 1, 0, 0, -2, -2, -2, -2.
 ROWS = pl.DataFrame(

@@ -1,4 +1,4 @@
-"""The Model: all that is needed to score raw rows, and nothing of how it was found."""
+"""The Model that users hold: its data, with methods to score, explain, print and export it."""
 
 import os
 from functools import cached_property
@@ -9,26 +9,24 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from rareboost.errors import warn
+from rareboost.features.feature_set import FeatureTable
 from rareboost.measures import Score, as_measure
 from rareboost.model import reasons, storage
-from rareboost.model.calibration import Calibration
-from rareboost.model.decisions import Decided, Decision, ExpectedValue, decide, overriding
-from rareboost.model.lazy import collected, decide_lazily, is_lazy
-from rareboost.model.network import Network
-from rareboost.model.rules import Frozen, Rule, RuleSet
-from rareboost.model.scoring.single import RowScorer
+from rareboost.model.data import By, ModelData, decide, features_for
+from rareboost.model.decisions import BandGoals, Decided
+from rareboost.model.scoring.plain import PlainScorer
 from rareboost.model.text import printing
-from rareboost.model.thresholds.bands import Goals, aim_bands
-from rareboost.model.thresholds.tuning import aim
-from rareboost.model.training import TrainingInfo
+from rareboost.model.text.rule_lists import MAX_LISTED
+from rareboost.model.thresholds.bands import BandsPolicy
+from rareboost.model.thresholds.measure import ThresholdPolicy
+from rareboost.model.thresholds.policy import MarginPolicy
+from rareboost.partitions.lazy import in_memory, is_lazy
 from rareboost.runtime.threads import thread_count
-from rareboost.table.schema import Schema
-from rareboost.table.table import Table, as_table
-from rareboost.table.target import Target
+from rareboost.table.table import as_table
 from rareboost.table.values import Flags, Floats
 
 
-class Model(Frozen, frozen=True, dict=True):
+class Model(ModelData, frozen=True):
     """A trained detector: frozen, plain data that scores raw rows.
 
     Rows may be a pandas, Polars or Arrow frame, an array, a sparse matrix, or a dict for one row.
@@ -36,42 +34,21 @@ class Model(Frozen, frozen=True, dict=True):
     Columns are matched by name, and only those in `columns` are needed.
     """
 
-    schema: Schema
-    target: Target
-    scorer: RuleSet | Network
-    calibration: Calibration
-    decision: Decision
-    training: TrainingInfo
-
-    @property
-    def rules(self) -> tuple[Rule, ...]:
-        """Every rule, each with its `id`, `conditions` and `vote`."""
-        return self.scorer.rules
-
     @cached_property
-    def columns(self) -> tuple[str, ...]:
-        """The columns that scoring reads."""
-        used = {feature.column for feature in self.scorer.features}
-        used |= {feature.column for feature in overriding(self.decision).features}
-        if isinstance(self.decision, ExpectedValue):
-            used.add(self.decision.column.name)
-        return tuple(name for name in self.schema.by_name if name in used)
+    def _plain(self) -> PlainScorer | None:
+        return PlainScorer(self) if self.rules else None
 
-    @cached_property
-    def _single(self) -> RowScorer | None:
-        if isinstance(self.scorer, RuleSet) and self.schema.named and self.columns:
-            return RowScorer(self, self.scorer)
-        return None
-
-    def _table(self, X: Any) -> Table:
-        X = collected(X, self.columns) if is_lazy(X) else X
-        return self.schema.align(as_table(X), self.columns)
+    def _features(self, X: Any) -> FeatureTable:
+        return features_for(self, as_table(in_memory(X, self.columns)))
 
     def margin(self, X: Any, *, n_jobs: int | None = -1) -> Floats:
         """Each row's score: the sum of its votes."""
         if isinstance(X, dict) or is_lazy(X):
             return self.decide(X, n_jobs=n_jobs).margin
-        return self.scorer.margin(self.schema, self._table(X), thread_count(n_jobs))
+        features, threads = self._features(X), thread_count(n_jobs)
+        if self._plain and self._plain.claims(features.n_rows):
+            return self._plain.engine.margin(features)
+        return self.scorer.margin(features, threads)
 
     def probability(self, X: Any, *, n_jobs: int | None = -1) -> Floats:
         """Each row's probability of being rare."""
@@ -81,13 +58,26 @@ class Model(Frozen, frozen=True, dict=True):
 
     def decide(self, X: Any, *, n_jobs: int | None = -1) -> Decided:
         """Each row's `margin`, `probability` and `alert`, and its `band` or `value` if any."""
-        if isinstance(X, dict) and (single := self._single) and single.takes(X):
-            return single.decide(X)
+        plain = self._plain
+        if isinstance(X, dict) and plain and self.schema.named and plain.takes(X):
+            return plain.decide_row(X)
         if is_lazy(X):
-            return decide_lazily(self, X, n_jobs)
-        table = self._table(X)
-        margin = self.scorer.margin(self.schema, table, thread_count(n_jobs))
-        return decide(self.decision, self.calibration, margin, self.schema, table)
+            return self._decide_in_parts(X, thread_count(n_jobs))
+        features, threads = self._features(X), thread_count(n_jobs)
+        if plain and plain.claims(features.n_rows):
+            return plain.decide(features)
+        return decide(self, features, self.scorer.margin(features, threads))
+
+    def _decide_in_parts(self, X: Any, threads: int) -> Decided:
+        from rareboost.partitions.frames import as_parts
+
+        columns = self.columns if self.schema.named else None
+        fields = zip(*as_parts(X, threads=threads).map(self._decide_part, columns), strict=True)
+        joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in fields]
+        return Decided(*joined)
+
+    def _decide_part(self, frame: Any, position: int) -> Decided:
+        return self.decide(frame, n_jobs=1)
 
     def alert(self, X: Any, *, n_jobs: int | None = -1) -> Flags:
         """Whether each row is flagged as rare."""
@@ -97,19 +87,17 @@ class Model(Frozen, frozen=True, dict=True):
         """Each row's label as given in training; True or False if there were more than two."""
         return np.array(self.target.outcomes)[self.alert(X, n_jobs=n_jobs).astype(np.intp)]
 
-    def explain(
-        self, X: Any, top: int | None = 3, *, by: reasons.By | None = None
-    ) -> reasons.Explanation:
+    def explain(self, X: Any, top: int | None = 3, *, by: By | None = None) -> reasons.Explanation:
         """For each row, the `top` rules or columns that raised its margin most.
 
         `top=None` lists every contribution, the negative ones too. A network has no rules, so
         it is explained `by="column"`, which also sums up a long model.
         """
-        return reasons.explain(self, self._table(X), top, by)
+        return reasons.explain(self, self._features(X), top, by)
 
     def importance(self, X: Any) -> dict[str, float]:
         """Each column's share in how the margin varies over these rows, the largest first."""
-        return reasons.importance(self, self._table(X))
+        return reasons.importance(self, self._features(X))
 
     def to_sql(
         self, table: str, dialect: str = "duckdb", *, reasons: int = 0, prefix: str = ""
@@ -125,16 +113,17 @@ class Model(Frozen, frozen=True, dict=True):
 
     def with_measure(self, measure: str | Score) -> "Model":
         """The same rules and probabilities, with one threshold for another measure."""
-        return self._decided_by(*aim(self.training, self.calibration, as_measure(measure)))
+        return self._retuned(ThresholdPolicy(as_measure(measure)))
 
-    def with_bands(self, bands: Goals) -> "Model":
+    def with_bands(self, bands: BandGoals) -> "Model":
         """The same rules and probabilities, with named bands, the strictest first.
 
         For example {"decline": "recall@precision=0.95", "review": "alerts=0.02", "approve": None}.
         """
-        return self._decided_by(*aim_bands(self.training, self.calibration, bands))
+        return self._retuned(BandsPolicy(bands))
 
-    def _decided_by(self, decision: Decision, training: TrainingInfo) -> "Model":
+    def _retuned(self, policy: MarginPolicy) -> "Model":
+        decision, training = policy.tune_on_curves(self)
         if training.unmet:
             warn(training.unmet)
         decision = replace(decision, overrides=self.decision.overrides)
@@ -149,7 +138,7 @@ class Model(Frozen, frozen=True, dict=True):
         storage.write(self, path)
 
     def __str__(self) -> str:
-        return self.describe(printing.LONG)
+        return self.describe(MAX_LISTED)
 
     def _repr_html_(self) -> str:
         from rareboost.model.text.notebook import model_html

@@ -77,7 +77,7 @@ def test_the_same_command_resumes_unless_the_data_changed(cli, folder, monkeypat
 
     def interrupted():
         with monkeypatch.context() as patch:
-            patch.setattr("rareboost.estimators.base.finish", stop)
+            patch.setattr("rareboost.learn.fit.finish", stop)
             return cli("fit", folder, *FIT)
 
     assert interrupted().code == 130

@@ -48,7 +48,7 @@ def seen(monkeypatch):
         made.append(tasks.Task(*fields))
         return made[-1]
 
-    monkeypatch.setattr("rareboost.estimators.base.Task", spy)
+    monkeypatch.setattr("rareboost.learn.fit.Task", spy)
     return made
 
 
@@ -201,7 +201,7 @@ def test_an_interrupted_fit_resumes(streamed, payments, tmp_path, monkeypatch, c
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("rareboost.estimators.base.finish", stop)
+        patch.setattr("rareboost.learn.fit.finish", stop)
         with pytest.raises(KeyboardInterrupt):
             quick(checkpoint=folder).fit(payments.lazy(), "fraud")
     assert sorted(path.suffix for path in folder.iterdir()) == [".json", ".parquet"]

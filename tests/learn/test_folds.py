@@ -17,12 +17,12 @@ def test_no_group_is_on_both_sides_and_no_fold_trains_on_the_future(seed, groupe
         assert not {*train} & {*held}
         assert not grouped or not {*groups[train]} & {*groups[held]}
         assert not timed or times[train].max() + 3 < times[held].min()
-    held = np.concatenate([fold.held for fold in folds])
+    held = np.concatenate([fold.validation for fold in folds])
     assert len({*held}) == len(held)
     assert timed or len(held) == 500
 
 
 def test_rare_rows_are_dealt_evenly():
     rare = np.arange(1000) < 23
-    counts = [rare[fold.held].sum() for fold in make_folds(rare, 5, np.random.default_rng(0))]
+    counts = [rare[fold.validation].sum() for fold in make_folds(rare, 5, np.random.default_rng(0))]
     assert sorted(counts) == [4, 4, 5, 5, 5]

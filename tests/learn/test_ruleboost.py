@@ -12,7 +12,8 @@ from rareboost.learn.ruleboost.growing import Limits, Scale, Space, best_conditi
 from rareboost.learn.ruleboost.newton import Block, Pace, boost
 from rareboost.learn.ruleboost.rule_selection import Lesson, Search, Term, covered
 from rareboost.model.calibration import sigmoid
-from rareboost.model.rules import Rule, RuleSet, Stage
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import Rule, Stage
 from rareboost.table.table import as_table
 
 seeds = st.integers(0, 10_000)

@@ -4,7 +4,7 @@ import polars as pl
 from judged import A, B, above, by_hand, overridden
 
 import rareboost as rb
-from rareboost.model.rules import Rule, Stage
+from rareboost.model.stages import Rule, Stage
 
 
 def shown(model):

@@ -5,9 +5,11 @@ from hypothesis import strategies as st
 
 import rareboost as rb
 from rareboost.features.feature import Feature
-from rareboost.model.rules import Among, Presence, Range, Rule, RuleSet, Stage
+from rareboost.features.feature_set import FeatureSet, FeatureTable
+from rareboost.model.conditions import Among, Presence, Range, just_below, rule_text
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import Rule, Stage
 from rareboost.model.text.parsing import parse_rule
-from rareboost.model.text.syntax import just_below, rule_text
 from rareboost.table.schema import Column, Schema
 from rareboost.table.table import as_table
 
@@ -57,7 +59,7 @@ def rules(draw):
 @given(rules())
 def test_any_rule_parses_back_to_itself(case):
     schema, conditions = case
-    assert parse_rule(rule_text(conditions), schema) == conditions
+    assert parse_rule(rule_text(conditions), FeatureSet(schema)) == conditions
 
 
 @pytest.mark.parametrize("estimator", [rb.RuleBoostClassifier, rb.RipperClassifier])
@@ -70,7 +72,7 @@ def test_rules_pasted_from_show_parse_back(estimator):
         elif line.lstrip().startswith("and "):
             pasted[-1] += f"\r\n{line}"
     assert len(pasted) >= 3
-    assert [parse_rule(text, model.schema) for text in pasted] == [
+    assert [parse_rule(text, model.feature_set) for text in pasted] == [
         r.conditions for r in model.rules
     ]
 
@@ -89,9 +91,9 @@ def test_rules_pasted_from_show_parse_back(estimator):
     ],
 )
 def test_typed_comparisons_mean_what_they_say(typed, printed, passing):
-    conditions, values = parse_rule(typed, SCHEMA), [-1, 0, 1, 2, None]
+    conditions, values = parse_rule(typed, FeatureSet(SCHEMA)), [-1, 0, 1, 2, None]
     rule_set = RuleSet(0.0, (Stage((Rule(1, conditions, 1.0),)),))
-    fired = rule_set.margin(SCHEMA, as_table({"amount": values}))
+    fired = rule_set.margin(FeatureTable(FeatureSet(SCHEMA), as_table({"amount": values})))
     assert rule_text(conditions) == printed
     assert [values[i] for i in np.flatnonzero(fired)] == passing
 
@@ -105,7 +107,7 @@ def test_typed_comparisons_mean_what_they_say(typed, printed, passing):
     ],
 )
 def test_labels_merge_and_take_their_usual_spelling(typed, printed):
-    assert rule_text(parse_rule(typed, SCHEMA)) == printed
+    assert rule_text(parse_rule(typed, FeatureSet(SCHEMA))) == printed
 
 
 @pytest.mark.parametrize(
@@ -136,7 +138,7 @@ def test_labels_merge_and_take_their_usual_spelling(typed, printed):
 )
 def test_a_mistake_is_pointed_at(marked, advice):
     with pytest.raises(rb.RareBoostError) as caught:
-        parse_rule(marked.replace("^", ""), SCHEMA, lambda _: ["fuel", "travel"])
+        parse_rule(marked.replace("^", ""), FeatureSet(SCHEMA), lambda _: ["fuel", "travel"])
     problem, line, pointer = str(caught.value).split("\n")
     assert advice in problem
     assert line[pointer.index("^") :] == marked.partition("^")[2]
@@ -144,14 +146,14 @@ def test_a_mistake_is_pointed_at(marked, advice):
 
 def test_a_quoted_new_label_only_warns():
     with pytest.warns(rb.RareBoostWarning, match="no label 'casino'"):
-        parsed = parse_rule('shop = "casino"', SCHEMA, lambda _: ["fuel"])
+        parsed = parse_rule('shop = "casino"', FeatureSet(SCHEMA), lambda _: ["fuel"])
     assert parsed == (Among(SHOP, ("casino",)),)
 
 
 @given(st.lists(st.sampled_from([*"(){},`\"'\\<>=!5", "amount", "shop", " and ", " in ", " is "])))
 def test_nonsense_gets_our_own_error(pieces):
     try:
-        conditions = parse_rule("".join(pieces), SCHEMA)
+        conditions = parse_rule("".join(pieces), FeatureSet(SCHEMA))
     except rb.RareBoostError:
         return
-    assert parse_rule(rule_text(conditions), SCHEMA) == conditions
+    assert parse_rule(rule_text(conditions), FeatureSet(SCHEMA)) == conditions

@@ -6,9 +6,11 @@ from hypothesis import strategies as st
 
 from rareboost import RareBoostError
 from rareboost.features.feature import Feature
+from rareboost.model.conditions import Among, Range
 from rareboost.model.decisions import Override, Threshold
 from rareboost.model.network import Network, Scaled, Unit
-from rareboost.model.rules import Among, Range, Rule, RuleSet, Stage
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import Rule, Stage
 from rareboost.table.schema import Column
 
 AMOUNT, SHOP = Feature("amount"), Feature("shop")

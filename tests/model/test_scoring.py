@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 
 from rareboost import RareBoostError
 from rareboost.features.feature import Feature
-from rareboost.model.rules import Among, Presence, Range, Rule, RuleSet, Stage
+from rareboost.features.feature_set import FeatureSet, FeatureTable
+from rareboost.model.conditions import Among, Presence, Range
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import Rule, Stage
 from rareboost.table.schema import Column, Schema
 from rareboost.table.table import as_table
 
@@ -52,11 +55,15 @@ def vote(stage, row):
     return stage.default
 
 
+def features(rows):
+    return FeatureTable(FeatureSet(SCHEMA), as_table(rows))
+
+
 @given(stages)
 def test_margins_are_what_the_rules_say(stages):
     expected = [1.5 + sum(vote(stage, row) for stage in stages) for row in ROWS]
     # Nine copies reach past one block of rows.
-    assert RuleSet(1.5, stages).program(SCHEMA).margin(as_table(ROWS * 9)).tolist() == expected * 9
+    assert RuleSet(1.5, stages).margin(features(ROWS * 9)).tolist() == expected * 9
 
 
 def test_a_feature_with_many_cuts_is_searched_alike():
@@ -65,7 +72,7 @@ def test_a_feature_with_many_cuts_is_searched_alike():
         for i in range(150)
     )
     expected = [sum(vote(stage, row) for stage in many) for row in ROWS]
-    assert RuleSet(0.0, many).program(SCHEMA).margin(as_table(ROWS)).tolist() == expected
+    assert RuleSet(0.0, many).margin(features(ROWS)).tolist() == expected
 
 
 MIXED = RuleSet(
@@ -86,15 +93,15 @@ def test_a_long_frame_scores_by_value_however_it_is_stored(number, text):
     # As a Float32, 0.1 is a little above the threshold.
     tenth = float(number == pl.Float32)
     expected = [2, 2 + tenth, 3, 0, 1] * 13_999 + [2, 2 + tenth, 3, 2, 3]
-    assert MIXED.program(SCHEMA).margin(as_table(frame), threads=2).tolist() == expected
+    assert MIXED.margin(features(frame), threads=2).tolist() == expected
 
 
 def test_more_labels_than_are_worth_hashing():
     frame = pl.DataFrame({"x": 0, "c": [*map(str, range(5000)), "a"]})
-    assert MIXED.program(SCHEMA).margin(as_table(frame)).tolist() == [0] * 5000 + [2]
+    assert MIXED.margin(features(frame)).tolist() == [0] * 5000 + [2]
 
 
 def test_a_bad_cell_in_a_long_frame_is_named_by_its_row():
     frame = pl.DataFrame({"x": ["1"] * 5000 + ["many"], "c": "a"})
     with pytest.raises(RareBoostError, match="row 5,001 holds the text 'many'"):
-        MIXED.program(SCHEMA).margin(as_table(frame))
+        MIXED.margin(features(frame))

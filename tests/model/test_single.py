@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rareboost import RareBoostError
-from rareboost.model.scoring.lookup import Lookup
+from rareboost.model.data import features_for
+from rareboost.model.scoring.lookup import LookupEngine
 from rareboost.table.table import as_table
 
 
@@ -21,11 +22,14 @@ from rareboost.table.table import as_table
 def test_lookups_and_single_rows_equal_the_kernel(seed):
     make = Maker(seed)
     model, rows = make.model(make.rules(40)), make.rows(40)
-    margin = model.scorer.program(model.schema).margin(as_table(rows))
-    assert Lookup(model.scorer, model.schema).margin(as_table(rows)).tolist() == margin.tolist()
+    features = features_for(model, as_table(rows))
+    margin = model.scorer.margin(features)
+    assert (
+        LookupEngine(model.scorer, model.feature_set).margin(features).tolist() == margin.tolist()
+    )
     batch = model.decide(rows)
     for i, row in enumerate(rows.with_columns(rows["price"].cast(float)).iter_rows(named=True)):
-        assert model._single.takes(row)
+        assert model._plain.takes(row)
         for one, many in zip(model.decide(row), batch, strict=True):
             assert one is many is None or one.tolist() == [many[i]]
 

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 import rareboost as rb
 from rareboost.evaluation.evaluate import labelled
-from rareboost.model.decisions import Threshold, overriding
-from rareboost.model.rules import Rule, RuleSet, Stage
+from rareboost.model.decisions import Threshold
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import Rule, Stage
 from rareboost.report.mistakes import worst
 from rareboost.report.rules import rule_lines
 from rareboost.report.segments import segment_grid
@@ -28,7 +29,7 @@ def scored(model, frame=ROWS, weight=None):
         model,
         rows,
         model.decide(frame),
-        overriding(model.decision).margin(model.schema, rows.table),
+        model.decision.override_rules.margin(model._features(rows.table)),
     )
 
 

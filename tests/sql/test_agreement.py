@@ -11,9 +11,11 @@ from msgspec.structs import replace
 import rareboost as rb
 from rareboost.estimators.methods import METHODS
 from rareboost.features.feature import Feature
-from rareboost.model.rules import Range, Rule, RuleSet, Stage
+from rareboost.model.conditions import Range
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import Rule, Stage
 from rareboost.sql import verify as proof
-from rareboost.sql.edges import edge_rows
+from rareboost.sql.edge_cases import edge_rows
 from rareboost.sql.engines import TABLE, engine
 from rareboost.table.schema import Column
 

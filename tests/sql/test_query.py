@@ -8,7 +8,9 @@ from sqlglot import exp
 
 from rareboost import RareBoostError
 from rareboost.features.feature import Feature
-from rareboost.model.rules import Among, Range, Rule, RuleSet, Stage
+from rareboost.model.conditions import Among, Range
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import Rule, Stage
 from rareboost.sql.dialects import DIALECTS
 from rareboost.table.schema import Column
 

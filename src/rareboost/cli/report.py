@@ -30,7 +30,7 @@ def report(
     reading: Reading,
 ) -> None:
     """Write one self-contained HTML page on how a model does on labelled rows."""
-    from rareboost.evaluation.tables import sentence
+    from rareboost.evaluation.results import sentence
     from rareboost.report.page import write_report
     from rareboost.trained_model import load
 

@@ -15,14 +15,13 @@ from rareboost.editing.votes import gather
 from rareboost.errors import RareBoostError, warn
 from rareboost.evaluation.evaluate import as_model, labelled
 from rareboost.evaluation.tables import amount, measure_label
+from rareboost.features.feature_set import FeatureTable
 from rareboost.learn.folds import Fold, make_folds
 from rareboost.learn.inputs import Inputs, common_weight, read_gap, read_inputs
 from rareboost.measures import Measure, Score, as_measure, confusion, precision, recall, sweep
-from rareboost.model.decisions import Decided, ExpectedValue
+from rareboost.model.decisions import BandGoals, Decided
 from rareboost.model.fingerprint import sample_hashes, seen_share
-from rareboost.model.network import Network
 from rareboost.model.text.printing import figures
-from rareboost.model.thresholds.bands import Goals
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.text import aligned, counted, printable
 from rareboost.table.table import Table, as_table
@@ -78,7 +77,7 @@ def edit(
     always: Any = (),
     never: Any = (),
     measure: str | Score | None = None,
-    bands: Goals | None = None,
+    bands: BandGoals | None = None,
     common_kept: float | None = None,
     gap: float | str | timedelta | None = None,
     verbose: bool = False,
@@ -99,9 +98,11 @@ def edit(
     weight = np.where(rare, rows.weight, factor * rows.weight)
     sampled = replace(draft.model.training, common_weight=factor)
     draft = draft._replace(model=replace(draft.model, training=sampled))
-    evidence = gather(old, table, rare, weight, folds, seen or 0.0)
+    evidence = gather(old, FeatureTable(old.feature_set, table), rare, weight, folds, seen or 0.0)
     with progress_bar(verbose) as progress:
         new = refitted(old, draft, goal, evidence, progress)
+    if new.training.unmet:
+        warn(new.training.unmet)
     _review(old, new, draft)
     log = [*draft.log, *_goal_changes(old, new, bands)]
     log.append(f"refitted on {counted(len(rare), 'row')}, {rare.sum():,} of them rare")
@@ -111,7 +112,7 @@ def edit(
     was, now = (each.decide(table) for each in (old, new))
     before, after = (_outcome(new, judge, decided, rare, weight) for decided in (was, now))
     gained, lost = now.alert & ~was.alert, was.alert & ~now.alert
-    label = "Saving" if isinstance(new.decision, ExpectedValue) else measure_label(judge.name)
+    label = "Saving" if new.decision.costs else measure_label(judge.name)
     parts = [
         "\n".join(printable(line[0].upper() + line[1:]) for line in _with_votes(log, new, draft)),
         _comparison(label, before, after, seen != 0),
@@ -151,8 +152,8 @@ def _seen(model: Model, rows: Inputs) -> float | None:
 
 def _folds(model: Model, rows: Inputs, gap: Any, seen: float | None) -> list[Fold]:
     """None for a network, which is not refitted, or for rows that the rules were learned on."""
-    span, rng = 0.0 if gap is None else read_gap(gap, rows), np.random.default_rng(0)
-    if seen == 1 or isinstance(model.scorer, Network):
+    span, rng = read_gap(gap, rows), np.random.default_rng(0)
+    if seen == 1 or not model.scorer.editable:
         return []
     given = {"groups": rows.groups, "times": rows.times, "gap": gap}
     if lacking := [k for k in given if given[k] is None and model.training.settings.get(k)]:
@@ -198,7 +199,7 @@ def _review(old: Model, new: Model, draft: Draft) -> None:
         )
 
 
-def _goal_changes(old: Model, new: Model, bands: Goals | None) -> list[str]:
+def _goal_changes(old: Model, new: Model, bands: BandGoals | None) -> list[str]:
     if bands is not None:
         named = (f"{name}={goal}" if goal else name for name, goal in bands.items())
         return [f"set the bands {', '.join(named)}"]
@@ -220,8 +221,8 @@ def _outcome(
 ) -> Outcome:
     counts = confusion(decided.alert, rare, weight)
     value = float(judge.objective(*counts))
-    if isinstance(model.decision, ExpectedValue):
-        net = np.asarray(decided.value) * rare - model.decision.review_cost
+    if costs := model.decision.costs:
+        net = np.asarray(decided.value) * rare - costs.review_cost
         value = float((weight * net)[decided.alert].sum())
     ranking = sweep(decided.margin, rare, weight).average_precision
     rates = float(precision(*counts)), float(recall(*counts))

@@ -6,12 +6,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rareboost.errors import RareBoostError, listing, suggestion, warn
-from rareboost.features.feature import Feature, feature_values
-from rareboost.model.decisions import ExpectedValue, Override, overriding
+from rareboost.features.feature import Feature
+from rareboost.features.feature_set import FeatureTable
+from rareboost.features.scanner import quote_name
+from rareboost.model.conditions import Among, Condition, Range, rule_text
+from rareboost.model.data import rules_and_overrides
+from rareboost.model.decisions import Override
 from rareboost.model.profile import Labels
-from rareboost.model.rules import Among, Condition, Range, Rule, RuleSet, Stage
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import Rule, Stage
 from rareboost.model.text.parsing import parse_rule
-from rareboost.model.text.syntax import feature_text, rule_text
 from rareboost.runtime.text import counted
 from rareboost.table.table import Table
 from rareboost.table.values import Categories
@@ -34,11 +38,11 @@ class Draft(NamedTuple):
     log: list[str]
 
 
-def vote_sign(conditions: tuple[Condition, ...], monotone: Mapping[str, int]) -> int:
+def vote_sign(conditions: tuple[Condition, ...], model: Model) -> int:
     """The sign that the vote needs for the margin to stay monotone, or 0 if any will do."""
-    signs = set()
+    signs, monotone = set(), model.training.monotone
     for c in conditions:
-        if isinstance(c, Range) and (direction := monotone.get(c.feature.column)):
+        if isinstance(c, Range) and (direction := model.feature_set[c.feature].direction(monotone)):
             signs |= {direction * s for end, s in ((c.low, 1), (c.high, -1)) if end is not None}
     if len(signs) > 1:
         names = listing(c.feature.column for c in conditions if c.feature.column in monotone)
@@ -53,28 +57,26 @@ def vote_sign(conditions: tuple[Condition, ...], monotone: Mapping[str, int]) ->
 def apply_changes(model: Model, changes: Changes, table: Table) -> Draft:
     """Removals come first, so one edit can replace a rule. A new rule gets an ID never used."""
     record = model.training
-    if not isinstance(model.scorer, RuleSet) and (changes.add or changes.forbid):
-        raise RareBoostError(
-            "A network has no rules, so only its overrides and its measure can be edited. To "
-            "leave out a column, fit it again with --drop."
+    if changes.add or changes.forbid:
+        model.scorer.as_rules(
+            ", so only its overrides and its measure can be edited. To leave out a column, fit it "
+            "again with --drop"
         )
-    by_id = {rule.id: rule for rule in (*model.rules, *overriding(model.decision).rules)}
+    by_id = {rule.id: rule for rule in rules_and_overrides(model)}
     removed = {(id := _known_id(given, by_id)): by_id[id] for given in changes.remove}
     log = [f"removed #{id}: {rule}" for id, rule in removed.items()]
     overrides = [o for o in model.decision.overrides if o.id not in removed]
     for name in dict.fromkeys(changes.forbid):
         _check_forbiddable(model, name, overrides)
-        users = {
-            r.id: r for r in model.rules if any(c.feature.column == name for c in r.conditions)
-        }
+        users = {r.id: r for r in model.rules if name in _inputs(model, r.conditions)}
         removed |= users
-        log.append(f"forbade {feature_text(Feature(name))}, removing {counted(len(users), 'rule')}")
+        log.append(f"forbade {quote_name(name)}, removing {counted(len(users), 'rule')}")
     forbidden = tuple(dict.fromkeys([*record.forbidden, *changes.forbid]))
     last_id, added = max([record.last_id, *by_id]), list[Rule]()
     kept = [rule for rule in model.rules if rule.id not in removed]
     for text in changes.add:
         rule = Rule(last_id := last_id + 1, _conditions(text, model, table, forbidden), 0.0)
-        vote_sign(rule.conditions, record.monotone)
+        vote_sign(rule.conditions, model)
         _refuse_twin(rule.conditions, [*kept, *added])
         added.append(rule)
         log.append(f"added #{rule.id}: {rule}")
@@ -85,14 +87,17 @@ def apply_changes(model: Model, changes: Changes, table: Table) -> Draft:
             _refuse_twin(conditions, [*newest, *overrides])
             newest.append(Override(last_id := last_id + 1, conditions, word == "always"))
             log.append(f"added #{last_id}: {word} alert if {rule_text(conditions)}")
-    scorer = model.scorer
     edited = replace(
         model,
-        scorer=_without(scorer, set(removed)) if isinstance(scorer, RuleSet) else scorer,
+        scorer=model.scorer if len(kept) == len(model.rules) else _without(model, set(removed)),
         decision=replace(model.decision, overrides=(*newest, *overrides)),
         training=replace(record, last_id=last_id, forbidden=forbidden),
     )
     return Draft(edited, tuple(added), log)
+
+
+def _inputs(model: Model, conditions: tuple[Condition, ...]) -> tuple[str, ...]:
+    return model.feature_set.inputs(condition.feature for condition in conditions)
 
 
 def _known_id(given: int | str, by_id: Mapping[int, Rule]) -> int:
@@ -109,13 +114,13 @@ def _check_forbiddable(model: Model, name: str, overrides: list[Override]) -> No
     if name not in model.schema.by_name:
         hint = suggestion(str(name), model.schema.by_name)
         raise RareBoostError(f"The model has no column {name!r} to forbid. {hint}")
-    if isinstance(model.decision, ExpectedValue) and model.decision.column.name == name:
+    if model.decision.value_feature == Feature(name):
         raise RareBoostError(
             f"{name!r} is the value column, which every alert depends on. To do without it, "
             "fit a new model."
         )
     for override in overrides:
-        if any(c.feature.column == name for c in override.conditions):
+        if name in _inputs(model, override.conditions):
             raise RareBoostError(
                 f"The override #{override.id} tests {name!r}. To forbid the column, remove the "
                 "override too."
@@ -125,22 +130,25 @@ def _check_forbiddable(model: Model, name: str, overrides: list[Override]) -> No
 def _conditions(
     text: str, model: Model, table: Table, forbidden: tuple[str, ...]
 ) -> tuple[Condition, ...]:
+    def features(used: Iterable[Feature]) -> FeatureTable:
+        aligned = model.schema.align(table, model.feature_set.inputs(used))
+        return FeatureTable(model.feature_set, aligned)
+
     def known(feature: Feature) -> list[str]:
-        profile, rules = model.training.profile, (*model.rules, *overriding(model.decision).rules)
+        profile, rules = model.training.profile, rules_and_overrides(model)
         sources = [*(profile.columns if profile else ()), *(c for r in rules for c in r.conditions)]
         lists = [
             s.labels for s in sources if isinstance(s, Labels | Among) and s.feature == feature
         ]
-        values = feature_values(feature, model.schema, model.schema.align(table, [feature.column]))
+        values = features([feature])[feature]
         assert isinstance(values, Categories)
         return list(dict.fromkeys(label for part in (*lists, values.labels) for label in part))
 
-    conditions = parse_rule(text, model.schema, known)
-    names = [condition.feature.column for condition in conditions]
-    if banned := [name for name in names if name in forbidden]:
+    conditions = parse_rule(text, model.feature_set, known)
+    if banned := [name for name in _inputs(model, conditions) if name in forbidden]:
         raise RareBoostError(f"{banned[0]!r} is forbidden, so no rule may test it. Leave it out.")
     alone = RuleSet(0.0, (Stage((Rule(1, conditions, 1.0),)),))
-    if not alone.margin(model.schema, model.schema.align(table, names)).any():
+    if not alone.margin(features(alone.features)).any():
         warn(f"No row here meets {rule_text(conditions)}.")
     return conditions
 
@@ -153,10 +161,9 @@ def _refuse_twin(conditions: tuple[Condition, ...], others: Iterable[Rule | Over
             )
 
 
-def _without(scorer: RuleSet, ids: set[int]) -> RuleSet:
+def _without(model: Model, ids: set[int]) -> RuleSet:
     """Rows of a removed rule fall to the next one in its stage. An emptied stage is a constant."""
-    if ids.isdisjoint(rule.id for rule in scorer.rules):
-        return scorer
+    scorer = model.scorer.as_rules()
     stages = [replace(s, rules=tuple(r for r in s.rules if r.id not in ids)) for s in scorer.stages]
     intercept = scorer.intercept + sum(stage.default for stage in stages if not stage.rules)
     return RuleSet(intercept, tuple(stage for stage in stages if stage.rules))

@@ -12,15 +12,15 @@ from msgspec.structs import replace
 from scipy.optimize import Bounds, minimize
 
 from rareboost.editing.rules import vote_sign
+from rareboost.features.feature_set import FeatureTable
 from rareboost.learn.folds import Fold
 from rareboost.learn.histogram import Codes
 from rareboost.learn.ruleboost.growing import Lanes
 from rareboost.model.calibration import log_loss, sigmoid
 from rareboost.model.curve import Curve
-from rareboost.model.rules import Rule, RuleSet, Stage, on_grid
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import Rule, Stage, on_grid
 from rareboost.runtime.jit import summing_kernel
-from rareboost.table.schema import Schema
-from rareboost.table.table import Table
 from rareboost.table.values import Flags, Floats, Rows
 from rareboost.trained_model import Model
 
@@ -31,7 +31,7 @@ _NEW_RIDGE = 0.3
 class Evidence(NamedTuple):
     """The rows to refit on. `seen` is the share of them that the model has learned from."""
 
-    table: Table
+    features: FeatureTable
     rare: Flags
     weight: Floats
     folds: list[Fold]
@@ -41,14 +41,19 @@ class Evidence(NamedTuple):
 
 
 def gather(
-    model: Model, table: Table, rare: Flags, weight: Floats, folds: list[Fold], seen: float
+    model: Model,
+    features: FeatureTable,
+    rare: Flags,
+    weight: Floats,
+    folds: list[Fold],
+    seen: float,
 ) -> Evidence:
-    margin, record = model.scorer.margin(model.schema, table), model.training
+    margin, record = model.scorer.margin(features), model.training
     excess = np.zeros(len(rare))
     if seen and record.source != "training rows":
         # Ranks already allow for new rows among the old, but a table of mostly new ones may differ.
         excess = min(2 * seen, 1.0) * _optimism(margin, rare, weight, record.curve)
-    return Evidence(table, rare, weight, folds, seen, margin, excess)
+    return Evidence(features, rare, weight, folds, seen, margin, excess)
 
 
 def _optimism(margin: Floats, rare: Flags, weight: Floats, curve: Curve) -> Floats:
@@ -66,16 +71,14 @@ class Refit:
     """The kept rules and the added ones, ready to be fitted on any part of the evidence."""
 
     def __init__(self, model: Model, added: tuple[Rule, ...], evidence: Evidence) -> None:
-        kept, schema, calibration = model.scorer, model.schema, model.calibration
-        assert isinstance(kept, RuleSet)
+        kept, calibration = model.scorer.as_rules(), model.calibration
         self.evidence, self.calibration, self.n_old = evidence, calibration, len(kept.rules)
         self.rules = RuleSet(kept.intercept, (*kept.stages, *(Stage((rule,)) for rule in added)))
-        self.schema, table, rare = schema, evidence.table, evidence.rare
+        features, rare = evidence.features, evidence.rare
         # Coefficients are in log odds, and count from the default of the rule's stage.
-        self.start = calibration.slope * self.rules.program(schema).votes
-        monotone = model.training.monotone
-        self.signs = np.array([vote_sign(rule.conditions, monotone) for rule in self.rules.rules])
-        margin = self.rules.margin(schema, table) - evidence.optimism
+        self.start = calibration.slope * self.rules.contributions
+        self.signs = np.array([vote_sign(rule.conditions, model) for rule in self.rules.rules])
+        margin = self.rules.margin(features) - evidence.optimism
         self.log_odds: Floats = calibration.slope * margin + calibration.offset
         self.weight = evidence.weight / evidence.weight[rare].mean()
         believed = calibration.probability(evidence.old_margin - evidence.optimism)
@@ -84,10 +87,10 @@ class Refit:
         usual = float((self.start[: self.n_old] ** 2).sum()) / max(self.n_old, 1)
         ridge = max(1 / max(usual, 1e-4), _NEW_RIDGE) * (1 - 0.9 * evidence.seen)
         self.ridge = np.where(np.arange(len(self.start)) < self.n_old, ridge, _NEW_RIDGE)
-        self.new_masks = _masks(RuleSet(0.0, self.rules.stages[len(kept.stages) :]), schema, table)
+        self.new_masks = _masks(RuleSet(0.0, self.rules.stages[len(kept.stages) :]), features)
         self.chance = self._chances()
         self.drawn = np.flatnonzero(np.random.default_rng(0).random(len(rare)) < self.chance)
-        self.masks = _masks(self.rules, schema, table.take(self.drawn))
+        self.masks = _masks(self.rules, features.take(self.drawn))
 
     def _chances(self) -> Floats:
         """Rows that are surely common say little, so on a large table a few stand for them all."""
@@ -109,7 +112,7 @@ class Refit:
         sample = self.log_odds[drawn], self.target[drawn], weight[drawn] / self.chance[drawn]
         shift, votes = _regress(self.masks, *sample, self.start, self.ridge, self.signs)
         if len(self.new_masks):
-            margin = self._voting(shift, votes).margin(self.schema, self.evidence.table)
+            margin = self._voting(shift, votes).margin(self.evidence.features)
             log_odds = self.calibration.slope * (margin - self.evidence.optimism)
             labels = self.evidence.rare.astype(np.float64)
             labelled = log_odds + self.calibration.offset, labels, weight
@@ -131,9 +134,9 @@ class Refit:
         return RuleSet(on_grid(self.rules.intercept + shift / slope), tuple(stages))
 
 
-def _masks(rules: RuleSet, schema: Schema, table: Table) -> Codes:
-    masks = np.zeros((len(rules.rules), table.n_rows), np.uint8)
-    for rows, deciding in rules.program(schema).deciding(table) if rules.rules else ():
+def _masks(rules: RuleSet, features: FeatureTable) -> Codes:
+    masks = np.zeros((len(rules.rules), features.n_rows), np.uint8)
+    for rows, deciding in rules.deciding(features) if rules.rules else ():
         masks[:, rows] = deciding
     return masks
 

@@ -1,8 +1,8 @@
-"""What all estimators share: one path from the user's table to a Model."""
+"""The scikit-learn interface that all estimators share."""
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -13,46 +13,30 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from rareboost.errors import RareBoostError, check_count, warn
-from rareboost.learn.finish import Order, finish
-from rareboost.learn.folds import Fold, make_folds
+from rareboost.errors import RareBoostError, check_count
+from rareboost.learn.fit import FitConfig, fit_model
 from rareboost.learn.inputs import (
     Inputs,
-    common_weight,
     per_row,
-    read_gap,
     read_inputs,
     target_name,
 )
-from rareboost.learn.task import Learner, Task
-from rareboost.learn.validation import append_validation
+from rareboost.learn.task import Learner
+from rareboost.learn.validation import Validation
 from rareboost.measures import Measure, Score, as_measure
-from rareboost.model.decisions import Decided, ExpectedValue
-from rareboost.model.lazy import is_lazy
-from rareboost.model.thresholds.bands import Goals, read_bands
-from rareboost.model.thresholds.expected_value import Stakes, read_stakes
+from rareboost.model.decisions import BandGoals, Decided
 from rareboost.model.training import Setting
 from rareboost.partitions.budget import read_memory, rows_to_fit
+from rareboost.partitions.lazy import is_lazy
 from rareboost.runtime.progress import progress_bar
-from rareboost.runtime.text import counted
-from rareboost.runtime.threads import thread_count, thread_map
-from rareboost.table.checks import data_warnings
-from rareboost.table.schema import MissingCodes, Schema, infer_schema
-from rareboost.table.table import Table, as_table
+from rareboost.runtime.threads import thread_count
+from rareboost.table.schema import MissingCodes, Schema
+from rareboost.table.table import as_table
 from rareboost.table.values import Flags, Floats
 from rareboost.trained_model import Model
 
-_CELLS_TO_THREAD = 20_000  # rows times columns below which threads cost more than they gain
 _NOT_SETTINGS = {"measure", "pos_label", "kinds", "missing_values"}  # recorded in other ways
 _NOT_SETTINGS |= {"n_jobs", "verbose", "checkpoint", "memory"}
-_ON_SAMPLE = "(This was judged on the sample, which favours rare rows.)"
-_NO_FOLDS = (
-    "Validation rows replace the inner folds, so groups and times split nothing. Make sure that "
-    "the validation rows share no group with the training rows, and come after them."
-)
-_NOTHING_HELD = (
-    "Without a measure nothing is held out, so groups, times and validation rows have no effect."
-)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -110,7 +94,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     missing_values: MissingCodes | None = None
     value: str | None = None
     review_cost: float | None = None
-    bands: Goals | None = None
+    bands: BandGoals | None = None
     common_kept: float | None = None
     rare_share: float | None = None
     memory: str | int | None = None
@@ -142,49 +126,34 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         No group is on both sides of an inner fold, and no fold trains on later times than it
         judges. `validation`, as (X, y), or a frame if `y` is a name, replaces the inner folds.
         """
-        measure = self._measure()
-        check_count("cv", self.cv, 2)
+        config = self._config()
         if validation is not None and self.gap is not None:
             raise RareBoostError(
                 "Validation rows replace the inner folds, so a gap has no effect. Leave it out, "
                 "and leave the gap between the two tables."
             )
-        threads, seed = thread_count(self.n_jobs), self._seed()
-        inputs = self._read(X, (y, sample_weight, groups, times), seed, threads)
-        schema = infer_schema(inputs.table, self.kinds, self.missing_values)
-        learner, policy = self._learner(schema), self._policy(schema)
-        notes = data_warnings(inputs.table, schema, inputs.rare, set(self.kinds or ()))
-        notes = [f"{note} {_ON_SAMPLE}" for note in notes] if inputs.whole else notes
-        factor = common_weight(inputs, self.common_kept, self.rare_share)
-        inputs = replace(inputs, weight=np.where(inputs.rare, 1, factor) * inputs.weight)
-        settings = self._settings(seed, inputs)
-        rows, folds = np.arange(len(inputs.rare)), list[Fold]()
-        if measure is None:
-            if any(given is not None for given in (groups, times, validation, self.gap)):
-                notes.append(_NOTHING_HELD)
-        elif validation is None:
-            folds = self._folds(inputs, seed, notes)
-        else:
-            if groups is not None or times is not None:
-                notes.append(_NO_FOLDS)
-            inputs = append_validation(inputs, schema, validation, y, sample_weight, factor != 1)
-            folds = [Fold(rows, np.arange(len(rows), len(inputs.rare)))]
-        for note in notes:
-            warn(note)
-        order = Order(inputs.target, self.method, settings, policy, factor, inputs.whole, (*notes,))
-        table, rotating = inputs.table, len(folds) > 1 and inputs.times is None
-        threads = threads if table.n_rows * len(table.names) >= _CELLS_TO_THREAD else 1
-        with progress_bar(bool(self.verbose)) as progress, thread_map(threads) as each:
-            labelled = table, schema, inputs.rare, inputs.weight
-            task = Task(*labelled, rows, folds, rotating, measure, seed, each, progress)
-            learned = learner(task)
-            model = finish(task, learned, order, threads)
-        if inputs.whole:
-            inputs.whole.release()
-        for note in filter(None, [*model.training.notes[len(notes) :], model.training.unmet]):
-            warn(note)
-        self._keep(model, learned.attributes)
+        inputs = self._read(X, (y, sample_weight, groups, times), config)
+        held_out = None if validation is None else Validation(validation, y, sample_weight)
+        self._keep(*fit_model(inputs, held_out, config, bool(self.verbose)))
+        if inputs.source:
+            inputs.source.clear_checkpoint()
         return self
+
+    def _config(self) -> FitConfig:
+        measure, seed, threads = self._measure(), self._seed(), thread_count(self.n_jobs)
+        check_count("cv", self.cv, 2)
+        given = self.get_params() | {"random_state": seed}
+        plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
+        settings = {
+            name: value if isinstance(value, Setting) else str(value)
+            for name, value in plain.items()
+            if name not in _NOT_SETTINGS
+        }
+        return FitConfig(
+            self.method, self._learner, settings, measure, seed, threads, self.cv, self.gap,
+            self.kinds, self.missing_values, self.value, self.review_cost, self.bands,
+            self.common_kept, self.rare_share,
+        )  # fmt: skip
 
     def _measure(self) -> Measure | None:
         measure = None if self.measure is None else as_measure(self.measure)
@@ -197,39 +166,29 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         return measure or as_measure("f1")  # a saving needs the inner folds' calibration
 
-    def _read(self, X: Any, roles: tuple[Any, ...], seed: int, threads: int) -> Inputs:
+    def _read(self, X: Any, roles: tuple[Any, Any, Any, Any], config: FitConfig) -> Inputs:
         """The rows to learn from: all of them, or a weighted sample of those over the budget."""
         memory = read_memory(self.memory)
         if not is_lazy(X):
             table = as_table(X)
             if self.memory is None or table.n_rows <= rows_to_fit(memory, len(table.names)):
-                y, weight, groups, times = roles
-                return read_inputs(table, y, weight, groups, times, self.pos_label)
+                return read_inputs(table, *roles, self.pos_label)
         from rareboost.streaming.checkpoint import Checkpoint  # these three import Polars
         from rareboost.streaming.roles import with_roles
-        from rareboost.streaming.sampler import Stream
+        from rareboost.streaming.sampler import Sampler
 
-        parts, named = with_roles(X, roles, memory, threads)
+        parts, named = with_roles(X, roles, memory, config.threads)
         with progress_bar(bool(self.verbose)) as progress:
-            return Stream(
+            return Sampler(
                 parts=parts,
                 roles=named,
                 target_name=target_name(roles[0]),
                 pos_label=self.pos_label,
                 capacity=rows_to_fit(memory, len(parts.names)),
-                seed=seed,
-                schema_of=self._checked_schema,
+                config=config,
                 checkpoint=Checkpoint(self.checkpoint),
-                settings=(self.kinds, self.missing_values),
                 progress=progress,
             ).inputs()
-
-    def _checked_schema(self, table: Table) -> Schema:
-        """So that a parameter that does not suit the table fails before long passes over it."""
-        schema = infer_schema(table, self.kinds, self.missing_values)
-        self._learner(schema)
-        self._policy(schema)
-        return schema
 
     def _keep(self, model: Model, attributes: dict[str, Any]) -> None:
         """Set the attributes that scikit-learn expects, and the learner's own."""
@@ -250,48 +209,6 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         except ValueError:
             raise RareBoostError("random_state must be a whole number, or None.") from None
 
-    def _settings(self, seed: int, inputs: Inputs) -> dict[str, Setting]:
-        given = self.get_params() | {"random_state": seed}
-        given |= {role: True for role in ("groups", "times") if getattr(inputs, role) is not None}
-        given |= {"sampled_rows": len(inputs.rare)} if inputs.whole else {}
-        plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in given.items()}
-        return {
-            name: value if isinstance(value, Setting) else str(value)
-            for name, value in plain.items()
-            if name not in _NOT_SETTINGS
-        }
-
-    def _policy(self, schema: Schema) -> Stakes | Goals | None:
-        if self.value is not None or self.review_cost is not None:
-            if self.bands is not None:
-                raise RareBoostError("A model decides by value or by bands. Give only one of them.")
-            return read_stakes(schema, self.value, self.review_cost)
-        if self.bands is not None:
-            read_bands(self.bands)
-            if self.measure is None:
-                raise RareBoostError("Bands need inner folds. Name a measure to train for.")
-        return self.bands
-
-    def _folds(self, inputs: Inputs, seed: int, notes: list[str]) -> list[Fold]:
-        gap = 0.0 if self.gap is None else read_gap(self.gap, inputs)
-        rng = np.random.default_rng(seed)
-        folds = make_folds(inputs.rare, self.cv, rng, inputs.groups, inputs.times, gap)
-        if len(folds) < self.cv:
-            supply = counted(int(min(inputs.rare.sum(), (~inputs.rare).sum())), "rare row")
-            supply += (
-                ""
-                if inputs.groups is None and inputs.times is None
-                else ", split by group or time,"
-            )
-            outcome = (
-                f"Using {len(folds)}."
-                if folds
-                else "Using none, so the threshold and the figures come from the training rows."
-            )
-            remedy = " Shorten the gap." if gap else ""
-            notes.append(f"{supply} cannot fill {self.cv} inner folds. {outcome}{remedy}")
-        return folds
-
     def _is_flipped(self) -> bool:
         """Whether the rare class sorts first."""
         check_is_fitted(self)
@@ -302,11 +219,8 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _decision(self, decided: Decided) -> Floats:
         decision = self.model_.decision
-        if isinstance(decision, ExpectedValue):
-            distance = decided.probability * np.asarray(decided.value) - decision.bar
-            distance[distance == 0] = -1e-300  # no alert, whichever class sorts first
-        else:
-            distance = decided.margin - decision.margin
+        distance = decision.score(decided) - decision.cutoff
+        distance[distance == 0] = -1e-300  # no alert, whichever class sorts first
         return np.asarray(-distance if self._is_flipped() else distance)
 
     def decision_function(self, X: Any) -> Floats:

@@ -17,9 +17,12 @@ from rareboost.learn.ripper.boosting import learn_boosted
 from rareboost.learn.ripper.rule_list import learn_ripper
 from rareboost.learn.task import Learner
 from rareboost.measures import Score
-from rareboost.model.decisions import Decided, decide
-from rareboost.model.rules import RuleSet
+from rareboost.model.data import decide, features_for
+from rareboost.model.decisions import Decided
+from rareboost.model.rule_set import RuleSet
+from rareboost.partitions.lazy import in_memory
 from rareboost.table.schema import Schema
+from rareboost.table.table import as_table
 from rareboost.table.values import Floats
 
 
@@ -70,12 +73,14 @@ class BoostedRipper(RareClassifier):
     def _staged(self, X: Any) -> Iterator[Decided]:
         check_is_fitted(self)
         model = self.model_
-        assert isinstance(model.scorer, RuleSet)
-        table = model._table(X)
-        margin = np.full(table.n_rows, model.scorer.intercept)
-        for stage in model.scorer.stages:
-            margin = margin + RuleSet(0.0, (stage,)).margin(model.schema, table)
-            yield decide(model.decision, model.calibration, margin, model.schema, table)
+        rules, features = (
+            model.scorer.as_rules(),
+            features_for(model, as_table(in_memory(X, model.columns))),
+        )
+        margin = np.full(features.n_rows, rules.intercept)
+        for stage in rules.stages:
+            margin = margin + RuleSet(0.0, (stage,)).margin(features)
+            yield decide(model, features, margin)
 
     def staged_decision_function(self, X: Any) -> Iterator[Floats]:
         """`decision_function` after each round, against the final threshold."""

@@ -18,14 +18,13 @@ from rareboost.errors import RareBoostError, RareBoostWarning, check_count, warn
 from rareboost.estimators.base import RareClassifier
 from rareboost.estimators.methods import estimator_for
 from rareboost.evaluation import references
+from rareboost.evaluation.comparison import Comparison, Contender
 from rareboost.evaluation.intervals import Estimate
-from rareboost.evaluation.results import Comparison, Contender
+from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.learn.folds import Fold, make_folds
 from rareboost.learn.inputs import Inputs, read_gap, read_inputs
 from rareboost.measures import Measure, Score, as_measure, confusion, sweep
-from rareboost.model.network import Network
 from rareboost.runtime.progress import progress_bar
-from rareboost.runtime.text import counted
 from rareboost.runtime.threads import thread_count
 from rareboost.table.checks import data_warnings
 from rareboost.table.schema import Schema, infer_schema
@@ -73,7 +72,7 @@ def compare(
     goal = None if measure is None else as_measure(measure)
     estimators = _estimators(methods)
     inputs = read_inputs(X, y, sample_weight, groups, times, pos_label)
-    span = 0.0 if gap is None else read_gap(gap, inputs)
+    span = read_gap(gap, inputs)
     schema = infer_schema(inputs.table)
     trial = _Trial(inputs, schema, goal, span, random_state, thread_count(n_jobs))
     notes = data_warnings(inputs.table, schema, inputs.rare, set())
@@ -142,7 +141,7 @@ class _Trial:
 
     @cached_property
     def matrix(self) -> references.Matrix:
-        return references.matrix_of(self.schema, self.inputs.table)
+        return references.matrix_of(FeatureTable(FeatureSet(self.schema), self.inputs.table))
 
     def _structure(self, rows: Rows) -> tuple[Any, Any]:
         groups, times = self.inputs.groups, self.inputs.times
@@ -162,12 +161,9 @@ class _Trial:
         rows, start = fold.train, time.perf_counter()
         estimator.fit(table.take(rows), rare[rows], weight[rows], *self._structure(rows))
         seconds, model = time.perf_counter() - start, estimator.model_
-        decided = model.decide(table.take(fold.held))
-        size = (len(model.rules), "rule")
-        if isinstance(model.scorer, Network):
-            size = (len(model.scorer.units), "hidden unit")
+        decided = model.decide(table.take(fold.validation))
         judged = self._judged(decided.margin, decided.alert, fold)
-        return _Run(*judged, *size, seconds, model.training.unmet)
+        return _Run(*judged, *model.scorer.size, seconds, model.training.unmet)
 
     def reference(self, name: str, fold: Fold) -> _Run:
         data, start = (self.matrix, self.inputs.rare, self.inputs.weight), time.perf_counter()
@@ -178,14 +174,14 @@ class _Trial:
                 name, *data, fold.train, inner, self.measure, self.seed
             )
             seconds = time.perf_counter() - start
-            margin = fitted.margin(self.matrix.values[fold.held])
+            margin = fitted.margin(self.matrix.values[fold.validation])
         unit = references.REFERENCES[name][1]
         return _Run(*self._judged(margin, margin > threshold, fold), fitted.size, unit, seconds)
 
     def _judged(
         self, margin: Floats, alert: Flags, fold: Fold
     ) -> tuple[tuple[float, float, float, float], float]:
-        truth = self.inputs.rare[fold.held], self.inputs.weight[fold.held]
+        truth = self.inputs.rare[fold.validation], self.inputs.weight[fold.validation]
         return confusion(alert, *truth), sweep(margin, *truth).average_precision
 
 
@@ -193,13 +189,12 @@ def _outer_folds(trial: _Trial, count: int, notes: list[str]) -> list[Fold]:
     """Those that hold out both classes. If that is fewer than asked for, a note says so."""
     inputs, rare = trial.inputs, trial.inputs.rare
     folds = trial.folds(np.arange(len(rare)), count)
-    folds = [fold for fold in folds if 0 < rare[fold.held].sum() < len(fold.held)]
-    supply = counted(int(rare.sum()), "rare row")
-    supply += "" if inputs.groups is None and inputs.times is None else ", split by group or time,"
+    folds = [fold for fold in folds if 0 < rare[fold.validation].sum() < len(fold.validation)]
+    shortage = inputs.cannot_fill(int(rare.sum()))
     if len(folds) < 2:
-        raise RareBoostError(f"{supply} cannot fill two folds. Give more rare rows.")
+        raise RareBoostError(f"{shortage} two folds. Give more rare rows.")
     if len(folds) < count:
-        notes.append(f"{supply} cannot fill {count} folds. Using {len(folds)}.")
+        notes.append(f"{shortage} {count} folds. Using {len(folds)}.")
     return folds
 
 
@@ -214,8 +209,8 @@ def corrected_interval(by_fold: Floats, held_per_trained: float, rare_rows: int)
 def _ranked(
     runs: dict[str, list[_Run]], measure: Measure, folds: list[Fold], rare: Flags
 ) -> tuple[Contender, ...]:
-    overlap = sum(len(fold.held) for fold in folds) / sum(len(fold.train) for fold in folds)
-    rare_rows = sum(int(rare[fold.held].sum()) for fold in folds)
+    overlap = sum(len(fold.validation) for fold in folds) / sum(len(fold.train) for fold in folds)
+    rare_rows = sum(int(rare[fold.validation].sum()) for fold in folds)
     counts = {name: np.array([run.counts for run in done]).T for name, done in runs.items()}
     scores = {name: np.asarray(measure.objective(*counts[name]), float) for name in runs}
     if not np.isfinite(list(scores.values())).all():

@@ -16,10 +16,10 @@ from rareboost.evaluation.cells import Cells, cells_of, merged
 from rareboost.evaluation.results import Evaluation
 from rareboost.learn.inputs import checked_weights, per_row
 from rareboost.measures import Measure, as_measure
-from rareboost.model.decisions import Bands, Decided, ExpectedValue
+from rareboost.model.decisions import Decided
 from rareboost.model.fingerprint import Hashes, sample_hashes, seen_share
-from rareboost.model.lazy import is_lazy
 from rareboost.partitions.frames import as_parts
+from rareboost.partitions.lazy import is_lazy
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.text import counted
 from rareboost.table.table import Table, as_table
@@ -75,7 +75,7 @@ def evaluate(
             raise RareBoostError("With a lazy frame, give the labels and weights as column names.")
         parts = as_parts(X)
         summarised = partial(_summary_of, models, y, sample_weight)
-        columns = [c.name for each in models for c in each.schema.columns if not c.left_out]
+        columns = [c.name for each in models for c in each.schema.usable]
         columns += filter(None, [y or models[0].target.name, sample_weight])
         with progress_bar(verbose) as progress:
             batches = parts.map(summarised, columns, step="Scoring", progress=progress)
@@ -139,9 +139,8 @@ def summarise(models: list[Model], rows: Labelled, decided: list[Decided]) -> Su
         cells_of(rare, weight, first.value, **keys, other_margin=d.margin, other_alert=d.alert)
         for d in decided[1:]
     ]
-    if isinstance(decision := models[0].decision, Bands):
-        names = [*(band.name for band in decision.bands), decision.otherwise]
-        keys["band"] = sum(i * (first.band == name) for i, name in enumerate(names))
+    if bands := models[0].decision.band_goals:
+        keys["band"] = sum(i * (first.band == name) for i, name in enumerate(bands))
     own = [cells_of(rare, weight, first.value, **keys)]
     own += [
         cells_of(rare, weight, first.value, margin=d.margin, alert=d.alert) for d in decided[1:]
@@ -163,11 +162,10 @@ def conclude(models: list[Model], names: list[str], summary: Summary, weighted: 
         raise RareBoostError(
             f"The table has no rows{' of positive weight' * weighted}. Give labelled rows."
         )
-    decision, measure = model.decision, measure_of(model)
-    saving = decision if isinstance(decision, ExpectedValue) else None
-    counts, figures = metrics.figures_of(cells, measure, saving)
+    costs, bands, measure = model.decision.costs, model.decision.band_goals, measure_of(model)
+    counts, figures = metrics.figures_of(cells, measure, costs)
     goal_met = None
-    if measure.constraint and not isinstance(decision, Bands):
+    if measure.constraint and not bands:
         goal_met = not measure.constraint.violation(counts.tp, counts.fp, counts.tn, counts.fn)
     notes = _cautions(model, cells, weighted)
     called = ["the model", *(repr(name) for name in names)]
@@ -185,10 +183,10 @@ def conclude(models: list[Model], names: list[str], summary: Summary, weighted: 
         **{name: figure for name, figure in figures.items() if name != "saving"},
         calibration=metrics.reliability(cells, model.calibration),
         gains=metrics.gains(cells),
-        bands=metrics.by_band(cells, decision) if isinstance(decision, Bands) else (),
-        money=metrics.money(cells, saving) if saving else None,
+        bands=metrics.by_band(cells, bands) if bands else (),
+        money=metrics.money(cells, costs) if costs else None,
         against=tuple(
-            metrics.rival(name, figures, own, pair, measure, saving)
+            metrics.rival(name, figures, own, pair, measure, costs)
             for name, own, pair in zip(names, summary.own[1:], summary.pairs, strict=True)
         ),
         warnings=tuple(notes),

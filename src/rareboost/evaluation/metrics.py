@@ -21,7 +21,7 @@ from rareboost.evaluation.results import (
 )
 from rareboost.measures import Measure, Score
 from rareboost.model.calibration import Calibration
-from rareboost.model.decisions import Bands, ExpectedValue
+from rareboost.model.decisions import BandGoals, Costs
 from rareboost.table.values import Flags, Floats
 
 SHARES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
@@ -135,11 +135,10 @@ def _positive(value: float, spread: float, rare_rows: int) -> Estimate:
     return Estimate(value, value / factor, value * factor, rare_rows)
 
 
-def by_band(cells: Cells, decision: Bands) -> tuple[BandResult, ...]:
-    named = [*((band.name, band.measure) for band in decision.bands), (decision.otherwise, None)]
-    total, draws = draw_groups(cells, cells["band"], len(named))
+def by_band(cells: Cells, goals: BandGoals) -> tuple[BandResult, ...]:
+    total, draws = draw_groups(cells, cells["band"], len(goals))
     result = []
-    for i, (name, goal) in enumerate(named):
+    for i, (name, goal) in enumerate(goals.items()):
         inside = cells["band"] == i
         behind, size, rare = cells.rare_rows(inside), total[i].sum(), total[:, 1].sum()
         precision = recall = undefined()
@@ -152,15 +151,15 @@ def by_band(cells: Cells, decision: Bands) -> tuple[BandResult, ...]:
     return tuple(result)
 
 
-def money(cells: Cells, saving: ExpectedValue) -> MoneyResult:
+def money(cells: Cells, costs: Costs) -> MoneyResult:
     """The intervals are for as many rows again, so they allow for how much there is to catch."""
     value, values = draw_groups(cells, cells["alert"], 2, of="value")
     weight, weights = draw_groups(cells, cells["alert"], 2)
     caught, behind = float(value[1, 1]), cells.rare_rows(cells["alert"])
-    reviews = saving.review_cost * float(weight[1].sum())
-    savings = values[1, 1] - saving.review_cost * weights[1].sum(0)
+    reviews = costs.review_cost * float(weight[1].sum())
+    savings = values[1, 1] - costs.review_cost * weights[1].sum(0)
     return MoneyResult(
-        saving.column.name,
+        costs.column.name,
         float(value.sum()),
         reviews,
         from_draws(caught, values[1, 1], behind),
@@ -169,12 +168,12 @@ def money(cells: Cells, saving: ExpectedValue) -> MoneyResult:
 
 
 def figures_of(
-    cells: Cells, measure: Measure, saving: ExpectedValue | None
+    cells: Cells, measure: Measure, costs: Costs | None
 ) -> tuple[Counts, dict[str, Estimate]]:
     """The figures on which models are compared."""
     counts, figures = at_threshold(cells, measure)
     figures |= ranking(cells)
-    return counts, figures | ({"saving": money(cells, saving).saving} if saving else {})
+    return counts, figures | ({"saving": money(cells, costs).saving} if costs else {})
 
 
 def rival(
@@ -183,18 +182,18 @@ def rival(
     own: Cells,
     pair: Cells,
     measure: Measure,
-    saving: ExpectedValue | None,
+    costs: Costs | None,
 ) -> Rival:
     """`own` holds the rival's scores alone, and `pair` those of both models."""
-    counts, figures = figures_of(own, measure, saving)
+    counts, figures = figures_of(own, measure, costs)
     group = 2 * pair["alert"] + pair["other_alert"]
     weights = draw_groups(pair, group, 4, prior=0.25)[1].reshape(2, 2, 2, -1)
     ours, theirs = _confusion(weights.sum(1)), _confusion(weights.sum(0))
     drawn = {key: score(*ours) - score(*theirs) for key, score in _scores(measure).items()}
-    if saving:
+    if costs:
         values = draw_groups(pair, group, 4, prior=0.25, of="value")[1]
         more_reviews = weights[1, 0].sum(0) - weights[0, 1].sum(0)
-        drawn["saving"] = values[2, 1] - values[1, 1] - saving.review_cost * more_reviews
+        drawn["saving"] = values[2, 1] - values[1, 1] - costs.review_cost * more_reviews
     ranked = pair.ranked(), pair.ranked("other_margin")
     differences = {}
     for key, figure in figures.items():

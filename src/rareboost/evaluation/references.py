@@ -13,13 +13,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
-from rareboost.features.feature import feature_values, features_of
+from rareboost.features.feature_set import FeatureTable
+from rareboost.learn.finish import calibrate
 from rareboost.learn.folds import Fold
 from rareboost.measures import Measure
-from rareboost.model.calibration import platt
-from rareboost.model.curve import best_cut, curve_of
-from rareboost.table.schema import Schema
-from rareboost.table.table import Table
+from rareboost.model.thresholds.measure import tune_threshold
+from rareboost.model.training import TrainingInfo
 from rareboost.table.values import Categories, Flags, Floats, Rows
 
 _MOST_LABELS = 250  # of one column; the rest share a code
@@ -37,9 +36,9 @@ class Fitted(NamedTuple):
     size: int
 
 
-def matrix_of(schema: Schema, table: Table) -> Matrix:
-    columns = [feature_values(feature, schema, table) for feature in features_of(schema)]
-    values = np.empty((table.n_rows, len(columns)))
+def matrix_of(features: FeatureTable) -> Matrix:
+    columns = [features[feature] for feature in features.definitions]
+    values = np.empty((features.n_rows, len(columns)))
     for j, column in enumerate(columns):
         # Neither learner takes an infinity, or a number whose square is one.
         values[:, j] = column.codes if isinstance(column, Categories) else column.clip(-1e30, 1e30)
@@ -99,13 +98,14 @@ def fit_reference(
     if measure is None:
         return final, 0.0
     if inner:
-        judged = rows[np.concatenate([fold.held for fold in inner])]
+        judged = rows[np.concatenate([fold.validation for fold in inner])]
         margin = np.concatenate(
-            [fit(rows[fold.train]).margin(matrix.values[rows[fold.held]]) for fold in inner]
+            [fit(rows[fold.train]).margin(matrix.values[rows[fold.validation]]) for fold in inner]
         )
     else:
         judged, margin = rows, final.margin(matrix.values[rows])
-    scored = (margin, rare[judged], weight[judged])
-    curve = curve_of(*scored)
-    expected = curve.expected(platt(*scored)) if measure.budget is None else curve.counts
-    return final, curve.thresholds[best_cut(measure, curve.counts, expected)]
+    calibration, curve = calibrate((margin, rare[judged], weight[judged]))
+    training = TrainingInfo(
+        name, {}, "", len(rows), curve.n_rare, "", "validation rows", curve, curve
+    )
+    return final, tune_threshold(training, calibration, measure)[0].margin

@@ -1,68 +1,71 @@
-"""A feature is a column, or a part of a date column that recurs."""
+"""A feature's name, and the interface that every kind of feature implements."""
 
-import datetime as dt
-from typing import Literal
-from zoneinfo import ZoneInfo
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from rareboost.table.schema import Schema, conform
+from rareboost.features.scanner import quote_name
+from rareboost.runtime.frozen import Frozen
+from rareboost.table.schema import Column
 from rareboost.table.table import Table
-from rareboost.table.values import Categories, Dates, Floats
+from rareboost.table.values import Categories, Floats, Values
 
 Transform = Literal["weekday", "hour", "month"]
-WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+FeatureValues = Floats | Categories
+Cell = float | str | None  # one row's value: a number, a label's key, or missing
+CellReader = Callable[[Mapping[str, Any]], Cell]
 
 
-class Feature(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Feature(Frozen, frozen=True):
+    """The name by which a rule or a network refers to a feature."""
+
     column: str
     transform: Transform | None = None
 
-
-def features_of(schema: Schema) -> list[Feature]:
-    parts: tuple[Transform, ...] = ("weekday", "hour", "month")
-    return [
-        Feature(column.name, transform)
-        for column in schema.columns
-        if not column.left_out
-        for transform in (parts if column.kind == "date" else (None,))
-    ]
+    @property
+    def text(self) -> str:
+        name = quote_name(self.column)
+        return f"{self.transform}({name})" if self.transform else name
 
 
-def is_categorical(feature: Feature, schema: Schema) -> bool:
-    """Weekdays and months are categories; the hour is a number."""
-    kind = schema.by_name[feature.column].kind
-    return kind == "categorical" or feature.transform in ("weekday", "month")
+class FeatureDefinition(ABC):
+    """How one feature is computed from raw columns."""
 
+    inputs: tuple[Column, ...]
+    categorical: bool
+    labels: tuple[str, ...] = ()  # every possible label, if those are fixed
+    seasonal = False  # whether it varies with the calendar, so that a change in it is not drift
 
-def feature_values(feature: Feature, schema: Schema, table: Table) -> Floats | Categories:
-    column = schema.by_name[feature.column]
-    values = conform(column, table[column.name])
-    if not isinstance(values, Dates):
+    @abstractmethod
+    def values(self, table: Table) -> FeatureValues:
+        """The feature of every row."""
+
+    @abstractmethod
+    def cell_reader(self) -> CellReader:
+        """A function that gives the feature of one row, quickly."""
+
+    def key(self, label: str) -> str:
+        """The form in which labels are compared."""
+        return self.inputs[0].key(label)
+
+    def cells(self, table: Table) -> list[Cell]:
+        values = self.values(table)
+        if isinstance(values, Categories):
+            keys = [*map(self.key, values.labels), None]
+            return [keys[code] for code in values.codes.tolist()]
+        return [x if x == x else None for x in values.tolist()]
+
+    def compact(self, table: Table) -> tuple[FeatureValues, NDArray[np.int32] | None]:
+        """`values` at less cost: perhaps only the distinct ones, with each row's position there."""
+        return self.values(table), None
+
+    def direction(self, monotone: Mapping[str, int]) -> int:
+        """1 or -1 if risk may only rise or fall with the feature, given that of each column."""
+        return 0
+
+    def to_input(self, values: FeatureValues, table: Table, rng: np.random.Generator) -> Values:
+        """The first input column, changed so that the feature has these values."""
         return values
-    clock = wall_clock(values, column.time_zone)
-    absent = np.isnat(clock)
-    if feature.transform == "hour":
-        return np.where(absent, np.nan, clock.astype("datetime64[h]").astype(np.int64) % 24)
-    labels: tuple[str, ...]
-    if feature.transform == "weekday":  # day 0, 1 January 1970, was a Thursday
-        codes, labels = (clock.astype("datetime64[D]").astype(np.int64) + 3) % 7, WEEKDAYS
-    else:
-        codes, labels = clock.astype("datetime64[M]").astype(np.int64) % 12, MONTHS
-    return Categories(np.where(absent, -1, codes).astype(np.int32), labels)
-
-
-def wall_clock(dates: Dates, time_zone: str | None) -> NDArray[np.datetime64]:
-    """What a clock in the zone showed. Dates without a zone are taken to show that already."""
-    if dates.time_zone is None or time_zone in (None, "UTC"):
-        return dates.ticks
-    # Offsets change only on the quarter hour, so few need looking up.
-    seconds = dates.ticks.astype("datetime64[s]").astype(np.int64).clip(-6e10, 25e10)
-    quarters, index = np.unique(seconds // 900, return_inverse=True)
-    zone, epoch = ZoneInfo(str(time_zone)), dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
-    moments = (epoch + dt.timedelta(minutes=15 * int(quarter)) for quarter in quarters)
-    offsets = np.array([m.astimezone(zone).utcoffset() for m in moments], "timedelta64[us]")
-    return np.asarray(dates.ticks + offsets[index])

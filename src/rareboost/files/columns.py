@@ -14,7 +14,7 @@ from rareboost.files.raw import Raw
 from rareboost.files.slips import Slips
 from rareboost.runtime.threads import thread_map
 from rareboost.table.markers import MARKERS, na_is_a_code
-from rareboost.table.schema import Column, numeric_codes
+from rareboost.table.schema import Column
 from rareboost.table.table import Hint, Kind, Notation
 from rareboost.table.values import Storage
 
@@ -171,7 +171,7 @@ class Typing:
             return series
         if series.dtype.is_numeric():
             coded = series.cast(pl.Float64).is_in(
-                numeric_codes(Column("", "numeric", missing_codes=codes))
+                Column("", "numeric", missing_codes=codes).numeric_codes
             )
         elif series.dtype == pl.String:
             coded = series.is_in(codes)

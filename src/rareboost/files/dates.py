@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from rareboost.features.feature import MONTHS
+from rareboost.features.date_parts import MONTHS
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?"
 _DAY = "|".join(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rareboost.learn.binning import MISSING, Bins
-from rareboost.model.rules import Among, Condition, Presence, Range
+from rareboost.model.conditions import Among, Condition, Presence, Range
 
 # A feature's position, and one byte for each of its bins: 1 where the bin passes.
 Test = tuple[int, bytes]

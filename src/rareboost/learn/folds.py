@@ -6,12 +6,12 @@ import numpy as np
 
 from rareboost.table.values import Flags, Floats, Rows
 
-_MIN_HELD = 2  # rows of each class that a fold should hold out
+_MIN_VALIDATION = 2  # rows of each class that a fold should hold out
 
 
 class Fold(NamedTuple):
     train: Rows
-    held: Rows
+    validation: Rows
 
 
 def make_folds(
@@ -25,7 +25,7 @@ def make_folds(
     """`count` folds; fewer, or none, if the rare rows do not go round."""
     units = np.arange(len(rare)) if groups is None else groups
     supply = min(int(np.count_nonzero(np.bincount(units[side]))) for side in (rare, ~rare))
-    count = min(count, supply, min(rare.sum(), (~rare).sum()) // _MIN_HELD)
+    count = min(count, supply, min(rare.sum(), (~rare).sum()) // _MIN_VALIDATION)
     if count < 2:
         return []
     if times is None:
@@ -37,12 +37,12 @@ def make_folds(
             half = _deal(rare, groups, 2, rng)
             pairs = [_apart(*pair, groups, half == k % 2) for k, pair in enumerate(pairs)]
     folds = [
-        Fold(np.flatnonzero(train), np.flatnonzero(held))
-        for train, held in pairs
-        if held.any() and 0 < rare[train].sum() < train.sum()
+        Fold(np.flatnonzero(train), np.flatnonzero(validation))
+        for train, validation in pairs
+        if validation.any() and 0 < rare[train].sum() < train.sum()
     ]
-    held_rare = np.concatenate([rare[fold.held] for fold in folds] or [rare[:0]])
-    return folds if min(held_rare.sum(), (~held_rare).sum()) >= _MIN_HELD else []
+    held_rare = np.concatenate([rare[fold.validation] for fold in folds] or [rare[:0]])
+    return folds if min(held_rare.sum(), (~held_rare).sum()) >= _MIN_VALIDATION else []
 
 
 def _deal(rare: Flags, units: Rows, count: int, rng: np.random.Generator) -> Rows:
@@ -68,7 +68,7 @@ def _forward(rare: Flags, times: Floats, count: int, gap: float) -> list[tuple[F
     ]
 
 
-def _apart(train: Flags, held: Flags, groups: Rows, may_hold: Flags) -> tuple[Flags, Flags]:
+def _apart(train: Flags, validation: Flags, groups: Rows, may_hold: Flags) -> tuple[Flags, Flags]:
     """A group on both sides of a period gives up its earlier rows or its later ones."""
-    held = held & (may_hold | ~np.isin(groups, groups[train]))
-    return train & ~np.isin(groups, groups[held]), held
+    validation = validation & (may_hold | ~np.isin(groups, groups[train]))
+    return train & ~np.isin(groups, groups[validation]), validation

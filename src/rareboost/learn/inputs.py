@@ -2,15 +2,17 @@
 
 import re
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rareboost.errors import RareBoostError
-from rareboost.learn.finish import Whole
+from rareboost.model.curve import Curve
+from rareboost.runtime.text import counted
 from rareboost.table.schema import Column, conform
 from rareboost.table.table import Table, as_table
 from rareboost.table.target import Target, choose_target, coded_labels
@@ -28,6 +30,15 @@ from rareboost.table.values import (
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
+class SourceStats(NamedTuple):
+    """The large table that some rows were sampled from."""
+
+    rows: int
+    rare_rows: int
+    recount: Callable[..., Curve]  # `streaming.recount.recount`, bound to that table
+    clear_checkpoint: Callable[[], None]
+
+
 @dataclass(frozen=True)
 class Inputs:
     """The rows of positive weight, without the columns that were named for another role."""
@@ -39,7 +50,17 @@ class Inputs:
     groups: Rows | None = None
     times: Floats | None = None  # dates are in seconds
     dated: bool = False
-    whole: Whole | None = None  # what the rows stand for, if they are a sample
+    source: SourceStats | None = None  # if the rows are a sample
+
+    @property
+    def roles(self) -> list[str]:
+        """Which of groups and times were given."""
+        return [role for role in ("groups", "times") if getattr(self, role) is not None]
+
+    def cannot_fill(self, rare_rows: int) -> str:
+        """The start of a message on too few rows for the folds."""
+        split = ", split by group or time," if self.roles else ""
+        return f"{counted(rare_rows, 'rare row')}{split} cannot fill"
 
 
 def read_inputs(
@@ -150,8 +171,10 @@ def _moments(values: Values, kept: Rows) -> Floats | Dates:
     return values[kept]
 
 
-def read_gap(gap: float | str | timedelta, inputs: Inputs) -> float:
+def read_gap(gap: float | str | timedelta | None, inputs: Inputs) -> float:
     """The gap in the times' own unit."""
+    if gap is None:
+        return 0.0
     if inputs.times is None:
         raise RareBoostError("A gap needs times (--time), to tell which rows came first.")
     if isinstance(gap, timedelta):

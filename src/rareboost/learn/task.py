@@ -1,4 +1,4 @@
-"""What every learner is given, and what it gives back."""
+"""The interface of a learner: it is given a Task, and returns what it Learned."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -6,71 +6,65 @@ from typing import Any
 
 import numpy as np
 
-from rareboost.features.feature import feature_values, features_of
+from rareboost.features.feature_set import FeatureTable
 from rareboost.learn.binning import Ranked, rank
 from rareboost.learn.folds import Fold
 from rareboost.measures import Measure
 from rareboost.model.network import Network
-from rareboost.model.rules import RuleSet
+from rareboost.model.rule_set import RuleSet
 from rareboost.model.training import SizeResult
-from rareboost.runtime.progress import Progress
-from rareboost.runtime.threads import Map
-from rareboost.table.schema import Schema
-from rareboost.table.table import Table
+from rareboost.runtime.progress import Progress, no_progress
+from rareboost.runtime.threads import Map, serial_map
 from rareboost.table.values import Flags, Floats, Rows
 
 
 @dataclass(frozen=True)
 class Task:
-    table: Table
-    schema: Schema
+    features: FeatureTable
     rare: Flags
     weight: Floats  # all positive
     rows: Rows  # those that the final model trains on
     folds: list[Fold]
-    rotating: bool  # whether the folds take turns, so that together they train on every row alike
+    k_fold: bool  # whether each row is held out once, unlike in folds by time
     measure: Measure | None
     seed: int
-    map: Map  # threaded where the table is large enough to gain
-    progress: Progress
+    map: Map = serial_map  # threaded where the table is large enough to gain
+    progress: Progress = no_progress
 
     @property
     def final(self) -> Fold:
+        """The fold of the final model, which holds nothing out."""
         return Fold(self.rows, self.rows[:0])
 
     @property
-    def validated(self) -> bool:
-        """Whether the user's own validation rows stand in for inner folds."""
+    def has_validation_set(self) -> bool:
+        """Whether the user's own validation rows make the only fold."""
         return len(self.rows) < len(self.rare)
 
     @property
-    def held(self) -> Rows:
-        """The held-out rows, fold after fold."""
-        return np.concatenate([fold.held for fold in [*self.folds, self.final]])
+    def oof_rows(self) -> Rows:
+        """The out-of-fold rows: each fold's validation rows, one fold after another."""
+        return np.concatenate([fold.validation for fold in [*self.folds, self.final]])
 
     def rng(self, stream: int) -> np.random.Generator:
         """A generator for each piece of work, so that the order of threads cannot matter."""
         return np.random.default_rng([self.seed, stream])
 
     def ranked(self) -> list[Ranked]:
-        """The features that vary."""
-
-        def ranked(feature: Any) -> Ranked:
-            return rank(feature, feature_values(feature, self.schema, self.table))
-
-        features = self.map(ranked, features_of(self.schema))
+        """The features that are not constant, with their values ranked for binning."""
+        features = self.map(lambda f: rank(f, self.features[f]), self.features.definitions)
         return [r for r in features if len(r.distinct) > 1 or r.ranks.min() < r.ranks.max()]
 
 
 @dataclass(frozen=True)
 class Learned:
-    """A scorer whose own decision is margin > 0, and the margins of the inner folds' rows.
+    """A scorer whose own decision is margin > 0, and the margins of the task's `oof_rows`.
 
-    Validation rows are judged by the scorer itself, so under them `held_margin` is not read.
+    A validation set is scored by the scorer itself, so with one `oof_margin` is not read.
     """
 
     scorer: RuleSet | Network
-    held_margin: Floats
+    oof_margin: Floats
     log_odds_per_margin: float = 1.0  # for probabilities when there is nothing to calibrate on
     shorter: tuple[SizeResult, ...] = ()
     monotone: dict[str, int] = field(default_factory=dict)  # the constraints that it keeps to

@@ -1,34 +1,40 @@
 """Rows that the user sets aside for stopping, calibration and the threshold."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rareboost.errors import RareBoostError
-from rareboost.features.feature import wall_clock
 from rareboost.learn.inputs import Inputs, per_row, read_weights
-from rareboost.model.lazy import collected, is_lazy
+from rareboost.partitions.lazy import in_memory
 from rareboost.table.schema import Schema, conform
 from rareboost.table.table import as_table, typed_table
 from rareboost.table.values import Categories, Dates, Values
 
 
-def append_validation(
-    inputs: Inputs, schema: Schema, validation: Any, y: Any, weight: Any, sampled: bool
-) -> Inputs:
+class Validation(NamedTuple):
+    """What `fit` was given. Its `y` and `weight` serve here too, if they name columns."""
+
+    rows: Any
+    y: Any
+    weight: Any
+
+
+def append_validation(inputs: Inputs, schema: Schema, given: Validation, sampled: bool) -> Inputs:
     """The training rows followed by the validation rows: a frame, (X, y) or (X, y, weights).
 
     If the training rows were `sampled`, these may have been or not, so they are weighted to the
     same rare share. The command line gives a function that reads the frame by the training schema.
     """
+    validation, y, weight = given
     if callable(validation):
         validation = validation(schema)
     if not isinstance(validation, tuple):
         validation = (validation, y if isinstance(y, str) else None)
     if len(validation) not in (2, 3) or validation[1] is None:
         raise RareBoostError("Give validation as (X, y), or as a frame when y is a column's name.")
-    table = as_table(collected(validation[0]) if is_lazy(validation[0]) else validation[0])
+    table = as_table(in_memory(validation[0]))
     rare = inputs.target.is_rare(per_row(table, validation[1], "validation target"))
     named_weight = weight if isinstance(weight, str) else None
     weights = read_weights(table, validation[2] if len(validation) == 3 else named_weight)
@@ -40,7 +46,7 @@ def append_validation(
             np.bincount(*labelled) for labelled in ((inputs.rare, inputs.weight), (rare, weights))
         )
         weights = np.where(rare, 1, common / rares * held_rares / held_common) * weights
-    names = tuple(column.name for column in schema.columns if not column.left_out)
+    names = tuple(column.name for column in schema.usable)
     table = schema.align(table, names)
     columns = {}
     for name in names:
@@ -63,7 +69,5 @@ def _joined(first: Any, second: Any) -> Values:
     if isinstance(first, Dates) and first.time_zone and second.time_zone:
         return Dates(np.append(first.ticks, second.ticks), first.time_zone)
     if isinstance(first, Dates):
-        return Dates(
-            np.concatenate([wall_clock(part, first.time_zone) for part in (first, second)])
-        )
+        return Dates(np.concatenate([part.wall_clock(first.time_zone) for part in (first, second)]))
     return np.append(first, second)

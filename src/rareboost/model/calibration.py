@@ -1,10 +1,11 @@
 """From margins to probabilities."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from rareboost.model.rules import Frozen
+from rareboost.runtime.frozen import Frozen
 from rareboost.table.values import Flags, Floats
 
 
@@ -20,6 +21,10 @@ def log_loss(log_odds: Floats, rare: Flags | Floats, weight: Floats) -> float:
     return float((weight * (np.logaddexp(0, log_odds) - rare * log_odds)).sum())
 
 
+def prior_log_odds(rare: Flags, weight: Floats) -> float:
+    return math.log(weight[rare].sum() / weight[~rare].sum())
+
+
 class Calibration(Frozen, frozen=True, omit_defaults=False):
     """probability = sigmoid(slope * margin + offset). The slope is positive, so order is kept."""
 
@@ -32,7 +37,12 @@ class Calibration(Frozen, frozen=True, omit_defaults=False):
 
 
 def platt(margin: Floats, rare: Flags, weight: Floats) -> Calibration:
-    """Platt scaling. His softened labels keep the slope finite when the classes separate."""
+    """Platt scaling. His softened labels keep the slope finite when the classes separate.
+
+    Newton's method is written out, since SciPy's solvers take up to twice as long on small tables.
+    """
+    if not np.ptp(margin):
+        return Calibration(1.0, prior_log_odds(rare, weight) - float(margin[0]), True)
     weight = weight / weight[rare].mean()
     soft = np.where(rare, 1 - 1 / (rare.sum() + 2), 1 / (weight[~rare].sum() + 2))
     prior = np.average(soft, weights=weight)

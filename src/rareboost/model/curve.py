@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from rareboost.measures import Measure, Sweep, alert_share, sweep
+from rareboost.measures import Sweep, alert_share, sweep
 from rareboost.model.calibration import Calibration
-from rareboost.model.rules import Frozen, off_grid
+from rareboost.model.stages import off_grid
+from rareboost.runtime.frozen import Frozen
 from rareboost.table.values import Flags, Floats
 
 Counts = tuple[Floats, Floats, Floats, Floats]  # tp, fp, tn and fn at each threshold
@@ -97,19 +98,3 @@ def curve_of(margin: Floats, rare: Flags, weight: Floats) -> Curve:
     margins = np.add.reduceat(size * full.margins, kept[:-1]) / np.add.reduceat(size, kept[:-1])
     columns = (tuple(values.tolist()) for values in (tp[kept], fp[kept], margins))
     return Curve(tuple(thresholds), *columns, n_rare)  # type: ignore[call-arg, arg-type]
-
-
-def best_cut(measure: Measure, counted: Counts, expected: Counts) -> int:
-    """The best position, given the counts as they were and as they are expected of new rows."""
-    smooth, limit = measure.fitness(*expected), measure.constraint
-    if limit is None:
-        return int(np.argmax(smooth))
-    # A limit must hold as counted, and also once luck is smoothed away. Smoothed rates never
-    # quite reach 1, so a floor near that is eased for them.
-    eased = limit._replace(limit=min(limit.limit, 0.98)) if limit.is_floor else limit
-    shortfall = np.maximum(limit.violation(*counted), eased.violation(*expected))
-    objective = measure.objective(*counted)
-    if (shortfall == 0).any():
-        return int(np.argmax(np.where(shortfall == 0, objective, -1)))
-    # Out of reach. A shade less shortfall is not worth most of the objective.
-    return int(np.argmax(0.05 * objective - shortfall))

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rareboost.errors import RareBoostError
-from rareboost.model.rules import Frozen
+from rareboost.runtime.frozen import Frozen
 from rareboost.table.schema import Schema, conform
 from rareboost.table.table import Table
 from rareboost.table.values import Categories, Dates
@@ -31,7 +31,7 @@ def sample_hashes(known: Fingerprint | None, schema: Schema, rare_rows: Table) -
     """The hashes that can be compared. There are none if a training column is absent."""
     if known is not None:
         with suppress(RareBoostError):
-            hashes = _row_hashes(schema, schema.align(rare_rows, _columns(schema)))
+            hashes = _row_hashes(schema, schema.align(rare_rows, (c.name for c in schema.usable)))
             return hashes[hashes <= known.limit]
     return np.empty(0, np.uint32)
 
@@ -60,15 +60,10 @@ def fingerprint_of(schema: Schema, rare_rows: Table) -> Fingerprint:
     return Fingerprint(tuple(distinct[:_KEPT].tolist()), limit, round(twins, 4))
 
 
-def _columns(schema: Schema) -> list[str]:
-    return [column.name for column in schema.columns if not column.left_out]
-
-
 def _row_hashes(schema: Schema, table: Table) -> Hashes:
     state = np.zeros(table.n_rows, np.uint64)
-    for name in _columns(schema):
-        column = schema.by_name[name]
-        values = conform(column, table[name])
+    for column in schema.usable:
+        values = conform(column, table[column.name])
         if isinstance(values, Categories):
             keys = (column.key(label).encode(errors="replace") for label in values.labels)
             bits = values.lookup([zlib.crc32(key) for key in keys], 0)

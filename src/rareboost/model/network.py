@@ -1,22 +1,27 @@
-"""The only scorer that is not rules: a network with one hidden layer."""
+"""The only scorer that is not made of rules: a neural network with one hidden layer."""
 
-from collections.abc import Callable, Iterator
+import math
+import textwrap
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
-from typing import Any
+from typing import Any, ClassVar, Literal, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from rareboost.features.feature import Feature, feature_values
+from rareboost.errors import RareBoostError, listing
+from rareboost.features.feature import Feature, FeatureDefinition
+from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.model.calibration import sigmoid
-from rareboost.model.rules import Frozen, Rule
-from rareboost.table.schema import Schema
-from rareboost.table.table import Table
-from rareboost.table.values import Categories, Floats, is_missing
+from rareboost.model.conditions import Among, Condition, Presence, Range
+from rareboost.model.stages import Rule
+from rareboost.runtime.frozen import Frozen
+from rareboost.runtime.text import counted
+from rareboost.table.values import Floats, is_missing
 
-_ROWS_AT_ONCE = 1 << 12
-_Reader = Callable[[slice], NDArray[Any]]  # one input's values for some rows
+_CHUNK_ROWS, _CHUNK_CELLS = 1 << 12, 1 << 20
+_Encoder = Callable[[slice], NDArray[Any]]  # gives one input's values for some rows
 
 
 class Scaled(Frozen, frozen=True, tag="scaled"):
@@ -27,6 +32,16 @@ class Scaled(Frozen, frozen=True, tag="scaled"):
     high: float
     fill: float
 
+    @property
+    def condition(self) -> Condition:
+        return Range(self.feature, self.low, self.high)
+
+    def encoder(self, values: Any, definition: FeatureDefinition) -> _Encoder:
+        low, high, fill = self.low, self.high, self.fill
+        return lambda rows: np.where(
+            np.isnan(values[rows]), fill, (values[rows].clip(low, high) - low) / (high - low)
+        )
+
 
 class OneOf(Frozen, frozen=True, tag="one_of"):
     """1 if the value is one of the labels, else 0."""
@@ -34,44 +49,44 @@ class OneOf(Frozen, frozen=True, tag="one_of"):
     feature: Feature
     labels: tuple[str, ...]
 
+    @property
+    def condition(self) -> Condition:
+        return Among(self.feature, self.labels)
+
+    def encoder(self, values: Any, definition: FeatureDefinition) -> _Encoder:
+        wanted = set(map(definition.key, self.labels))
+        passes = np.array([definition.key(label) in wanted for label in values.labels], bool)
+        return lambda rows: values[rows].lookup(passes, False)
+
 
 class Absent(Frozen, frozen=True, tag="absent"):
     """1 if the value is missing, else 0."""
 
     feature: Feature
 
+    @property
+    def condition(self) -> Condition:
+        return Presence(self.feature, True)
+
+    def encoder(self, values: Any, definition: FeatureDefinition) -> _Encoder:
+        return lambda rows: is_missing(values[rows])
+
 
 Input = Scaled | OneOf | Absent
 
 
-def encode(
-    inputs: tuple[Input, ...], schema: Schema, table: Table, dtype: DTypeLike = np.float64
-) -> NDArray[Any]:
-    """The network's inputs, down, for each row, across."""
-    encoded = np.empty((len(inputs), table.n_rows), dtype)
-    for row, read in zip(encoded, _readers(inputs, schema, table), strict=True):
-        row[:] = read(slice(None))
+def encode(inputs: tuple[Input, ...], features: FeatureTable, dtype: DTypeLike) -> NDArray[Any]:
+    """An inputs-by-rows matrix."""
+    encoded = np.empty((len(inputs), features.n_rows), dtype)
+    for row, encoder in zip(encoded, _encoders(inputs, features), strict=True):
+        row[:] = encoder(slice(None))
     return encoded
 
 
-def _readers(inputs: tuple[Input, ...], schema: Schema, table: Table) -> Iterator[_Reader]:
+def _encoders(inputs: tuple[Input, ...], features: FeatureTable) -> Iterator[_Encoder]:
     for feature, items in groupby(inputs, lambda item: item.feature):
-        values = feature_values(feature, schema, table)
-        yield from (_reader(item, values, schema) for item in items)
-
-
-def _reader(item: Input, values: Floats | Categories, schema: Schema) -> _Reader:
-    if isinstance(item, Scaled) and not isinstance(values, Categories):
-        low, high, fill = item.low, item.high, item.fill
-        return lambda rows: np.where(
-            np.isnan(values[rows]), fill, (values[rows].clip(low, high) - low) / (high - low)
-        )
-    if isinstance(item, OneOf) and isinstance(values, Categories):
-        key = schema.by_name[item.feature.column].key
-        wanted = set(map(key, item.labels))
-        passes = np.array([key(label) in wanted for label in values.labels], bool)
-        return lambda rows: values[rows].lookup(passes, False)
-    return lambda rows: is_missing(values[rows])
+        values = features[feature]
+        yield from (item.encoder(values, features.definitions[feature]) for item in items)
 
 
 class Unit(Frozen, frozen=True):
@@ -83,31 +98,100 @@ class Unit(Frozen, frozen=True):
 
 
 class Network(Frozen, frozen=True, dict=True, tag="network"):
-    """The margin is the intercept plus what each hidden unit adds."""
+    """The margin is the intercept plus each hidden unit's output. See `Scorer` for the methods."""
 
     inputs: tuple[Input, ...]
     intercept: float
     units: tuple[Unit, ...]
 
-    @property
-    def rules(self) -> tuple[Rule, ...]:
-        return ()
+    rules: ClassVar[tuple[Rule, ...]] = ()
+    explained_by: ClassVar[Literal["rule", "column"]] = "column"
+    exact: ClassVar[bool] = False
+    editable: ClassVar[bool] = False
 
     @cached_property
     def features(self) -> tuple[Feature, ...]:
         return tuple(dict.fromkeys(item.feature for item in self.inputs))
 
-    def margin(self, schema: Schema, table: Table, threads: int = 1) -> Floats:
-        margin = np.full(table.n_rows, self.intercept)
+    @property
+    def conjunctions(self) -> list[tuple[Condition, ...]]:
+        return [(item.condition,) for item in self.inputs]
+
+    @property
+    def size(self) -> tuple[int, str]:
+        return len(self.units), "hidden unit"
+
+    @property
+    def size_text(self) -> str:
+        return f"{counted(len(self.inputs), 'input')}, {counted(*self.size)}"
+
+    @property
+    def baseline(self) -> tuple[Floats, Floats]:
+        """The inputs and the units' sums for a row of typical numbers and no known label."""
+        inputs = np.array([item.fill if isinstance(item, Scaled) else 0.0 for item in self.inputs])
+        return inputs, np.array([unit.bias + np.dot(unit.weights, inputs) for unit in self.units])
+
+    @property
+    def base_margin(self) -> float:
+        votes = np.array([unit.vote for unit in self.units])
+        return float(self.intercept + (votes * sigmoid(self.baseline[1])).sum())
+
+    @property
+    def max_margin(self) -> float:
+        return abs(self.intercept) + sum(abs(unit.vote) for unit in self.units)
+
+    def as_rules(self, remedy: str = "") -> NoReturn:
+        raise RareBoostError(f"A network has no rules{remedy}.")
+
+    def margin(self, features: FeatureTable, threads: int = 1) -> Floats:
+        margin = np.full(features.n_rows, self.intercept)
         weights = np.array([unit.weights for unit in self.units]).T[:, :, None]
         biases = np.array([[unit.bias] for unit in self.units])
-        readers = list(_readers(self.inputs, schema, table))
-        for start in range(0, table.n_rows, _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
+        encoders = list(_encoders(self.inputs, features))
+        for start in range(0, features.n_rows, _CHUNK_ROWS):
+            rows = slice(start, start + _CHUNK_ROWS)
             # Sums run in one order, not through BLAS, so a row scores alike in any batch.
             total = np.repeat(biases, len(margin[rows]), axis=1)
-            for read, weight in zip(readers, weights, strict=True):
-                total += weight * read(rows)
+            for encoder, weight in zip(encoders, weights, strict=True):
+                total += weight * encoder(rows)
             for unit, hidden in zip(self.units, sigmoid(total), strict=True):
                 margin[rows] += unit.vote * hidden
         return margin
+
+    def column_contributions(
+        self, features: FeatureTable, index: dict[str, int]
+    ) -> Iterator[Floats]:
+        """A unit's change from the baseline is split among the inputs by how far each moved it."""
+        inputs, sums = (values[:, None] for values in self.baseline)
+        weights = np.array([unit.weights for unit in self.units]).reshape(len(sums), len(inputs))
+        votes, outputs = np.array([[unit.vote] for unit in self.units]), sigmoid(sums)
+        size = max(_CHUNK_CELLS // max(len(inputs), 1), 64)
+        for start in range(0, features.n_rows, size):
+            chunk = features.take(np.arange(start, min(start + size, features.n_rows)))
+            moved = encode(self.inputs, chunk, np.float64) - inputs
+            change = weights @ moved
+            tiny = np.abs(change) < 1e-6  # the chord's slope is then the tangent's
+            chord = (sigmoid(sums + change) - outputs) / np.where(tiny, 1.0, change)
+            slope = votes * np.where(tiny, outputs * (1 - outputs), chord)
+            shares = np.zeros((len(index), chunk.n_rows))
+            for item, share in zip(self.inputs, moved * (weights.T @ slope), strict=True):
+                shares[index[item.feature.column]] += share
+            yield shares
+
+    def describe(self, max_rules: int | None, columns: Sequence[str]) -> str:
+        names = listing(columns, len(columns) if max_rules is None else 20)
+        return textwrap.fill(f"This is a network, so it has no rules. It reads {names}.", 100)
+
+    def faults(self, definitions: FeatureSet) -> Iterator[str]:
+        if not self.units or any(len(unit.weights) != len(self.inputs) for unit in self.units):
+            yield "the network's weights do not match its inputs"
+        sizes = [abs(w) for unit in self.units for w in (unit.bias, unit.vote, *unit.weights)]
+        if not sum(sizes) + abs(self.intercept) < 1e100:
+            yield "a weight is too large"
+        for item in self.inputs:
+            categorical = definitions[item.feature].categorical
+            if isinstance(item, Scaled):
+                if categorical or not (0 < item.high - item.low < math.inf and 0 <= item.fill <= 1):
+                    yield f"the scaling of {item.feature.column!r} is impossible"
+            elif isinstance(item, OneOf) and not categorical:
+                yield f"{item.feature.column!r} has no labels"

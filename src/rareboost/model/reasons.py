@@ -4,28 +4,23 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
+from typing import Any, NamedTuple, get_args, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rareboost.errors import RareBoostError, check_choice, check_count
-from rareboost.features.feature import Feature, feature_values
-from rareboost.model.calibration import sigmoid
-from rareboost.model.decisions import Override, overriding
-from rareboost.model.network import Network, Scaled, encode
-from rareboost.model.rules import Rule, RuleSet, on_grid
-from rareboost.model.text.syntax import feature_text, label_text, number_text, rule_text
+from rareboost.features.feature import Feature, FeatureValues
+from rareboost.features.feature_set import FeatureTable
+from rareboost.features.scanner import quote_label
+from rareboost.model.conditions import number_text
+from rareboost.model.data import By, ModelData, Scorer
+from rareboost.model.decisions import Override
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import Rule
 from rareboost.runtime.text import aligned
-from rareboost.table.schema import Schema
-from rareboost.table.table import Table
 from rareboost.table.values import Categories, Floats, Rows
 
-if TYPE_CHECKING:
-    from rareboost.trained_model import Model
-
-By = Literal["rule", "column"]
-_CELLS_AT_ONCE = 1 << 20
 _ROWS_SHOWN = 10
 
 
@@ -59,7 +54,7 @@ class Explanation(Sequence[tuple[Reason, ...]]):
     contributions: Floats  # rows down, reasons across, and 0 where a row has no more
     _chosen: Rows  # positions in _sources, and -1 where a row has no more
     _sources: list[_Source]
-    _values: dict[Feature, Floats | Categories]
+    _values: dict[Feature, FeatureValues]
 
     @cached_property
     def rest(self) -> Floats:
@@ -80,7 +75,7 @@ class Explanation(Sequence[tuple[Reason, ...]]):
 
     def _reason(self, row: int, place: int) -> Reason:
         text, rule, features = self._sources[self._chosen[row, place]]
-        values = {feature_text(f): _cell(self._values[f], row) for f in features}
+        values = {f.text: _cell(self._values[f], row) for f in features}
         if rule is None:
             text = ", ".join(_equation(name, value) for name, value in values.items())
         return Reason(text, float(self.contributions[row, place]), rule, values)
@@ -112,7 +107,7 @@ class Explanation(Sequence[tuple[Reason, ...]]):
         return "\n".join(lines)
 
 
-def _cell(values: Floats | Categories, row: int) -> float | str | None:
+def _cell(values: FeatureValues, row: int) -> float | str | None:
     if isinstance(values, Categories):
         return values.labels[values.codes[row]] if values.codes[row] >= 0 else None
     return None if math.isnan(values[row]) else float(values[row])
@@ -121,56 +116,44 @@ def _cell(values: Floats | Categories, row: int) -> float | str | None:
 def _equation(name: str, value: float | str | None) -> str:
     if value is None:
         return f"{name} is missing"
-    return f"{name} = {label_text(value) if isinstance(value, str) else number_text(value)}"
+    return f"{name} = {quote_label(value) if isinstance(value, str) else number_text(value)}"
 
 
-def override_text(override: Override) -> str:
-    return f"{'always' if override.alert else 'never'} alert if {rule_text(override.conditions)}"
-
-
-def contributions(rules: RuleSet) -> Floats:
-    """What each rule adds when it decides its stage. The stages' defaults are in the base."""
-    return np.array([r.vote - s.default for s in rules.stages for r in s.rules], float)
-
-
-def ranked(rules: RuleSet) -> Rows:
+def rules_by_contribution(rules: RuleSet) -> Rows:
     """Positions of the rules that move the margin, largest contribution first, ties in order."""
-    added = contributions(rules)
-    order = np.argsort(-added, kind="stable")
-    return np.asarray(order[added[order] != 0])
+    order = np.argsort(-rules.contributions, kind="stable")
+    return np.asarray(order[rules.contributions[order] != 0])
 
 
-def explain(model: "Model", table: Table, top: int | None, by: By | None) -> Explanation:
-    scorer, schema = model.scorer, model.schema
+def explain(
+    model: ModelData, features: FeatureTable, top: int | None, by: By | None
+) -> Explanation:
+    scorer, by = model.scorer, model.scorer.explained_by if by is None else by
     if top is not None:
         check_count("top", top, 1)
-    if by is None:
-        by = "column" if isinstance(scorer, Network) else "rule"
-    check_choice("kind of reason", by, ("rule", "column"))
+    check_choice("kind of reason", by, get_args(By))
     if by == "column":
-        columns = _columns(scorer)
-        sources = [_Source(name, None, features) for name, features in columns.items()]
-        parts = [_largest(shares.T, top) for shares in _by_column(scorer, schema, table)]
-    elif isinstance(scorer, Network):
-        raise RareBoostError("A network has no rules. Use explain(X, by='column') or importance.")
+        sources = [_Source(name, None, tested) for name, tested in _columns(scorer).items()]
+        parts = [_largest(shares.T, top) for shares in _by_column(scorer, features)]
     else:
-        sources = [_source(str(rule), rule) for rule in scorer.rules]
-        parts = list(_largest_rules(scorer, schema, table, top))
+        rules = scorer.as_rules(". Use explain(X, by='column') or importance")
+        sources = [_source(str(rule), rule) for rule in rules.rules]
+        parts = list(_largest_rules(rules, features, top))
     width = top or max((chosen.shape[1] for chosen, _ in parts), default=0)
-    chosen, added = np.full((table.n_rows, width), -1), np.zeros((table.n_rows, width))
+    chosen, added = np.full((features.n_rows, width), -1), np.zeros((features.n_rows, width))
     start = 0
     for positions, amounts in parts:
         block = np.s_[start : start + len(positions), : positions.shape[1]]
         chosen[block], added[block] = positions, amounts
         start += len(positions)
     if model.decision.overrides:
-        chosen, added = _after_overrides(model, table, chosen, added, len(sources))
+        chosen, added = _after_overrides(model, features, chosen, added, len(sources))
         chosen, added = chosen[:, :top], added[:, :top]
-        sources += [_source(override_text(o), o) for o in model.decision.overrides]
+        sources += [_source(o.text, o) for o in model.decision.overrides]
     tested = {feature for i in np.unique(chosen) if i >= 0 for feature in sources[i].features}
-    values = {feature: feature_values(feature, schema, table) for feature in tested}
-    margin = scorer.margin(schema, table)
-    return Explanation(by, _base(scorer), margin, added, chosen, sources, values)
+    values = {feature: features[feature] for feature in tested}
+    margin = scorer.margin(features)
+    return Explanation(by, scorer.base_margin, margin, added, chosen, sources, values)
 
 
 def _source(name: str, rule: Rule | Override) -> _Source:
@@ -178,12 +161,12 @@ def _source(name: str, rule: Rule | Override) -> _Source:
 
 
 def _after_overrides(
-    model: "Model", table: Table, chosen: Rows, added: Floats, first_source: int
+    model: ModelData, features: FeatureTable, chosen: Rows, added: Floats, first_source: int
 ) -> tuple[Rows, Floats]:
     """One place wider. Where an override decides, it comes first and the reasons move along."""
     chosen = np.pad(chosen, [(0, 0), (0, 1)], constant_values=-1)
     added = np.pad(added, [(0, 0), (0, 1)])
-    for rows, decides in overriding(model.decision).program(model.schema).deciding(table):
+    for rows, decides in model.decision.override_rules.deciding(features):
         which, row = np.nonzero(decides)
         row += rows.start
         chosen[row], added[row] = np.roll(chosen[row], 1, 1), np.roll(added[row], 1, 1)
@@ -191,17 +174,17 @@ def _after_overrides(
     return chosen, added
 
 
-def importance(model: "Model", table: Table) -> dict[str, float]:
+def importance(model: ModelData, features: FeatureTable) -> dict[str, float]:
     """Shares of the standard deviations of the columns' contributions, the largest first."""
-    if table.n_rows < 2:
+    if features.n_rows < 2:
         raise RareBoostError("Importance compares rows. Give at least two, or use explain.")
     names = list(_columns(model.scorer))
     sums, squares, first = np.zeros(len(names)), np.zeros(len(names)), None
-    for shares in _by_column(model.scorer, model.schema, table):
+    for shares in _by_column(model.scorer, features):
         first = shares[:, :1] if first is None else first  # so that a constant gives exactly 0
         sums += (shares - first).sum(axis=1)
         squares += np.square(shares - first).sum(axis=1)
-    spread = np.sqrt(np.maximum(squares - sums**2 / table.n_rows, 0))
+    spread = np.sqrt(np.maximum(squares - sums**2 / features.n_rows, 0))
     spread /= spread.sum() or 1.0
     return {names[i]: float(spread[i]) for i in np.argsort(-spread, kind="stable")}
 
@@ -214,12 +197,12 @@ def _largest(shares: Floats, top: int | None) -> tuple[Rows, Floats]:
 
 
 def _largest_rules(
-    rules: RuleSet, schema: Schema, table: Table, top: int | None
+    rules: RuleSet, features: FeatureTable, top: int | None
 ) -> Iterator[tuple[Rows, Floats]]:
-    added, order = np.append(contributions(rules), 0.0), ranked(rules)
+    added, order = np.append(rules.contributions, 0.0), rules_by_contribution(rules)
     if top is not None:
         order = order[added[order] > 0]
-    for _, decides in rules.program(schema).deciding(table):
+    for _, decides in rules.deciding(features):
         n_rows = decides.shape[1]
         width = top or int(decides.sum(axis=0).max())
         chosen, found = np.full((n_rows, width), -1), np.zeros(n_rows, np.int64)
@@ -232,66 +215,13 @@ def _largest_rules(
         yield chosen, added[chosen]
 
 
-def _columns(scorer: RuleSet | Network) -> dict[str, tuple[Feature, ...]]:
+def _columns(scorer: Scorer) -> dict[str, tuple[Feature, ...]]:
     columns: dict[str, tuple[Feature, ...]] = {}
     for feature in scorer.features:
         columns[feature.column] = (*columns.get(feature.column, ()), feature)
     return columns
 
 
-def _base(scorer: RuleSet | Network) -> float:
-    if isinstance(scorer, RuleSet):
-        return scorer.intercept + sum(stage.default for stage in scorer.stages)
-    votes = np.array([unit.vote for unit in scorer.units])
-    return float(scorer.intercept + (votes * sigmoid(at_rest(scorer)[1])).sum())
-
-
-def _by_column(scorer: RuleSet | Network, schema: Schema, table: Table) -> Iterator[Floats]:
-    """Chunk by chunk, what each column (down) adds to each row (across)."""
-    place = {name: i for i, name in enumerate(_columns(scorer))}
-    if isinstance(scorer, Network):
-        return _network_shares(scorer, place, schema, table)
-    return _rule_shares(scorer, place, schema, table)
-
-
-def _rule_shares(
-    rules: RuleSet, place: dict[str, int], schema: Schema, table: Table
-) -> Iterator[Floats]:
-    """A rule's conditions share its contribution equally, on the grid so that sums stay exact."""
-    shares = np.zeros((len(place), len(rules.rules)))
-    for j, (rule, added) in enumerate(zip(rules.rules, contributions(rules), strict=True)):
-        for i, condition in enumerate(rule.conditions):
-            share = on_grid(added / (len(rule.conditions) - i))
-            shares[place[condition.feature.column], j] += share
-            added -= share
-    size = max(_CELLS_AT_ONCE // max(*shares.shape, 1), 64)
-    for _, decides in rules.program(schema).deciding(table):
-        for start in range(0, decides.shape[1], size):
-            yield shares @ decides[:, start : start + size].astype(np.float64)
-
-
-def at_rest(network: Network) -> tuple[Floats, Floats]:
-    """The inputs and the units' sums for a row of typical numbers and no known category."""
-    inputs = np.array([item.fill if isinstance(item, Scaled) else 0.0 for item in network.inputs])
-    return inputs, np.array([unit.bias + np.dot(unit.weights, inputs) for unit in network.units])
-
-
-def _network_shares(
-    network: Network, place: dict[str, int], schema: Schema, table: Table
-) -> Iterator[Floats]:
-    """Each unit's change from rest goes to the inputs in proportion to how far they moved it."""
-    inputs, sums = (values[:, None] for values in at_rest(network))
-    weights = np.array([unit.weights for unit in network.units]).reshape(len(sums), len(inputs))
-    votes, resting = np.array([[unit.vote] for unit in network.units]), sigmoid(sums)
-    size = max(_CELLS_AT_ONCE // max(len(inputs), 1), 64)
-    for start in range(0, table.n_rows, size):
-        rows = table.take(np.arange(start, min(start + size, table.n_rows)))
-        moved = encode(network.inputs, schema, rows) - inputs
-        change = weights @ moved
-        still = np.abs(change) < 1e-6  # the chord's slope is then the tangent's
-        chord = (sigmoid(sums + change) - resting) / np.where(still, 1.0, change)
-        slope = votes * np.where(still, resting * (1 - resting), chord)
-        shares = np.zeros((len(place), rows.n_rows))
-        for item, share in zip(network.inputs, moved * (weights.T @ slope), strict=True):
-            shares[place[item.feature.column]] += share
-        yield shares
+def _by_column(scorer: Scorer, features: FeatureTable) -> Iterator[Floats]:
+    index = {name: i for i, name in enumerate(_columns(scorer))}
+    return scorer.column_contributions(features, index)

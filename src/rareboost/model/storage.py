@@ -1,31 +1,23 @@
 """The model file: versioned JSON, checked on the way in."""
 
-import math
 import os
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 import msgspec
 
 from rareboost.errors import RareBoostError
-from rareboost.features.feature import features_of, is_categorical
-from rareboost.model.decisions import Bands, ExpectedValue, overriding
-from rareboost.model.network import Network, OneOf, Scaled
-from rareboost.model.rules import Among, Condition, Range, RuleSet, on_grid
+from rareboost.model.data import ModelData
 from rareboost.runtime.atomic import replacing
-from rareboost.table.schema import Schema
-
-if TYPE_CHECKING:
-    from rareboost.trained_model import Model
 
 FORMAT = "rareboost"
 VERSION = 1
 MAX_BYTES = 64 << 20
-_MAX_MARGIN = 2.0**22  # below this, sums of votes on the grid are exact in a double
+_Model = TypeVar("_Model", bound=ModelData)
 _UNREADABLE = (msgspec.DecodeError, RecursionError, UnicodeError)
 
 
@@ -35,7 +27,7 @@ class _File(msgspec.Struct):
     model: msgspec.Raw = msgspec.Raw(b"null")
 
 
-def write(model: "Model", path: str | os.PathLike[str]) -> None:
+def write(model: ModelData, path: str | os.PathLike[str]) -> None:
     content = msgspec.json.encode({"format": FORMAT, "version": VERSION, "model": model})
     if len(content) > MAX_BYTES:
         raise RareBoostError(
@@ -45,7 +37,7 @@ def write(model: "Model", path: str | os.PathLike[str]) -> None:
         draft.write_bytes(content + b"\n")
 
 
-def read(path: str | os.PathLike[str], kind: type["Model"]) -> "Model":
+def read(path: str | os.PathLike[str], kind: type[_Model]) -> _Model:
     try:
         with Path(path).open("rb") as file:
             content = file.read(MAX_BYTES + 2)
@@ -94,7 +86,7 @@ def _damaged(path: object, fault: object) -> RareBoostError:
     )
 
 
-def _faults(model: "Model") -> Iterator[str]:
+def _faults(model: ModelData) -> Iterator[str]:
     """What the types cannot say, and the kernels rely on."""
     schema = model.schema
     if len(schema.by_name) < len(schema.columns):
@@ -110,53 +102,9 @@ def _faults(model: "Model") -> Iterator[str]:
             yield "the stored counts do not form a curve"
         elif curve.tp[0] or curve.fp[0] or curve.n_rare < 1 or curve.tp[-1] <= 0:
             yield "the stored counts hold no rare row"
-    scorer, decision = model.scorer, model.decision
-    if unknown := {*scorer.features, *overriding(decision).features} - set(features_of(schema)):
+    scorer, decision, definitions = model.scorer, model.decision, model.feature_set
+    if unknown := {*scorer.features, *decision.override_rules.features} - set(definitions):
         yield f"the column {min(f.column for f in unknown)!r} does not match the schema"
-    if isinstance(decision, Bands):
-        margins = [band.margin for band in decision.bands]
-        if not margins or margins != sorted(margins, reverse=True):
-            yield "the bands are not in order"
-    if isinstance(decision, ExpectedValue):
-        column = decision.column
-        if schema.by_name.get(column.name) != column or column.kind != "numeric":
-            yield "the value column does not match the schema"
-    yield from _rule_faults(overriding(decision), schema)
-    if isinstance(scorer, RuleSet):
-        yield from _rule_faults(scorer, schema)
-    else:
-        yield from _network_faults(scorer, schema)
-
-
-def _network_faults(network: Network, schema: Schema) -> Iterator[str]:
-    if not network.units or any(len(u.weights) != len(network.inputs) for u in network.units):
-        yield "the network's weights do not match its inputs"
-    sizes = [abs(w) for unit in network.units for w in (unit.bias, unit.vote, *unit.weights)]
-    if not sum(sizes) + abs(network.intercept) < 1e100:
-        yield "a weight is too large"
-    for item in network.inputs:
-        categorical = is_categorical(item.feature, schema)
-        if isinstance(item, Scaled):
-            if categorical or not (0 < item.high - item.low < math.inf and 0 <= item.fill <= 1):
-                yield f"the scaling of {item.feature.column!r} is impossible"
-        elif isinstance(item, OneOf) and not categorical:
-            yield f"{item.feature.column!r} has no labels"
-
-
-def _rule_faults(scorer: RuleSet, schema: Schema) -> Iterator[str]:
-    votes = [scorer.intercept, *(s.default for s in scorer.stages), *(r.vote for r in scorer.rules)]
-    if not sum(map(abs, votes)) < _MAX_MARGIN or any(vote != on_grid(vote) for vote in votes):
-        yield "a vote is too large, or not a multiple of 2^-30"
-    if len({rule.id for rule in scorer.rules}) < len(scorer.rules):
-        yield "two rules have one ID"
-    for rule in scorer.rules:
-        if not (rule.conditions and all(_is_sound(c, schema) for c in rule.conditions)):
-            yield f"rule {rule.id} has an impossible condition, or none"
-
-
-def _is_sound(condition: Condition, schema: Schema) -> bool:
-    categorical = is_categorical(condition.feature, schema)
-    if isinstance(condition, Range):
-        ends = [end for end in (condition.low, condition.high) if end is not None]
-        return not categorical and bool(ends) and all(a < b for a, b in pairwise(ends))
-    return not isinstance(condition, Among) or (categorical and bool(condition.labels))
+    yield from decision.faults(schema)
+    yield from decision.override_rules.faults(definitions)
+    yield from scorer.faults(definitions)

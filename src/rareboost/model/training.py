@@ -1,14 +1,21 @@
 """How a model was trained, and what was measured then."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from rareboost.model.curve import Curve
 from rareboost.model.fingerprint import Fingerprint
 from rareboost.model.profile import Profile
-from rareboost.model.rules import Frozen
+from rareboost.runtime.frozen import Frozen
 
-Source = Literal["out of fold", "validation rows", "training rows", "corrected training rows"]
+FigureSource = Literal["out of fold", "validation rows", "training rows", "corrected training rows"]
 Setting = bool | int | float | str | None
+# Above this many rules, choosing them together costs far more than it gains.
+MAX_SHORT_RULES = 200
+
+
+def is_short(max_rules: Any) -> bool:
+    """Whether a model of this size is distilled from a long one, and not boosted directly."""
+    return bool(max_rules) and int(max_rules) <= MAX_SHORT_RULES
 
 
 class SizeResult(Frozen, frozen=True):
@@ -34,7 +41,7 @@ class TrainingInfo(Frozen, frozen=True):
     rows: int
     rare_rows: int
     data_hash: str
-    source: Source  # of `counts` and `curve`
+    source: FigureSource  # of `counts` and `curve`
     curve: Curve
     own_curve: Curve  # of the final model on its training rows, for alert budgets
     measure: str | None = None  # a function is kept by name only
@@ -51,3 +58,8 @@ class TrainingInfo(Frozen, frozen=True):
     forbidden: tuple[str, ...] = ()  # columns that no later edit may bring back
     last_id: int = 0  # the highest ID that an edit has seen, so that none is used again
     fingerprint: Fingerprint | None = None
+
+    @property
+    def distilled(self) -> bool:
+        """Whether it is a short model. Format 1 has no field of its own for this."""
+        return is_short(self.settings.get("max_rules"))

@@ -10,13 +10,15 @@ import numpy as np
 from msgspec.structs import replace
 
 from rareboost.errors import listing
-from rareboost.features.feature import feature_values, wall_clock
-from rareboost.model.profile import Labels, Numbers, Profile, draw_by_weight, gathered, tie_ends
-from rareboost.model.text.syntax import feature_text, label_text
-from rareboost.monitoring.results import Change, Kind, beyond_chance, surprise
-from rareboost.table.schema import Column, conform
-from rareboost.table.table import Table, typed_table
-from rareboost.table.values import Categories, Dates, Floats, Values, is_missing
+from rareboost.features.feature import FeatureDefinition, FeatureValues
+from rareboost.features.feature_set import FeatureTable
+from rareboost.features.scanner import quote_label
+from rareboost.learn.profiling import draw_by_weight
+from rareboost.model.profile import Labels, Numbers, Profile, tie_ends
+from rareboost.monitoring.results import Change, Kind
+from rareboost.monitoring.significance import beyond_chance, surprise
+from rareboost.table.table import typed_table
+from rareboost.table.values import Categories, Floats, Values, is_missing
 from rareboost.trained_model import Model
 
 # A share that moves this far is material whatever it does to the alerts.
@@ -26,28 +28,27 @@ _MOST_REPAIRS = 40
 
 
 def column_changes(
-    model: Model, profile: Profile, table: Table, repeats: int, many_alerts: float
+    model: Model, profile: Profile, features: FeatureTable, repeats: int, many_alerts: float
 ) -> list[Change]:
     """`repeats` counts the tables tested alike. An effect of `many_alerts` or more is material."""
     tests = sum(2 + len(s.labels if isinstance(s, Labels) else s.cuts) for s in profile.columns)
     bar, found = beyond_chance(tests * repeats), []
     for spread in profile.columns:
-        values = feature_values(spread.feature, model.schema, table)
-        column = model.schema.by_name[spread.feature.column]
-        if changes := list(_differences(spread, column, values, profile.rows, bar)):
+        values, definition = features[spread.feature], features.definitions[spread.feature]
+        if changes := list(_differences(spread, definition, values, profile.rows, bar)):
             found.append((spread, changes))
     if not found:
         return []
     found.sort(key=lambda pair: -max(abs(c.found - c.expected) for c in pair[1]))
-    sample = gathered(table, draw_by_weight(np.ones(table.n_rows), _MOST_ROWS))
-    mended = {spread.feature.column: _repaired(model, spread, sample) for spread, _ in found}
+    sample = features.take(draw_by_weight(np.ones(features.n_rows), _MOST_ROWS), cached=True)
+    mended = {spread.feature.column: _repaired(spread, sample) for spread, _ in found}
 
     def alerts(unmended: str | None) -> float:
         def values(name: str) -> Values:
-            return mended[name] if name in mended and name != unmended else sample[name]
+            return mended[name] if name in mended and name != unmended else sample.table[name]
 
-        share = model.alert(typed_table(sample.names, sample.n_rows, values)).mean()
-        return float(share) * table.n_rows
+        share = model.alert(typed_table(sample.table.names, sample.n_rows, values)).mean()
+        return float(share) * features.n_rows
 
     usual, result = alerts(None), list[Change]()
     for spread, changes in found[:_MOST_REPAIRS]:
@@ -58,7 +59,11 @@ def column_changes(
 
 
 def _differences(
-    spread: Numbers | Labels, column: Column, values: Floats | Categories, base: float, bar: float
+    spread: Numbers | Labels,
+    definition: FeatureDefinition,
+    values: FeatureValues,
+    base: float,
+    bar: float,
 ) -> Iterator[Change]:
     """`base` is the number of rows that the profile rests on."""
     absent = is_missing(values)
@@ -70,7 +75,7 @@ def _differences(
     base *= 1 - spread.missing
     if isinstance(spread, Labels):
         assert isinstance(values, Categories)
-        yield from _other_labels(spread, column, values, base, bar)
+        yield from _other_labels(spread, definition, values, base, bar)
     elif spread.cuts:
         assert isinstance(values, np.ndarray)
         yield from _other_numbers(spread, np.sort(values[~absent]), base, bar)
@@ -79,14 +84,14 @@ def _differences(
 def _change(
     kind: Kind, spread: Numbers | Labels, what: str, expected: float, found: float, large: object
 ) -> Change:
-    text, column = f"{feature_text(spread.feature)} {what}", spread.feature.column
+    text, column = f"{spread.feature.text} {what}", spread.feature.column
     return Change(kind, text, float(expected), float(found), bool(large), column=column)
 
 
 def _other_labels(
-    spread: Labels, column: Column, values: Categories, base: float, bar: float
+    spread: Labels, definition: FeatureDefinition, values: Categories, base: float, bar: float
 ) -> Iterator[Change]:
-    cells, expected = _cells(spread, column, values), _shares(spread)
+    cells, expected = _cells(spread, definition, values), _shares(spread)
     present = np.bincount(cells, minlength=len(expected))[: len(expected)]
     found = present / present.sum()
     telling = surprise(expected, base, found, present.sum()) > bar
@@ -100,7 +105,7 @@ def _other_labels(
         # A label that has halved or doubled says more than a common one that gave way to it.
         size = np.abs(found - expected) / np.sqrt(found + expected + 1e-12)
         k = int(np.argmax((size * telling)[:-1]))
-        what, moved = f"= {label_text(spread.labels[k])}", np.abs(found - expected).sum() / 2
+        what, moved = f"= {quote_label(spread.labels[k])}", np.abs(found - expected).sum() / 2
         yield _change("values", spread, what, expected[k], found[k], moved >= _MOVED)
 
 
@@ -128,39 +133,41 @@ def _shares(spread: Labels) -> Floats:
     return np.append(spread.shares, max(0.0, round(1 - sum(spread.shares), 4)))
 
 
-def _cells(spread: Labels, column: Column, values: Categories) -> np.ndarray:
+def _cells(spread: Labels, definition: FeatureDefinition, values: Categories) -> np.ndarray:
     """Each row's position among the named labels; then come other labels, and then missing."""
-    position, other = {column.key(x): i for i, x in enumerate(spread.labels)}, len(spread.labels)
-    per_label = [position.get(column.key(label), other) for label in values.labels]
+    position, other = (
+        {definition.key(x): i for i, x in enumerate(spread.labels)},
+        len(spread.labels),
+    )
+    per_label = [position.get(definition.key(label), other) for label in values.labels]
     return values.lookup(np.array(per_label, np.intp), other + 1)
 
 
-def _repaired(model: Model, spread: Numbers | Labels, table: Table) -> Values:
-    column = model.schema.by_name[spread.feature.column]
-    rng = np.random.default_rng(model.schema.columns.index(column) + 1)
-    values = feature_values(spread.feature, model.schema, table)
+def _repaired(spread: Numbers | Labels, features: FeatureTable) -> Values:
+    definition, values = features.definitions[spread.feature], features[spread.feature]
+    rng = np.random.default_rng(features.definitions.schema.columns.index(definition.inputs[0]) + 1)
     if isinstance(spread, Labels):
         assert isinstance(values, Categories)
-        return _relabelled(spread, column, values, rng)
-    assert isinstance(values, np.ndarray)
-    mended, dates = _rescaled(spread, values, rng), conform(column, table[column.name])
-    if isinstance(dates, Dates):
-        return _at_hours(wall_clock(dates, column.time_zone), mended, rng)
-    return mended
+        return _relabelled(spread, definition, values, rng)
+    return definition.to_input(_rescaled(spread, np.asarray(values), rng), features.table, rng)
 
 
 def _relabelled(
-    spread: Labels, column: Column, values: Categories, rng: np.random.Generator
+    spread: Labels, definition: FeatureDefinition, values: Categories, rng: np.random.Generator
 ) -> Categories:
     """The surplus rows of each label go to the labels that fall short."""
-    cells = _cells(spread, column, values)
+    cells = _cells(spread, definition, values)
     expected = np.append(_shares(spread) * (1 - spread.missing), spread.missing)
     found = np.bincount(cells, minlength=len(expected)) / len(cells)
     moving = rng.random(len(cells)) * found[cells] > expected[cells]
     lack = np.maximum(expected - found, 1e-12)
     new = rng.choice(len(lack), len(cells), p=lack / lack.sum())
     new = np.where(new > len(spread.labels), -1, new + len(values.labels))
-    labels = (*values.labels, *spread.labels, "\0" if column.stored_as == "text" else "0")
+    labels = (
+        *values.labels,
+        *spread.labels,
+        "\0" if definition.inputs[0].stored_as == "text" else "0",
+    )
     return Categories(
         np.where(moving, new, values.codes).astype(np.int32), labels, values.stored_as
     )
@@ -178,9 +185,3 @@ def _rescaled(spread: Numbers, values: Floats, rng: np.random.Generator) -> Floa
     surplus = absent.mean() - spread.missing
     blank = np.where(absent, luck * absent.mean() >= surplus, luck * (~absent).mean() < -surplus)
     return np.where(blank, np.nan, mended)
-
-
-def _at_hours(clock: np.ndarray, hours: Floats, rng: np.random.Generator) -> Dates:
-    any_day = np.datetime64("2001-01-01") + rng.integers(0, 365, len(clock))
-    days = np.where(np.isnat(clock), any_day, clock.astype("datetime64[D]"))
-    return Dates((days + np.round(hours).astype("timedelta64[h]")).astype("datetime64[us]"))

@@ -13,23 +13,18 @@ from msgspec.structs import replace
 
 from rareboost.errors import RareBoostError
 from rareboost.evaluation.evaluate import as_model, without_roles
-from rareboost.features.feature import is_categorical
+from rareboost.features.feature_set import FeatureTable
 from rareboost.learn.inputs import per_row, read_weights
+from rareboost.learn.profiling import draw_by_weight, firing
 from rareboost.measures import alert_share, precision, recall
 from rareboost.model.curve import Curve
-from rareboost.model.decisions import Decided, ExpectedValue, overriding
-from rareboost.model.profile import Labels, Profile, draw_by_weight, firing, gathered, watched
+from rareboost.model.data import features_for, rules_and_overrides
+from rareboost.model.decisions import Decided
+from rareboost.model.profile import Labels, Profile
 from rareboost.monitoring.columns import column_changes
 from rareboost.monitoring.periods import periods_of
-from rareboost.monitoring.results import (
-    Change,
-    Drift,
-    Kind,
-    Period,
-    RuleRate,
-    beyond_chance,
-    surprise,
-)
+from rareboost.monitoring.results import Change, Drift, Kind, Period, RuleRate
+from rareboost.monitoring.significance import beyond_chance, surprise
 from rareboost.runtime.progress import progress_bar
 from rareboost.table.table import Table, as_table
 from rareboost.table.values import Categories, Flags, Floats, Rows, as_values, is_missing
@@ -39,7 +34,6 @@ _RATIO = 1.25  # by which alerts, mean probability, precision or recall must mov
 _SCORE_GAP = 0.15  # in the share of rows above some score
 _RULE_RATIO = 1.5
 _MANY_ALERTS = 0.15  # the share of the alerts that one column or rule must add or take
-_CALENDAR = ("weekday", "month")
 _NO_PROFILE = (
     "This model has no profile, so only alert volume and scores were compared, and not rules' "
     "firing rates, missing shares or unseen categories. To give it one, fit it again, or refit it "
@@ -62,14 +56,16 @@ class Expected(NamedTuple):
 class Batch(NamedTuple):
     """Rows that count alike. Those without a label are neither `rare` nor `common`."""
 
-    table: Table
+    features: FeatureTable
     decided: Decided
     rare: Flags
     common: Flags
 
     def take(self, rows: Rows) -> "Batch":
         decided = Decided(*(None if part is None else part[rows] for part in self.decided))  # type: ignore[arg-type]
-        return Batch(gathered(self.table, rows), decided, self.rare[rows], self.common[rows])
+        return Batch(
+            self.features.take(rows, cached=True), decided, self.rare[rows], self.common[rows]
+        )
 
 
 def drift(
@@ -95,9 +91,9 @@ def drift(
     periods: dict[str, Rows] = {}
     if times is not None:
         periods = periods_of(as_values(per_row(given, times, "time column"), "times"))
-    table = model.schema.align(without_roles(model, given, y, sample_weight, times), model.columns)
-    batch, expected = Batch(table, model.decide(table), rare, common), _expected(model)
-    parts = [("", np.arange(table.n_rows))]
+    features = features_for(model, without_roles(model, given, y, sample_weight, times))
+    batch, expected = Batch(features, model.decide(features.table), rare, common), _expected(model)
+    parts = [("", np.arange(features.n_rows))]
     parts += [(name, rows) for name, rows in periods.items() if weight[rows].any()]
     results: list[Period] = []
     with progress_bar(verbose) as progress:
@@ -131,10 +127,10 @@ def drift(
 def _check_profile(model: Model) -> None:
     if (profile := model.training.profile) is None:
         return
-    features = [watched(model, name) for name in model.columns]
-    wanted = {(feature, is_categorical(feature, model.schema)) for feature in features}
+    features = [model.feature_set.monitored(name) for name in model.columns]
+    wanted = {(feature, model.feature_set[feature].categorical) for feature in features}
     kept = {(spread.feature, isinstance(spread, Labels)) for spread in profile.columns}
-    if kept != wanted or len(profile.fires) != len(model.rules) + len(model.decision.overrides):
+    if kept != wanted or len(profile.fires) != len(rules_and_overrides(model)):
         raise RareBoostError(
             "The model's profile does not match its rules. To renew it, refit the model with "
             "`rareboost edit MODEL DATA -o NEW`."
@@ -163,11 +159,11 @@ def _above(curve: Curve, margins: Any) -> Any:
 def _expected(model: Model) -> Expected:
     record, decision, profile = model.training, model.decision, model.training.profile
     curves, alerts = (record.curve, record.own_curve), [float(alert_share(*record.counts))]
-    if isinstance(decision, ExpectedValue):
+    if decision.costs:  # its alerts depend on values, of which the curves know nothing
         alerts += [profile.alerts] if profile else []
     else:
         overridden = profile.overridden if profile else 0.0
-        alerts += [max(float(_above(curve, decision.margin)) + overridden, 0.0) for curve in curves]
+        alerts += [max(float(_above(curve, decision.cutoff)) + overridden, 0.0) for curve in curves]
     means = [
         float(np.diff(alert_share(*c.counts)) @ model.calibration.probability(np.array(c.margins)))
         for c in curves
@@ -181,7 +177,7 @@ def _expected(model: Model) -> Expected:
 def _period(
     name: str, rows: int, model: Model, batch: Batch, expected: Expected, repeats: int
 ) -> Period:
-    alert, profile, size = batch.decided.alert, model.training.profile, batch.table.n_rows
+    alert, profile, size = batch.decided.alert, model.training.profile, batch.features.n_rows
     bar = beyond_chance(4 * repeats)
     changes = [
         *_levels(batch, expected, bar),
@@ -191,7 +187,7 @@ def _period(
     rules: tuple[RuleRate, ...] = ()
     if profile:
         many = max(_MANY_ALERTS * max(expected.alerts[1] * size, float(alert.sum())), 3.0)
-        changes += column_changes(model, profile, batch.table, repeats, many)
+        changes += column_changes(model, profile, batch.features, repeats, many)
         rules, rule_changes = _rules(model, profile, batch, repeats, many)
         changes += rule_changes
     if rows != size:  # weights made the batch smaller
@@ -211,7 +207,7 @@ def _period(
 
 
 def _levels(batch: Batch, expected: Expected, bar: float) -> Iterator[Change]:
-    decided, size = batch.decided, batch.table.n_rows
+    decided, size = batch.decided, batch.features.n_rows
     levels: list[tuple[Kind, str, tuple[float, float], float]] = [
         ("alerts", "rows flagged", expected.alerts, float(decided.alert.mean())),
         ("scores", "mean probability", expected.probability, float(decided.probability.mean())),
@@ -226,7 +222,7 @@ def _levels(batch: Batch, expected: Expected, bar: float) -> Iterator[Change]:
 
 def _shifted_scores(model: Model, batch: Batch, expected: Expected, bar: float) -> Iterator[Change]:
     """The score at which the share of rows above it is furthest from what was expected."""
-    record, size = model.training, batch.table.n_rows
+    record, size = model.training, batch.features.n_rows
     cuts = np.array(record.own_curve.thresholds)
     own, held = _above(record.own_curve, cuts), _above(record.curve, cuts)
     above = 1 - np.sort(batch.decided.margin).searchsorted(cuts) / size
@@ -257,9 +253,9 @@ def _fallen_rates(model: Model, batch: Batch, expected: Expected, bar: float) ->
 def _rules(
     model: Model, profile: Profile, batch: Batch, repeats: int, many_alerts: float
 ) -> tuple[tuple[RuleRate, ...], list[Change]]:
-    rules, size = (*model.rules, *overriding(model.decision).rules), batch.table.n_rows
+    rules, size = rules_and_overrides(model), batch.features.n_rows
     groups = [np.ones(size, bool), batch.rare, batch.rare | batch.common]
-    every, rare, known = firing(model, batch.table, batch.decided, groups)
+    every, rare, known = firing(model, batch.features, batch.decided, groups)
     expected, found = np.array(profile.fires), every.fires / size
     rates = tuple(
         RuleRate(rule.id, now, was, hits / judged if judged else None, sure)
@@ -278,7 +274,7 @@ def _rules(
     changes = []
     for k in np.flatnonzero(telling):
         rule, was, now, effect = rules[k], float(expected[k]), float(found[k]), float(effects[k])
-        if any(c.feature.transform in _CALENDAR for c in rule.conditions):
+        if any(model.feature_set[c.feature].seasonal for c in rule.conditions):
             continue  # any batch has its own weekdays and months
         large = max(was, now) >= _RULE_RATIO * min(was, now) and abs(effect) >= many_alerts
         what = f"#{rule.id} fires: {rule}"

@@ -3,7 +3,6 @@
 import numpy as np
 
 from rareboost.errors import RareBoostError
-from rareboost.features.feature import wall_clock
 from rareboost.table.schema import Column, conform
 from rareboost.table.values import Categories, Dates, Rows, Values, is_missing, label_text
 
@@ -20,7 +19,7 @@ def periods_of(values: Values) -> dict[str, Rows]:
     absent = is_missing(values)
     rows = np.flatnonzero(~absent)
     if isinstance(values, Dates):
-        names, index = _by_date(wall_clock(values, values.time_zone)[rows].astype("datetime64[D]"))
+        names, index = _by_date(values.wall_clock(values.time_zone)[rows].astype("datetime64[D]"))
     elif isinstance(values, Categories):
         used, index = np.unique(values.codes[rows], return_inverse=True)
         names = [values.labels[code] for code in used]

@@ -1,14 +1,13 @@
-"""What `drift` finds, as the plain data that `--json` prints, and what counts as chance."""
+"""What `drift` returns, and how it prints. `--json` prints exactly these fields."""
 
-import math
-from typing import Any, Literal
-
-import numpy as np
+import textwrap
+from typing import Literal
 
 from rareboost.evaluation.results import Result
+from rareboost.runtime.text import aligned, counted, printable
 
 Kind = Literal["alerts", "scores", "precision", "recall", "missing", "unseen", "values", "rule"]
-_FALSE_ALARMS = 0.02  # the most for each family of tests; the bound is loose, so there are fewer
+_SHOWN = 15
 
 
 class Change(Result, frozen=True):
@@ -62,22 +61,83 @@ class Drift(Result, frozen=True):
     notes: tuple[str, ...]
 
     def __repr__(self) -> str:
-        from rareboost.monitoring.text import drift_text
-
         return drift_text(self)
 
 
-def surprise(expected: Any, base_rows: float, found: Any, rows: float) -> Any:
-    """Half the G statistic of two shares. One this large has a chance below 2 exp(-surprise)."""
-    pooled = (expected * base_rows + found * rows) / max(base_rows + rows, 1e-300)
-    return base_rows * _divergence(expected, pooled) + rows * _divergence(found, pooled)
+def _share(share: float | None) -> str:
+    return "-" if share is None else f"{share:.2%}" if share < 0.1 else f"{share:.1%}"
 
 
-def _divergence(share: Any, other: Any) -> Any:
-    p, q = (np.clip(x, 1e-12, 1 - 1e-12) for x in (share, other))
-    return p * np.log(p / q) + (1 - p) * np.log((1 - p) / (1 - q))
+def _rate(precision: float | None) -> str:
+    return "-" if precision is None else f"{precision:.1%}"  # a profile keeps no more digits
 
 
-def beyond_chance(tests: int) -> float:
-    """The surprise that the largest of this many tests rarely reaches (Bonferroni)."""
-    return math.log(2 * max(tests, 1) / _FALSE_ALARMS)
+def _range(ends: tuple[float, float]) -> str:
+    return " to ".join(dict.fromkeys(map(_share, ends)))
+
+
+def drift_text(drift: Drift) -> str:
+    verdict = "Material change" if drift.material else "No material change"
+    expected = _range(drift.expected_mean_probability)
+    overall = [
+        ("", "Expected", "Found"),
+        ("Rows flagged", _range(drift.expected_alert_share), _share(drift.alert_share)),
+        ("Mean probability", expected, _share(drift.mean_probability)),
+    ]
+    if drift.precision is not None:
+        overall.append(("Precision", _rate(drift.expected_precision), _rate(drift.precision)))
+    where = counted(drift.rows, "row")
+    if drift.material and not any(change.material for change in drift.changes):
+        where = f"{counted(sum(p.material for p in drift.periods), 'period')} of these {where}"
+    parts = [
+        f"{verdict} in {where}.",
+        aligned(overall, "<>>"),
+        _changes(drift.changes),
+        _rules(drift.rules),
+        _periods(drift.periods),
+        "\n".join(textwrap.fill(printable(note), 100) for note in drift.notes),
+    ]
+    return "\n\n".join(part for part in parts if part)
+
+
+def _changes(changes: tuple[Change, ...]) -> str:
+    if not changes:
+        return ""
+    rows = [("", "Beyond chance (! is material)", "Expected", "Found", "Alerts")]
+    for c in changes[:_SHOWN]:
+        effect = "" if c.effect is None else f"{round(c.effect):+,}" if round(c.effect) else "0"
+        rows.append(("!" * c.material, _cut(c.what), _share(c.expected), _share(c.found), effect))
+    more = f"\nAnd {len(changes) - _SHOWN:,} more; --json lists all." * (len(changes) > _SHOWN)
+    return aligned(rows, "<<>>>") + more
+
+
+def _cut(text: str, width: int = 68) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def _rules(rules: tuple[RuleRate, ...]) -> str:
+    if not rules:
+        return ""
+    shown, more = rules, ""
+    if len(rules) > 2 * _SHOWN:
+        shown = rules[:10]
+        more = f"\nThe first 10 rules of {len(rules):,}; --json lists all."
+    rows = [("Rule", "Fired in training", "Fires", "Precision in training", "Precision")]
+    for r in shown:
+        fires = _share(r.expected_fires), _share(r.fires)
+        rows.append((f"#{r.id}", *fires, _rate(r.expected_precision), _rate(r.precision)))
+    width = 5 if any(r.precision is not None for r in rules) else 3
+    return aligned([row[:width] for row in rows], ">" * width) + more
+
+
+def _periods(periods: tuple[Period, ...]) -> str:
+    if not periods:
+        return ""
+    rows = [["", "Period", "Rows", "Flagged", "Mean probability", "Precision", "Largest change"]]
+    for p in periods:
+        shares = _share(p.alert_share), _share(p.mean_probability), _rate(p.precision)
+        what = _cut(p.changes[0].what, 44) if p.material else ""
+        rows.append(["!" * p.material, p.name, f"{p.rows:,}", *shares, what])
+    if all(p.precision is None for p in periods):
+        return aligned([row[:5] + row[6:] for row in rows], "<<>>><")
+    return aligned(rows, "<<>>>><")

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rareboost.evaluation.evaluate import Labelled
-from rareboost.features.feature import Feature, feature_values
+from rareboost.features.feature import Feature, FeatureValues
 from rareboost.model.decisions import Decided
 from rareboost.model.reasons import Reason
-from rareboost.model.text.syntax import feature_text
 from rareboost.table.table import Table
 from rareboost.table.values import Categories, Rows, label_text
 from rareboost.trained_model import Model
@@ -43,7 +42,7 @@ def _described(
     model: Model, table: Table, decided: Decided, chosen: Rows, features: list[Feature]
 ) -> list[Mistake]:
     table = table.take(chosen)
-    texts = {feature_text(feature): _texts(model, table, feature) for feature in features}
+    texts = {feature.text: _texts(model.feature_set[feature].values(table)) for feature in features}
     mistakes = []
     for i, (row, reasons) in enumerate(zip(chosen, model.explain(table, None), strict=True)):
         # An override, which contributes nothing, comes first. Then those that push the wrong way.
@@ -56,8 +55,7 @@ def _described(
     return mistakes
 
 
-def _texts(model: Model, table: Table, feature: Feature) -> list[str]:
-    values = feature_values(feature, model.schema, table)
+def _texts(values: FeatureValues) -> list[str]:
     if isinstance(values, Categories):
         return [values.labels[code] if code >= 0 else "missing" for code in values.codes]
     return [

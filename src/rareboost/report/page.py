@@ -13,13 +13,13 @@ import numpy as np
 
 from rareboost._version import __version__
 from rareboost.errors import RareBoostError, check_count, listing
-from rareboost.evaluation import tables
+from rareboost.evaluation import results, tables
 from rareboost.evaluation.evaluate import Labelled, as_model, conclude, labelled, summarise
 from rareboost.evaluation.results import Evaluation
-from rareboost.model.decisions import overriding
-from rareboost.model.lazy import collected, is_lazy
-from rareboost.model.rules import RuleSet
+from rareboost.model.data import features_for
 from rareboost.model.text import printing
+from rareboost.model.text.rule_lists import is_staged
+from rareboost.partitions.lazy import in_memory
 from rareboost.report import charts
 from rareboost.report.mistakes import worst
 from rareboost.report.rules import RuleLine, rule_lines
@@ -31,7 +31,7 @@ from rareboost.runtime.text import printable
 from rareboost.table.checks import data_warnings
 from rareboost.table.schema import Schema, conform
 from rareboost.table.table import Table, as_table
-from rareboost.table.values import Categories, Dates
+from rareboost.table.values import as_bytes
 from rareboost.trained_model import Model
 
 _MOST_RULES = 300
@@ -59,7 +59,7 @@ def write_report(
     if not isinstance(path, str | os.PathLike):
         raise RareBoostError("Give the file to write first: write_report(path, model, X).")
     check_writable(path)
-    table = as_table(collected(X) if is_lazy(X) else X)
+    table = as_table(in_memory(X))
     segments = [segments] if isinstance(segments, str) else list(dict.fromkeys(segments))
     for name in segments:
         table.require(name, "segment column")
@@ -73,7 +73,7 @@ def write_report(
     with progress_bar(verbose) as progress:
         progress("Scoring", 0, None)
         decided = model.decide(rows.table)
-        override = overriding(model.decision).margin(model.schema, rows.table)
+        override = model.decision.override_rules.margin(features_for(model, rows.table))
         summary = summarise([model], rows, [decided])
         result = conclude([model], [], summary, weighted=sample_weight is not None)
         curve, stops = summary.own[0].ranked()[0], stops_of(model, rows, decided, override)
@@ -83,8 +83,8 @@ def write_report(
         page = _template().render(
             model=model,
             size=printing.size(model),
-            policy=printing.policy(model),
-            staged=isinstance(model.scorer, RuleSet) and printing.is_staged(model.scorer),
+            policy=printing.footer(model),
+            staged=bool(model.rules) and is_staged(model.scorer.as_rules().stages),
             result=result,
             slider=_slider(stops, result),
             precision_recall=charts.precision_recall(stops, curve.tp[-1], curve.fp[-1]),
@@ -111,7 +111,8 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"tables": tables, "WIDTH": charts.WIDTH, "HEIGHT": charts.HEIGHT}
+    environment.globals |= {"tables": tables, "results": results}
+    environment.globals |= {"WIDTH": charts.WIDTH, "HEIGHT": charts.HEIGHT}
     environment.filters |= {"percent": tables.percent, "amount": tables.amount}
     environment.filters |= {"printable": printable, "listing": listing, "commas": "{:,}".format}
     return environment.get_template("report.html")
@@ -146,7 +147,7 @@ def _importance(model: Model, table: Table) -> dict[str, float]:
 def _data_warnings(model: Model, rows: Labelled) -> list[tuple[str, str]]:
     """Those from training, and any new ones about the training columns that these rows have."""
     record, table = model.training, rows.table
-    columns = tuple(c for c in model.schema.columns if c.name in table.names and not c.left_out)
+    columns = tuple(c for c in model.schema.usable if c.name in table.names)
     try:
         found = data_warnings(table, Schema(columns), rows.rare, set(table.names))
     except RareBoostError as error:  # in a column that the model does not read
@@ -161,12 +162,7 @@ def _rows_hash(model: Model, rows: Labelled) -> str:
     """SHA-256 of the labels, the weights and the columns that the model reads."""
     digest = hashlib.sha256(rows.rare.tobytes() + rows.weight.tobytes())
     for name in model.columns:
-        values = conform(model.schema.by_name[name], rows.table[name])
-        if isinstance(values, Categories):
-            digest.update("\0".join(values.labels).encode(errors="replace"))
-            digest.update(values.codes.tobytes())
-        else:
-            digest.update((values.ticks if isinstance(values, Dates) else values).tobytes())
+        digest.update(as_bytes(conform(model.schema.by_name[name], rows.table[name])))
     return digest.hexdigest()
 
 

@@ -7,10 +7,11 @@ from scipy.special import betaincinv
 
 from rareboost.evaluation.evaluate import Labelled
 from rareboost.evaluation.intervals import Estimate, undefined
-from rareboost.model.decisions import Decided, ExpectedValue
-from rareboost.model.rules import RuleSet, Stage
-from rareboost.model.text.syntax import condition_text
-from rareboost.table.table import Table
+from rareboost.features.feature_set import FeatureTable
+from rareboost.model.data import features_for
+from rareboost.model.decisions import Decided
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import Stage
 from rareboost.table.values import Floats, Rows
 from rareboost.trained_model import Model
 
@@ -27,17 +28,16 @@ class RuleLine(NamedTuple):
 
 def rule_lines(model: Model, rows: Labelled, decided: Decided, override: Floats) -> list[RuleLine]:
     """A rule covers the rows for which it is the first in its stage to hold."""
-    scorer = model.scorer
-    if not (isinstance(scorer, RuleSet) and scorer.rules):
+    if not model.rules:
         return []
-    table, weight = rows.table, rows.weight
+    scorer, features, weight = model.scorer.as_rules(), features_for(model, rows.table), rows.weight
     rare = np.flatnonzero(rows.rare & (weight > 0))
-    covered = _covered(model, scorer, table, weight)
+    covered = _covered(scorer, features, weight)
     hits, counted = (
-        _covered(model, scorer, table.take(rare), w) for w in (weight[rare], np.ones(len(rare)))
+        _covered(scorer, features.take(rare), w) for w in (weight[rare], np.ones(len(rare)))
     )
     caught = rare[decided.alert[rare] & (override[rare] == 0)]
-    alone = _lost_without(model, scorer, table, decided, caught)
+    alone = _lost_without(model, scorer, features, decided, caught)
     misses = np.maximum(covered - hits, 0)
     low, high = _jeffreys(hits, misses, weight[rare], weight[~rows.rare])
     stages = [number for number, stage in enumerate(scorer.stages, 1) for _ in stage.rules]
@@ -47,16 +47,16 @@ def rule_lines(model: Model, rows: Labelled, decided: Decided, override: Floats)
         if covered[i]:
             share = float(hits[i] / covered[i])
             precision = Estimate(share, min(low[i], share), max(high[i], share), int(counted[i]))
-        texts = [condition_text(condition) for condition in rule.conditions]
+        texts = [condition.text for condition in rule.conditions]
         coverage = float(covered[i] / total)
         lines.append(RuleLine(rule.id, stages[i], texts, rule.vote, coverage, precision, alone[i]))
     return lines
 
 
-def _covered(model: Model, scorer: RuleSet, table: Table, weight: Floats) -> Floats:
+def _covered(scorer: RuleSet, features: FeatureTable, weight: Floats) -> Floats:
     total = np.zeros(len(scorer.rules))
     plain = bool((weight == 1).all())
-    for chunk, decides in scorer.program(model.schema).deciding(table):
+    for chunk, decides in scorer.deciding(features):
         if plain:  # several times faster
             total += [np.count_nonzero(rule) for rule in decides]
         else:
@@ -76,14 +76,15 @@ def _jeffreys(hits: Floats, misses: Floats, *weights: Floats) -> tuple[Floats, F
 
 
 def _lost_without(
-    model: Model, scorer: RuleSet, table: Table, decided: Decided, caught: Rows
+    model: Model, scorer: RuleSet, features: FeatureTable, decided: Decided, caught: Rows
 ) -> list[int]:
     """Without a rule, its rows take the vote of the next in its stage to hold, or the default."""
-    decision, lost = model.decision, np.zeros(len(scorer.rules), np.int64)
+    decision, probability = model.decision, model.calibration.probability
+    lost = np.zeros(len(scorer.rules), np.int64)
     apart = RuleSet(0.0, tuple(Stage((rule,)) for rule in scorer.rules))
-    for chunk, holds in apart.program(model.schema).deciding(table.take(caught)):
+    for chunk, holds in apart.deciding(features.take(caught)):
         rows, end = caught[chunk], 0
-        margin = decided.margin[rows]
+        margin, value = decided.margin[rows], None if decided.value is None else decided.value[rows]
         for stage in scorer.stages:
             start, end = end, end + len(stage.rules)
             votes = np.array([*(rule.vote for rule in stage.rules), stage.default])
@@ -92,10 +93,6 @@ def _lost_without(
             remaining[first, np.arange(len(rows))] = False
             remaining[-1] = True
             without = margin - votes[first] + votes[remaining.argmax(0)]
-            if isinstance(decision, ExpectedValue):
-                loss = model.calibration.probability(without) * np.asarray(decided.value)[rows]
-                missed = loss <= decision.bar
-            else:
-                missed = without <= decision.margin
+            missed = ~decision.decide(without, probability(without), value, None).alert
             lost[start:end] += np.bincount(first[missed], minlength=len(votes))[:-1]
     return list(map(int, lost))

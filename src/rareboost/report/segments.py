@@ -7,11 +7,9 @@ import numpy as np
 from rareboost.evaluation import metrics
 from rareboost.evaluation.cells import cells_of
 from rareboost.evaluation.evaluate import Labelled, measure_of
-from rareboost.evaluation.results import Grid
-from rareboost.evaluation.tables import amount, percent, shown
-from rareboost.features.feature import wall_clock
-from rareboost.model.decisions import Decided, ExpectedValue
-from rareboost.model.text.syntax import number_text
+from rareboost.evaluation.tables import Grid, amount, percent, shown
+from rareboost.model.conditions import number_text
+from rareboost.model.decisions import Decided
 from rareboost.table.schema import conform, infer_schema
 from rareboost.table.table import Table
 from rareboost.table.values import Categories, Dates, Floats, Values
@@ -26,9 +24,9 @@ def segment_grid(model: Model, table: Table, name: str, rows: Labelled, decided:
     if column is None or column.kind == "text":
         column = infer_schema(table.without(set(table.names) - {name})).columns[0]
     segments = _segments(conform(column, table[name]))
-    saving = model.decision if isinstance(model.decision, ExpectedValue) else None
+    costs = model.decision.costs
     head = (name, "Rows", "Rare rows", "Flagged", "Precision", "95% interval", "Recall")
-    lines = [(*head, "95% interval", *(["Saving"] if saving else []))]
+    lines = [(*head, "95% interval", *(["Saving"] if costs else []))]
     for code, label in [*enumerate(segments.labels), (-1, "(missing)")]:
         inside = (segments.codes == code) & (rows.weight > 0)
         if not inside.any():
@@ -38,7 +36,7 @@ def segment_grid(model: Model, table: Table, name: str, rows: Labelled, decided:
         figures = metrics.at_threshold(cells, measure_of(model))[1]
         size = (f"{inside.sum():,}", f"{cells.rare_rows():,}")
         rates = (*shown(figures["precision"]), *shown(figures["recall"]))
-        money = [shown(metrics.money(cells, saving).saving, amount)[0]] if saving else []
+        money = [shown(metrics.money(cells, costs).saving, amount)[0]] if costs else []
         lines.append((label, *size, shown(figures["alert_share"], percent)[0], *rates, *money))
     return Grid(f"By {name}", "<" + ">" * (len(lines[0]) - 1), lines)
 
@@ -56,7 +54,7 @@ def _segments(values: Values) -> Categories:
 
 
 def _periods(dates: Dates) -> Categories:
-    clock = wall_clock(dates, dates.time_zone)
+    clock = dates.wall_clock(dates.time_zone)
     for unit in "DMY":
         periods = np.unique(clock[~np.isnat(clock)].astype(f"datetime64[{unit}]"))
         if len(periods) <= 1.5 * _MOST:

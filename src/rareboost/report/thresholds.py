@@ -1,11 +1,12 @@
 """The stops of the threshold slider."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from rareboost.evaluation.evaluate import Labelled
-from rareboost.model.decisions import Decided, ExpectedValue
+from rareboost.model.decisions import Decided
 from rareboost.table.values import Floats
 from rareboost.trained_model import Model
 
@@ -22,16 +23,17 @@ class Stops(NamedTuple):
     own: int  # the model's own threshold
 
 
-def _priority(model: Model, decided: Decided) -> tuple[Floats, float]:
-    """What the decision compares with its threshold, and that threshold."""
-    if isinstance(model.decision, ExpectedValue):
-        return decided.probability * np.asarray(decided.value), model.decision.bar
-    return decided.margin, model.decision.margin
-
-
 def stops_of(model: Model, rows: Labelled, decided: Decided, override: Floats) -> Stops:
     """`override` is 1 where one alerts, -1 where one forbids an alert, and else 0."""
-    (score, threshold), free = _priority(model, decided), (override == 0) & (rows.weight > 0)
+    decision, label = (
+        model.decision,
+        partial(model.decision.score_text, calibration=model.calibration),
+    )
+    score, threshold, free = (
+        decision.score(decided),
+        decision.cutoff,
+        (override == 0) & (rows.weight > 0),
+    )
     negated, place = np.unique(-score[free], return_inverse=True)
 
     def flagged(amount: Floats) -> Floats:
@@ -49,22 +51,15 @@ def stops_of(model: Model, rows: Labelled, decided: Decided, override: Floats) -
     ]
     kept = np.unique(np.concatenate(wanted).clip(0, len(negated)))
     labels = [
-        _label(model, "above", threshold)
+        label("above", threshold)
         if cut == own
-        else _label(model, "at least", -negated[cut - 1])
+        else label("at least", -negated[cut - 1])
         if cut
-        else _label(model, "above", -negated[0])
+        else label("above", -negated[0])
         for cut in kept.tolist()
     ]
     saving = None
-    if isinstance(model.decision, ExpectedValue):
-        worth = np.where(rows.rare, np.asarray(decided.value), 0) - model.decision.review_cost
+    if decision.costs:
+        worth = np.where(rows.rare, np.asarray(decided.value), 0) - decision.costs.review_cost
         saving = flagged(rows.weight * worth)[kept]
     return Stops(tp[kept], fp[kept], saving, labels, int(np.searchsorted(kept, own)))
-
-
-def _label(model: Model, relation: str, score: float) -> str:
-    if isinstance(model.decision, ExpectedValue):
-        return f"expected loss {relation} {score:,.6g}"
-    chance = float(model.calibration.probability(np.array(score)))
-    return f"margin {relation} {score:+.4f} (probability {chance:.3g})"

@@ -4,18 +4,17 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from rareboost.model.network import Network
-from rareboost.sql.edges import edge_rows
+from rareboost.model.data import ModelData, decide, features_for
+from rareboost.model.reasons import explain
+from rareboost.sql.edge_cases import edge_rows
 from rareboost.sql.engines import TABLE, Engine, engine
 from rareboost.sql.query import added_columns, to_sql
-
-if TYPE_CHECKING:
-    from rareboost.trained_model import Model
+from rareboost.table.table import as_table
 
 TOLERANCE = 1e-9  # for whatever passes through EXP
 _PREFIX = "rareboost_"
@@ -31,18 +30,19 @@ class Agreement:
     example: str = ""
 
 
-def _expected(model: "Model", frame: pl.DataFrame, reasons: int) -> list[Any]:
-    decided = model.decide(frame)
+def _expected(model: ModelData, frame: pl.DataFrame, reasons: int) -> list[Any]:
+    features = features_for(model, as_table(frame))
+    decided = decide(model, features, model.scorer.margin(features))
     columns: list[Any] = [decided.margin, decided.probability, decided.alert]
     columns += [] if decided.band is None else [decided.band]
-    columns += [] if decided.value is None else [decided.probability * decided.value]
+    columns += [] if decided.value is None else [model.decision.score(decided)]
     if reasons:
-        columns += list(model.explain(frame, reasons).names.T)
+        columns += list(explain(model, features, reasons, None).names.T)
     return columns
 
 
 def _compare(
-    model: "Model", frame: pl.DataFrame, run: Engine, query: str, reasons: int, tally: Agreement
+    model: ModelData, frame: pl.DataFrame, run: Engine, query: str, reasons: int, tally: Agreement
 ) -> None:
     """Add a frame's rows to the tally."""
     names = added_columns(model, reasons, "")
@@ -54,7 +54,7 @@ def _compare(
     differs = np.zeros(frame.height, bool)
     for i, (name, ours) in enumerate(zip(names, _expected(model, frame, reasons), strict=True)):
         theirs = np.array([row[i] for row in result], float if ours.dtype == float else object)
-        if ours.dtype == float and (name != "margin" or isinstance(model.scorer, Network)):
+        if ours.dtype == float and (name != "margin" or not model.scorer.exact):
             wrong = ~np.isclose(theirs, ours, TOLERANCE * (name == "expected_loss"), TOLERANCE)
         else:
             wrong = theirs != ours
@@ -71,7 +71,7 @@ def _compare(
 
 
 def verify(
-    model: "Model",
+    model: ModelData,
     frames: Iterable[pl.DataFrame],
     dialect: str,
     reasons: int = 0,

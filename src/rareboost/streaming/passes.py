@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 
 from rareboost.errors import RareBoostError
+from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.learn.inputs import checked_weights
 from rareboost.model.calibration import sigmoid
-from rareboost.model.rules import RuleSet
+from rareboost.model.rule_set import RuleSet
 from rareboost.streaming.priority_sampling import interest_of, keys_of
 from rareboost.table.schema import Schema
 from rareboost.table.table import Table, as_table
@@ -74,7 +75,7 @@ class Pilot(msgspec.Struct, frozen=True):
     mean_root: float = 1.0
 
     def probability(self, table: Table) -> Floats:
-        return sigmoid(self.rules.margin(self.schema, table))
+        return sigmoid(self.rules.margin(FeatureTable(FeatureSet(self.schema), table)))
 
     def interest(self, table: Table) -> Floats:
         return interest_of(self.probability(table), self.mean, self.mean_root)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from rareboost.model.curve import Curve
-from rareboost.model.rules import off_grid
+from rareboost.model.stages import off_grid
 from rareboost.partitions.parts import Parts
 from rareboost.runtime.progress import Progress
 from rareboost.streaming.passes import Roles
@@ -35,16 +35,12 @@ def recount(parts: Parts, roles: Roles, model: Model, curve: Curve, progress: Pr
 def _count(
     roles: Roles, model: Model, rising: Floats, frame: pl.DataFrame, position: int
 ) -> tuple[Floats, list[float]]:
-    """Between thresholds: the rare weight, the common weight and the weighted score. And its range.
-
-    The score is what the decision ranks rows by: the margin, or else the expected loss.
-    """
+    """The rare weight, common weight and weighted score between thresholds, and the extremes."""
     if frame.is_empty():
         return np.zeros((3, len(rising) + 1)), []
     rare, weight = roles.rare(frame, model.target), roles.weights(frame)
     weight = np.where(rare, weight, model.training.common_weight * weight)
-    decided = model.decide(frame, n_jobs=1)
-    score = decided.margin if decided.value is None else decided.probability * decided.value
+    score = model.decision.score(model.decide(frame, n_jobs=1))
     step = np.searchsorted(rising, score)
     terms = weight * rare, weight * ~rare, weight * score
     sums = np.array([np.bincount(step, term, len(rising) + 1) for term in terms], float)

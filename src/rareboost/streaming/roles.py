@@ -6,8 +6,8 @@ import polars as pl
 
 from rareboost.errors import RareBoostError, suggestion
 from rareboost.learn.inputs import per_row
-from rareboost.model.lazy import is_lazy
 from rareboost.partitions.frames import as_parts, as_polars, as_series
+from rareboost.partitions.lazy import is_lazy
 from rareboost.partitions.parts import Parts
 from rareboost.streaming.passes import Roles
 from rareboost.table.table import as_table

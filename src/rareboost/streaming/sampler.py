@@ -7,7 +7,7 @@ decision rests on the model's own scores, pass 4 counts those over the whole tab
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,20 +16,19 @@ import numpy as np
 import polars as pl
 
 from rareboost.errors import RareBoostError
-from rareboost.learn.finish import Whole
-from rareboost.learn.inputs import Inputs, read_inputs
+from rareboost.features.feature_set import FeatureSet, FeatureTable
+from rareboost.learn.fit import FitConfig
+from rareboost.learn.inputs import Inputs, SourceStats, read_inputs
 from rareboost.learn.ruleboost.learner import Options, learn_ruleboost
 from rareboost.learn.task import Task
-from rareboost.model.rules import MAX_SHORT, RuleSet
+from rareboost.model.training import MAX_SHORT_RULES
 from rareboost.partitions.parts import Parts, stack
-from rareboost.runtime.progress import Progress, no_progress
-from rareboost.runtime.threads import serial_map
+from rareboost.runtime.progress import Progress
 from rareboost.streaming.checkpoint import Checkpoint
 from rareboost.streaming.passes import Draw, Drawn, Pilot, Roles, Tally, count_labels, draw_rows
 from rareboost.streaming.priority_sampling import importance, limit_for, lowered
 from rareboost.streaming.recount import recount
 from rareboost.table.schema import Schema
-from rareboost.table.table import Table
 from rareboost.table.target import Label, Target, choose_target
 from rareboost.table.values import Floats
 
@@ -37,7 +36,7 @@ _WEIGHT = "\0importance"  # the sample's own column
 _MOST_LABELS = 10_000
 _PILOT_ROWS = (20_000, 2_000)  # common and rare, as in every pair here
 _PILOT_PARTS = 6  # at least
-_PILOT_RULES = MAX_SHORT + 10  # a shorter model would be searched for, which takes far longer
+_PILOT_RULES = MAX_SHORT_RULES + 10  # a shorter model would be searched for, which takes far longer
 _COMMON_PER_RARE, _LEAST_COMMON = 10, 100_000  # more costs time, and gains little
 
 
@@ -60,16 +59,14 @@ class Steering(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Stream:
+class Sampler:
     parts: Parts
     roles: Roles
     target_name: str | None
     pos_label: object
     capacity: int  # the rows that a learner may be given
-    seed: int
-    schema_of: Callable[[Table], Schema]
+    config: FitConfig
     checkpoint: Checkpoint
-    settings: object  # whatever else the schema depends on
     progress: Progress
 
     def inputs(self) -> Inputs:
@@ -83,13 +80,14 @@ class Stream:
         if census.all_rows <= self.capacity:
             self.checkpoint.clear()
             return self._read(self.parts.collect(), self.roles.weight, self.pos_label)
-        key = (key, census, self.capacity, self.seed, self.settings)
+        config = self.config
+        key = (key, census, self.capacity, config.seed, config.kinds, config.missing_values)
         steering = self.checkpoint.data(2, key, Steering, partial(self._steer, census))
         sample = self.checkpoint.frame(3, key, partial(self._sample, census, steering))
         rows, _ = census.totals()
         counter = partial(recount, self.parts, self.roles)
-        whole = Whole(int(rows.sum()), int(rows[1]), counter, self.checkpoint.clear)
-        return replace(self._weighted(sample, census.target), whole=whole)
+        source = SourceStats(int(rows.sum()), int(rows[1]), counter, self.checkpoint.clear)
+        return replace(self._weighted(sample, census.target), source=source)
 
     def _read(self, frame: pl.DataFrame, weight: str | None, pos_label: object) -> Inputs:
         target, own_weight, group, time = self.roles
@@ -143,17 +141,18 @@ class Stream:
         sizes = np.minimum(_PILOT_ROWS, self._sizes(census))
         # Parts at random until they hold enough of each class, however the table is sorted.
         only, found = set[int](), np.zeros(2)
-        for position in np.random.default_rng([self.seed, 1]).permutation(len(census.rows)):
+        for position in np.random.default_rng([self.config.seed, 1]).permutation(len(census.rows)):
             rows = np.array(census.rows[position])
             if len(only) < _PILOT_PARTS or rows[found < sizes].any():
                 only.add(int(position))
                 found += rows
         limits = _even_limits(sizes.tolist(), *census.totals(only))
-        draw = Draw(self.roles, census.target, limits, (self.seed, 2))
+        draw = Draw(self.roles, census.target, limits, (self.config.seed, 2))
         sample = self._draw(draw, sizes.tolist(), census, only, "Pass 2: a first sample")
         inputs = self._weighted(sample, census.target)
         self.progress("Pass 2: fitting a pilot model", 0, None)
-        pilot = _pilot(inputs, self.schema_of(inputs.table), self.seed)
+        schema = self.config.resolve(inputs.table)[0]  # a bad parameter fails before a long pass
+        pilot = _pilot(inputs, schema, self.config.seed)
         own = self.roles.weights(sample)[~inputs.rare]
         interest = own * pilot.interest(inputs.table)[~inputs.rare]
         stands_for = inputs.weight[~inputs.rare] / own
@@ -163,7 +162,7 @@ class Stream:
         sizes = self._sizes(census)
         limits = _even_limits(sizes, *census.totals())
         limits = (limits[0] if math.isinf(limits[0]) else steering.limit, limits[1])
-        draw = Draw(self.roles, census.target, limits, (self.seed, 3), steering.pilot)
+        draw = Draw(self.roles, census.target, limits, (self.config.seed, 3), steering.pilot)
         return self._draw(draw, sizes, census, None, "Pass 3: keeping the rows that matter")
 
     def _draw(
@@ -205,9 +204,8 @@ def _merged(
 def _pilot(inputs: Inputs, schema: Schema, seed: int) -> Pilot:
     table, rare, weight = inputs.table, inputs.rare, inputs.weight
     rows = np.arange(len(rare))
-    task = Task(table, schema, rare, weight, rows, [], False, None, seed, serial_map, no_progress)
-    rules = learn_ruleboost(task, Options(_PILOT_RULES, None, 3, {}, False)).scorer
-    assert isinstance(rules, RuleSet)
+    task = Task(FeatureTable(FeatureSet(schema), table), rare, weight, rows, [], False, None, seed)
+    rules = learn_ruleboost(task, Options(_PILOT_RULES, None, 3, {}, False)).scorer.as_rules()
     probability = Pilot(schema, rules).probability(table)[~rare]
     means = (np.average(x, weights=weight[~rare]) for x in (probability, np.sqrt(probability)))
     return Pilot(schema, rules, *map(float, means))

@@ -35,7 +35,7 @@ def data_warnings(table: Table, schema: Schema, rare: Flags | None, chosen: set[
     in_order = judged and _is_sorted(labels)
     commons, rares = _spaced(np.flatnonzero(~labels)), _spaced(np.flatnonzero(labels))
     twins, found = _Twins(labels), defaultdict[str, dict[str, str]](dict)
-    for column in (column for column in schema.columns if not column.left_out):
+    for column in schema.usable:
         name, values = column.name, conform(column, table[column.name])
         keys = _keys(values)
         common = keys[commons]

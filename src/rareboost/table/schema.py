@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from rareboost.errors import RareBoostError, check_choice, listing, suggestion
+from rareboost.runtime.frozen import Frozen
 from rareboost.table.markers import literal_markers
 from rareboost.table.table import Hint, Notation, Table
 from rareboost.table.table import Kind as Kind
@@ -29,11 +30,12 @@ MissingCodes = Sequence[object] | Mapping[Any, Sequence[object]]
 # Only A to Z are folded, because SQL engines disagree about the rest.
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid|guid)|index|unnamed: 0)|.*[a-z](ID|Id)")
 _MIN_ROWS_TO_JUDGE = 50
 
 
-class Column(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Column(Frozen, frozen=True):
     """A training column. One of kind "text", or marked `left_out`, gives no features."""
 
     name: str
@@ -52,8 +54,18 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
         label = label.strip(" ")
         return label if self.case_sensitive else label.translate(_LOWER)
 
+    @property
+    def numeric_codes(self) -> list[float]:
+        """Those of the missing codes that are numbers."""
+        return [float(code) for code in self.missing_codes if _NUMBER.fullmatch(code)]
 
-class Schema(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
+    @property
+    def date_codes(self) -> list[str]:
+        """Those of the missing codes that are dates."""
+        return [code for code in self.missing_codes if _ISO_DATE.fullmatch(code)]
+
+
+class Schema(Frozen, frozen=True, dict=True, omit_defaults=False):
     """The training columns, in order. Without names, they are matched by position."""
 
     columns: tuple[Column, ...]
@@ -62,6 +74,10 @@ class Schema(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True)
     @cached_property
     def by_name(self) -> dict[str, Column]:
         return {column.name: column for column in self.columns}
+
+    @property
+    def usable(self) -> tuple[Column, ...]:
+        return tuple(column for column in self.columns if not column.left_out)
 
     def align(self, table: Table, needed: Iterable[str]) -> Table:
         """The table under the training names, checked to hold the needed columns."""
@@ -215,15 +231,9 @@ def _numbers(column: Column, values: Values) -> Floats:
         if not is_missing(values).all():
             raise _wrong_kind(column, values)
         return np.full(len(values), np.nan)
-    if codes := numeric_codes(column):
+    if codes := column.numeric_codes:
         return np.where(np.isin(values, codes), np.nan, values)
     return values
-
-
-def numeric_codes(column: Column) -> list[float]:
-    """Those of the column's missing codes that are numbers."""
-    number = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-    return [float(code) for code in column.missing_codes if number.fullmatch(code)]
 
 
 def _categories(column: Column, values: Values) -> Categories:
@@ -257,7 +267,7 @@ def _dates(column: Column, values: Values) -> Dates:
             f"Column {column.name!r} has the time zone {values.time_zone}, but had none in "
             "training. Convert it to the training clock and remove the zone."
         )
-    if codes := [code for code in column.missing_codes if _ISO_DATE.fullmatch(code)]:
+    if codes := column.date_codes:
         coded = np.isin(values.ticks, np.array(codes, "datetime64[us]"))
         return replace(values, ticks=np.where(coded, np.datetime64("NaT"), values.ticks))
     return values

@@ -45,9 +45,13 @@ class Table:
     def without(self, names: Collection[str]) -> "Table":
         return replace(self, names=tuple(name for name in self.names if name not in names))
 
-    def take(self, rows: Any) -> "Table":
-        """The rows at these positions."""
-        taken = typed_table(self.names, len(rows), lambda name: self[name][rows], self.named)
+    def take(self, rows: Any, cached: bool = False) -> "Table":
+        """The rows at these positions. If `cached`, each column is kept once it has been read."""
+
+        def column(name: str) -> Values:
+            return self[name][rows]
+
+        taken = typed_table(self.names, len(rows), cache(column) if cached else column, self.named)
         return replace(taken, hints=self.hints)
 
     def renamed(self, names: tuple[str, ...]) -> "Table":

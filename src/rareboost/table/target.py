@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from rareboost.errors import RareBoostError, listing
+from rareboost.runtime.frozen import Frozen
 from rareboost.table.values import (
     Categories,
     Dates,
@@ -21,7 +21,7 @@ from rareboost.table.values import (
 Label = bool | int | float | str
 
 
-class Target(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Target(Frozen, frozen=True):
     """The target's name, if it had one, and its labels."""
 
     name: str | None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +62,18 @@ class Dates:
     def __len__(self) -> int:
         return len(self.ticks)
 
+    def wall_clock(self, time_zone: str | None) -> NDArray[np.datetime64]:
+        """What a clock in the zone showed. Dates without a zone are taken to show that already."""
+        if self.time_zone is None or time_zone in (None, "UTC"):
+            return self.ticks
+        # Offsets change only on the quarter hour, so few need looking up.
+        seconds = self.ticks.astype("datetime64[s]").astype(np.int64).clip(-6e10, 25e10)
+        quarters, index = np.unique(seconds // 900, return_inverse=True)
+        zone, epoch = ZoneInfo(str(time_zone)), dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+        moments = (epoch + dt.timedelta(minutes=15 * int(quarter)) for quarter in quarters)
+        offsets = np.array([m.astimezone(zone).utcoffset() for m in moments], "timedelta64[us]")
+        return np.asarray(self.ticks + offsets[index])
+
 
 # Numbers are float64, with NaN where missing.
 Values = Floats | Categories | Dates
@@ -70,6 +83,13 @@ def is_missing(values: Values) -> Flags:
     if isinstance(values, Categories):
         return values.codes < 0
     return np.isnat(values.ticks) if isinstance(values, Dates) else np.isnan(values)
+
+
+def as_bytes(values: Values) -> bytes:
+    """The column's content, for hashing."""
+    if isinstance(values, Categories):
+        return "\0".join(values.labels).encode(errors="replace") + values.codes.tobytes()
+    return (values.ticks if isinstance(values, Dates) else values).tobytes()
 
 
 def label_text(value: object) -> str:

@@ -3,10 +3,9 @@
 import numpy as np
 
 from rareboost.errors import listing
-from rareboost.features.feature import Feature, feature_values, features_of
+from rareboost.features.feature import Feature
+from rareboost.features.feature_set import FeatureTable
 from rareboost.model.network import Absent, Input, OneOf, Scaled
-from rareboost.table.schema import Schema
-from rareboost.table.table import Table
 from rareboost.table.values import Categories, Floats, Rows, is_missing
 
 MAX_LABELS = 100  # with an input of their own, in all columns together
@@ -15,7 +14,7 @@ _LARGEST = 1e300  # so that a range cannot overflow
 
 
 def choose_inputs(
-    schema: Schema, table: Table, rows: Rows, clip_tails: bool
+    features: FeatureTable, rows: Rows, clip_tails: bool
 ) -> tuple[tuple[Input, ...], list[str]]:
     """The inputs that vary among these rows, and a note if labels had to be pooled.
 
@@ -23,8 +22,8 @@ def choose_inputs(
     """
     inputs: dict[Feature, list[Input]] = {}
     labels: dict[Feature, list[str]] = {}
-    for feature in features_of(schema):
-        values = feature_values(feature, schema, table)[rows]
+    for feature in features.definitions:
+        values = features[feature][rows]
         inputs[feature] = [Absent(feature)] if 0 < is_missing(values).sum() < len(rows) else []
         if not isinstance(values, Categories):
             inputs[feature] += _scaled(feature, values, clip_tails)

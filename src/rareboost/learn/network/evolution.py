@@ -16,7 +16,7 @@ from rareboost.learn.network.population import Batch, Singles, genome_size, pack
 from rareboost.learn.task import Learned, Task
 from rareboost.measures import Measure, gmean
 from rareboost.model.network import Input, Network, Scaled, Unit, encode
-from rareboost.model.rules import RuleSet
+from rareboost.model.rule_set import RuleSet
 from rareboost.table.values import Floats, Rows
 
 _DECAY = 0.005  # times the squared weights, over the number of rare rows
@@ -49,12 +49,12 @@ History = tuple[Generation, ...]
 def learn_network(task: Task, options: Options) -> Learned:
     if options.oversample:
         check_supply(task.rare[task.rows])
-    inputs, notes = choose_inputs(task.schema, task.table, task.rows, task.measure is not None)
+    inputs, notes = choose_inputs(task.features, task.rows, task.measure is not None)
     if not inputs:
-        return Learned(RuleSet(0.0, ()), np.zeros(len(task.held)), attributes={"history_": ()})
-    encoded = encode(inputs, task.schema, task.table, np.float32)
+        return Learned(RuleSet(0.0, ()), np.zeros(len(task.oof_rows)), attributes={"history_": ()})
+    encoded = encode(inputs, task.features, np.float32)
     # The folds' own networks make the model if between them they have seen every training row.
-    suffice = task.rotating or task.validated
+    suffice = task.k_fold or task.has_validation_set
     folds = task.folds if suffice else [*task.folds, task.final]
     networks, histories, margins = [], [], []
     for k, fold in enumerate(folds):
@@ -62,7 +62,7 @@ def learn_network(task: Task, options: Options) -> Learned:
         network, history = _train(task, options, inputs, encoded, fold.train, k, step)
         networks.append(network)
         histories.append(history)
-        margins.append(network.margin(task.schema, task.table.take(fold.held)))
+        margins.append(network.margin(task.features.take(fold.validation)))
     kept = slice(None) if suffice else slice(-1, None)
     attributes = {"history_": tuple(histories[kept])}
     scorer = average(networks[kept])

@@ -13,7 +13,8 @@ from rareboost.learn.ripper.kernels import totals
 from rareboost.learn.ripper.rule_list import QUANTILES, Ripper, on_bins
 from rareboost.learn.task import Learned, Task
 from rareboost.measures import Measure, sweep
-from rareboost.model.rules import Rule, RuleSet, Stage, on_grid
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import Rule, Stage, on_grid
 from rareboost.runtime.threads import Map, serial_map
 from rareboost.table.values import Flags, Floats, Rows
 
@@ -60,7 +61,7 @@ class Run:
         self.bins = draw_bins(ranked, task.rare, *fold, QUANTILES)
         self.rare = task.rare[fold.train]
         self.weight = task.weight[fold.train] / task.weight[fold.train].sum()
-        self.held_margin = np.zeros(len(fold.held))
+        self.held_margin = np.zeros(len(fold.validation))
         self.trace: list[Round] = []
         self.kept: list[tuple[list[tuple[Rows, bool]], bool]] = []
         self.stalled = False
@@ -164,7 +165,7 @@ def learn_boosted(task: Task, booster: Booster, n_estimators: int) -> Learned:
     runs = task.map(lambda k: Run(task, ranked, booster, task.folds[k], k), range(len(task.folds)))
     if runs and task.measure:
         rounds, held_margin = _choose_rounds(task, task.measure, runs, n_estimators)
-    if task.validated:  # the one fold has trained on every training row
+    if task.has_validation_set:  # the one fold has trained on every training row
         final = runs[0]
     else:
         final = Run(task, ranked, booster, task.final, len(runs))
@@ -178,7 +179,7 @@ def learn_boosted(task: Task, booster: Booster, n_estimators: int) -> Learned:
 
 def _choose_rounds(task: Task, measure: Measure, runs: list[Run], most: int) -> tuple[int, Floats]:
     """The round count with the best out-of-fold measure, and the margins at that count."""
-    rare, weight = task.rare[task.held], task.weight[task.held]
+    rare, weight = task.rare[task.oof_rows], task.weight[task.oof_rows]
     # A few counts, widely spaced, give noise fewer chances to win than all would.
     counts = set(np.geomspace(1, most, 14).round().astype(int).tolist())
     best = (-np.inf, 0, np.empty(0))

@@ -15,7 +15,8 @@ from rareboost.learn.binning import MAX_BINS, Bins, draw_bins
 from rareboost.learn.histogram import RowIds, generator_state, histogram
 from rareboost.learn.ripper import kernels
 from rareboost.learn.task import Learned, Task
-from rareboost.model.rules import GRID, Rule, RuleSet, Stage, on_grid
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import GRID, Rule, Stage, on_grid
 from rareboost.runtime.threads import Map, serial_map
 from rareboost.table.values import Flags, Floats, Rows
 
@@ -195,7 +196,10 @@ class Ripper:
 
 def learn_ripper(task: Task, n_optimizations: int) -> Learned:
     """One stage. Each vote is the smoothed log-odds of the rows that it decides."""
-    ranked, folds = task.ranked(), [task.final] if task.validated else [*task.folds, task.final]
+    ranked, folds = (
+        task.ranked(),
+        [task.final] if task.has_validation_set else [*task.folds, task.final],
+    )
 
     def fit(k: int) -> tuple[Stage, Floats]:
         train, held = folds[k]

@@ -14,7 +14,7 @@ from rareboost.learn.histogram import generator_state
 from rareboost.learn.ruleboost.growing import Limits, Space
 from rareboost.learn.ruleboost.newton import Block, Pace, boost
 from rareboost.learn.task import Task
-from rareboost.model.rules import Condition
+from rareboost.model.conditions import Condition
 from rareboost.table.values import Floats, Rows
 
 BLOCK = 10  # rules

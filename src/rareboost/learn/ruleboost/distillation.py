@@ -9,7 +9,7 @@ from rareboost.learn.ruleboost.long_model import MAX_RULES, boost_long, rule_set
 from rareboost.learn.ruleboost.rule_selection import Lesson, covered, shorten
 from rareboost.learn.task import Task
 from rareboost.model.calibration import sigmoid
-from rareboost.model.rules import RuleSet
+from rareboost.model.rule_set import RuleSet
 from rareboost.table.values import Floats
 
 _ROWS = 5000  # about the most that a short model is searched on
@@ -37,8 +37,10 @@ def teach(
     long, runs = boost_long(task, smooth, MAX_RULES)
     teachers = [(run, run.margins()[: run.n]) for run in runs]
     jobs = [(size, k) for size in sizes for k in range(len(runs))]
-    if final_size and not task.validated:  # else the one fold's student is the model itself
-        margin = long.scorer.margin(task.schema, task.table)
+    if (
+        final_size and not task.has_validation_set
+    ):  # else the one fold's student is the model itself
+        margin = long.scorer.margin(task.features)
         teachers.append((Run(task, smooth, task.final, len(runs), keep=False), margin))
         jobs.insert(0, (final_size, len(runs)))
     results: dict[tuple[int, int], tuple[RuleSet, Floats]] = {}

@@ -14,8 +14,8 @@ from rareboost.learn.ruleboost.long_model import MAX_RULES, boost_long
 from rareboost.learn.ruleboost.newton import Pace
 from rareboost.learn.task import Learned, Task
 from rareboost.measures import sweep
-from rareboost.model.rules import MAX_SHORT, RuleSet
-from rareboost.model.training import SizeResult
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.training import SizeResult, is_short
 from rareboost.table.values import Floats
 
 _SIZES = (5, 10, 20, 50)
@@ -37,8 +37,8 @@ def learn_ruleboost(task: Task, options: Options) -> Learned:
 def _learn(task: Task, options: Options) -> Learned:
     plan, budget = _plan(task, options), min(options.max_rules or MAX_RULES, MAX_RULES)
     if not plan.ranked:
-        return Learned(RuleSet(0.0, ()), np.zeros(len(task.held)))
-    short = budget if budget <= MAX_SHORT else None
+        return Learned(RuleSet(0.0, ()), np.zeros(len(task.oof_rows)))
+    short = budget if is_short(options.max_rules) else None
     compared = _SIZES if options.compare_sizes and task.folds else ()
     if not (short or compared):
         return boost_long(task, plan, budget)[0]
@@ -47,14 +47,15 @@ def _learn(task: Task, options: Options) -> Learned:
     if not compared:
         return Learned(scorer, held[budget])
     long = boost_long(task, plan, MAX_RULES if short else budget)[0]
-    margins = [*held.items(), (None, long.held_margin)]
+    margins = [*held.items(), (None, long.oof_margin)]
     shorter = tuple(_judged(task, size, margin) for size, margin in margins)
     return replace(Learned(scorer, held[short]) if short else long, shorter=shorter)
 
 
 def _plan(task: Task, options: Options) -> Plan:
     ranked, n_rare = task.ranked(), int(task.rare[task.rows].sum())
-    direction = np.array([options.monotone.get(r.feature.column, 0) for r in ranked], np.int64)
+    definitions = (task.features.definitions[r.feature] for r in ranked)
+    direction = np.array([d.direction(options.monotone) for d in definitions], np.int64)
     limits = Limits(
         max_conditions=min(options.max_conditions or 10, 100),
         min_support=float(options.min_support),
@@ -78,7 +79,7 @@ def _plan(task: Task, options: Options) -> Plan:
 
 def _judged(task: Task, size: int | None, margin: Floats) -> SizeResult:
     assert task.measure is not None
-    curve = sweep(margin, task.rare[task.held], task.weight[task.held])
+    curve = sweep(margin, task.rare[task.oof_rows], task.weight[task.oof_rows])
     best = int(np.argmax(task.measure.fitness(*curve.counts)))
     value = float(task.measure.objective(*curve.counts)[best])
     return SizeResult(size, curve.average_precision, value)

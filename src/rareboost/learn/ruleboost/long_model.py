@@ -8,7 +8,9 @@ import numpy as np
 
 from rareboost.learn.ruleboost.booster import BLOCK, Plan, Run
 from rareboost.learn.task import Learned, Task
-from rareboost.model.rules import Condition, Rule, RuleSet, Stage, on_grid
+from rareboost.model.conditions import Condition
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import Rule, Stage, on_grid
 
 MAX_RULES = 3000
 _FOLD_RULES = 600  # the most that a fold boosts
@@ -17,7 +19,7 @@ _FOLD_RULES = 600  # the most that a fold boosts
 def boost_long(task: Task, plan: Plan, budget: int) -> tuple[Learned, list[Run]]:
     """A model of at most `budget` rules, and the folds' own runs."""
     # Folds that take turns are averaged, which is bagging at no extra cost.
-    average = task.rotating and budget == MAX_RULES and len(task.folds) <= 20
+    average = task.k_fold and budget == MAX_RULES and len(task.folds) <= 20
     numbers = range(len(task.folds))
     runs: list[Run] = task.map(lambda k: Run(task, plan, task.folds[k], k, average), numbers)
     most = min(_FOLD_RULES, budget // len(runs) if average else budget)

@@ -1,33 +1,32 @@
-"""Scoring many rows with kernels.
+"""The engine for many rows: compiled kernels over bitsets.
 
-Each test of `cuts.py` becomes a bitset over a chunk of rows. A condition is the XOR of a few of
+Each test of `splits.py` becomes a bitset over a chunk of rows. A condition is the XOR of a few of
 those, and a rule is the AND of its conditions: 64 rows to an instruction.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rareboost.features.feature import Feature
-from rareboost.model.rules import Condition, RuleSet
-from rareboost.model.scoring.cuts import lines_of, votes_of
-from rareboost.model.scoring.placing import Placer, placer
+from rareboost.features.feature_set import FeatureSet, FeatureTable
+from rareboost.model.conditions import Condition
+from rareboost.model.scoring.splits import Splits, splits_of
+from rareboost.model.stages import Stage, contributions_of, rules_of
 from rareboost.runtime.jit import kernel
 from rareboost.runtime.threads import thread_map
-from rareboost.table.schema import Schema
-from rareboost.table.table import Table
-from rareboost.table.values import Flags, Floats, Rows
+from rareboost.table.values import Categories, Flags, Floats, Rows
 
 Words = NDArray[np.uint64]
+_Encoder = Callable[[slice, Floats], object]  # writes some rows' encoded values, NaN if missing
 _BLOCK = 64  # words of each bitset that stay in cache together
-_MOST_ROWS, _MOST_BITS = 1 << 16, 1 << 25  # in one chunk
-_FEW_CUTS = 64  # beyond which searching beats comparing
+_MAX_ROWS, _MAX_BITS = 1 << 16, 1 << 25  # in one chunk
+_FEW_THRESHOLDS = 64  # beyond which searching beats comparing
 
 
-class _Code(NamedTuple):
+class _RuleIndex(NamedTuple):
     """Ragged lists, each as its flat items and the start of every row."""
 
     tests: Rows
@@ -46,60 +45,68 @@ def _ragged(lists: list[list[int]]) -> tuple[Rows, Rows]:
     return flat, _starts([len(items) for items in lists])
 
 
-class Program:
-    """A rule set compiled against its schema."""
-
-    def __init__(self, rules: RuleSet, schema: Schema) -> None:
-        self.schema, self._lines = schema, lines_of(rules, schema)
-        self._cuts = [np.array(line.cuts, np.float64) for line in self._lines.values()]
-        self._firsts = _starts([1 + len(cuts) for cuts in self._cuts]).tolist()
+class BitsetEngine:
+    def __init__(self, stages: Sequence[Stage], definitions: FeatureSet) -> None:
+        self.schema, rules = definitions.schema, rules_of(stages)
+        self._splits = splits_of(rules, definitions)
+        self._thresholds = [np.array(splits.thresholds, np.float64) for splits in self._splits]
+        self._offsets = _starts([1 + len(each) for each in self._thresholds]).tolist()
         tests: dict[Condition, list[int]] = {
-            condition: [first + test for test in own]
-            for first, line in zip(self._firsts, self._lines.values(), strict=False)
-            for condition, own in line.tests.items()
+            condition: [offset + test for test in numbers]
+            for offset, splits in zip(self._offsets, self._splits, strict=False)
+            for condition, numbers in splits.tests.items()
         }
         position = {condition: i for i, condition in enumerate(tests)}
-        self._code = _Code(
+        self._index = _RuleIndex(
             *_ragged(list(tests.values())),
-            *_ragged([[position[c] for c in rule.conditions] for rule in rules.rules]),
-            _starts([len(stage.rules) for stage in rules.stages]),
+            *_ragged([[position[c] for c in rule.conditions] for rule in rules]),
+            _starts([len(stage.rules) for stage in stages]),
         )
-        self._base, votes = votes_of(rules)
-        self.votes = np.array(votes, np.float64)
+        self._votes = np.array(contributions_of(stages), np.float64)
 
-    def margin(self, table: Table, threads: int = 1) -> Floats:
-        chunks = _chunks(table.n_rows, self._firsts[-1])
-        margin = np.empty(_padded(table.n_rows))
+    def margin(self, features: FeatureTable, base: float, threads: int) -> Floats:
+        chunks = _chunks(features.n_rows, self._offsets[-1])
+        margin = np.empty(_padded(features.n_rows))
 
         def score(rows: slice) -> None:
             into = margin[rows.start : _padded(rows.stop)]
-            _add_votes(self._bitsets(placers, rows), self._code, self.votes, self._base, into)
+            _add_votes(self._bitsets(encoders, rows), self._index, self._votes, base, into)
 
         with thread_map(min(threads, len(chunks))) as run:
-            placers = run(partial(self._placer, table), self._lines)
+            encoders = run(partial(_encoder, features), self._splits)
             run(score, chunks)
-        return margin[: table.n_rows]
+        return margin[: features.n_rows]
 
-    def deciding(self, table: Table) -> Iterator[tuple[slice, Flags]]:
-        """Chunk by chunk, which rules (down) decide their stage for which rows (across)."""
-        placers = [self._placer(table, feature) for feature in self._lines]
-        for rows in _chunks(table.n_rows, max(len(self.votes), self._firsts[-1])):
-            bitsets, size = self._bitsets(placers, rows), rows.stop - rows.start
-            bits = _deciding(bitsets, 0, bitsets.shape[1], self._code).view(np.uint8)
+    def deciding(self, features: FeatureTable) -> Iterator[tuple[slice, Flags]]:
+        encoders = [_encoder(features, splits) for splits in self._splits]
+        for rows in _chunks(features.n_rows, max(len(self._votes), self._offsets[-1])):
+            bitsets, size = self._bitsets(encoders, rows), rows.stop - rows.start
+            bits = _deciding(bitsets, 0, bitsets.shape[1], self._index).view(np.uint8)
             yield rows, np.unpackbits(bits, axis=1, count=size, bitorder="little").view(np.bool_)
 
-    def _placer(self, table: Table, feature: Feature) -> Placer:
-        return placer(feature, self._lines[feature], self.schema, table)
-
-    def _bitsets(self, placers: list[Placer], rows: slice) -> Words:
+    def _bitsets(self, encoders: list[_Encoder], rows: slice) -> Words:
         size = rows.stop - rows.start
         x = np.zeros(_padded(size))
-        bitsets = np.empty((self._firsts[-1], len(x) // 64), np.uint64)
-        for place, cuts, first in zip(placers, self._cuts, self._firsts, strict=False):
-            place(rows, x[:size])
-            test = _compare if len(cuts) <= _FEW_CUTS else _search
-            test(x, cuts, bitsets[first : first + 1 + len(cuts)])
+        bitsets = np.empty((self._offsets[-1], len(x) // 64), np.uint64)
+        for encode, thresholds, offset in zip(
+            encoders, self._thresholds, self._offsets, strict=False
+        ):
+            encode(rows, x[:size])
+            test = _compare if len(thresholds) <= _FEW_THRESHOLDS else _search
+            test(x, thresholds, bitsets[offset : offset + 1 + len(thresholds)])
         return bitsets
+
+
+def _encoder(features: FeatureTable, splits: Splits) -> _Encoder:
+    values, codes = splits.definition.compact(features.table)
+    if isinstance(values, Categories):
+        by_label = np.array([*map(splits.encode, values.labels), np.nan])
+        values, codes = (
+            (by_label, values.codes) if codes is None else (by_label[values.codes], codes)
+        )
+    if codes is None:
+        return lambda rows, into: np.copyto(into, values[rows])
+    return lambda rows, into: _gather(values, codes[rows], into)
 
 
 def _padded(rows: int) -> int:
@@ -107,38 +114,44 @@ def _padded(rows: int) -> int:
 
 
 def _chunks(n_rows: int, bits_per_row: int) -> list[slice]:
-    size = _padded(max(2048, min(_MOST_ROWS, _MOST_BITS // max(bits_per_row, 1))))
+    size = _padded(max(2048, min(_MAX_ROWS, _MAX_BITS // max(bits_per_row, 1))))
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
 @kernel
-def _compare(x: Floats, cuts: Floats, bitsets: Words) -> None:
-    """Write the bitsets of one feature's tests, comparing every row with every cut."""
+def _gather(values: Floats, codes: NDArray[np.int32], into: Floats) -> None:
+    for row in range(len(codes)):
+        into[row] = values[codes[row]]
+
+
+@kernel
+def _compare(x: Floats, thresholds: Floats, bitsets: Words) -> None:
+    """Write the bitsets of one feature's tests, comparing every row with every threshold."""
     for w in range(bitsets.shape[1]):
         first = np.uint64(64 * w)
-        for k, cut in enumerate(cuts):
+        for k, threshold in enumerate(thresholds):
             word = np.uint64(0)
             for b in range(np.uint64(64)):
-                word |= np.uint64(1) << b if x[first + b] <= cut else np.uint64(0)
+                word |= np.uint64(1) << b if x[first + b] <= threshold else np.uint64(0)
             bitsets[1 + k, w] = word
         bitsets[0, w] = ~bitsets[-1, w]
 
 
 @kernel
-def _search(x: Floats, cuts: Floats, bitsets: Words) -> None:
-    """The same bitsets, by finding each row's place among the cuts."""
+def _search(x: Floats, thresholds: Floats, bitsets: Words) -> None:
+    """The same bitsets, by a binary search for each row among the thresholds."""
     one, below = np.uint64(1), np.empty(64, np.uint64)
     bitsets[:] = 0
     for w in range(bitsets.shape[1]):
         below[:] = 0
-        span, own = len(cuts) - 1, x[64 * w : 64 * w + 64]
+        span, block = len(thresholds) - 1, x[64 * w : 64 * w + 64]
         while span > 0:  # one step of every row's binary search, so that none waits on another
             half = np.uint64((span + 1) // 2)
             for b in range(64):
-                below[b] += half * np.uint64(cuts[below[b] + half - one] < own[b])
+                below[b] += half * np.uint64(thresholds[below[b] + half - one] < block[b])
             span //= 2
         for b in range(64):
-            bitsets[(below[b] + one) * np.uint64(own[b] == own[b]), w] |= one << np.uint64(b)
+            bitsets[(below[b] + one) * np.uint64(block[b] == block[b]), w] |= one << np.uint64(b)
     for k in range(2, len(bitsets)):
         into, earlier = bitsets[k], bitsets[k - 1]
         for w in range(len(into)):
@@ -146,25 +159,25 @@ def _search(x: Floats, cuts: Floats, bitsets: Words) -> None:
 
 
 @kernel
-def _deciding(bitsets: Words, start: int, stop: int, code: _Code) -> Words:
+def _deciding(bitsets: Words, start: int, stop: int, index: _RuleIndex) -> Words:
     """In words start to stop, the rows for which each rule is the first in its stage to fire."""
     words = stop - start
-    passes = np.zeros((len(code.test_starts) - 1, words), np.uint64)
+    passes = np.zeros((len(index.test_starts) - 1, words), np.uint64)
     for k in range(len(passes)):
-        for t in range(code.test_starts[k], code.test_starts[k + 1]):
-            into, test = passes[k], bitsets[code.tests[t], start:stop]
+        for t in range(index.test_starts[k], index.test_starts[k + 1]):
+            into, test = passes[k], bitsets[index.tests[t], start:stop]
             for w in range(words):
                 into[w] ^= test[w]
-    decides = np.empty((len(code.condition_starts) - 1, words), np.uint64)
+    decides = np.empty((len(index.condition_starts) - 1, words), np.uint64)
     undecided = np.empty(words, np.uint64)
-    for s in range(len(code.rule_starts) - 1):
+    for s in range(len(index.rule_starts) - 1):
         undecided[:] = ~np.uint64(0)
-        for r in range(code.rule_starts[s], code.rule_starts[s + 1]):
+        for r in range(index.rule_starts[s], index.rule_starts[s + 1]):
             fires = decides[r]
             for w in range(words):
                 fires[w] = undecided[w]
-            for c in range(code.condition_starts[r], code.condition_starts[r + 1]):
-                passing = passes[code.conditions[c]]
+            for c in range(index.condition_starts[r], index.condition_starts[r + 1]):
+                passing = passes[index.conditions[c]]
                 for w in range(words):
                     fires[w] &= passing[w]
             for w in range(words):
@@ -173,10 +186,12 @@ def _deciding(bitsets: Words, start: int, stop: int, code: _Code) -> Words:
 
 
 @kernel
-def _add_votes(bitsets: Words, code: _Code, votes: Floats, base: float, margin: Floats) -> None:
+def _add_votes(
+    bitsets: Words, index: _RuleIndex, votes: Floats, base: float, margin: Floats
+) -> None:
     margin[:] = base
     for start in range(0, bitsets.shape[1], _BLOCK):
-        decides = _deciding(bitsets, start, min(start + _BLOCK, bitsets.shape[1]), code)
+        decides = _deciding(bitsets, start, min(start + _BLOCK, bitsets.shape[1]), index)
         for r, vote in enumerate(votes):
             for w in range(decides.shape[1]):
                 word, first = decides[r, w], np.uint64(64 * (start + w))

@@ -1,102 +1,81 @@
-"""Scoring a few rows in plain Python, where loading or even calling the kernels costs more.
+"""The engine for a few rows: lookups in plain Python, with no kernels to load or call.
 
 Each value looks up the rules that it lets through, as the bits of an integer. The AND of a row's
-integers is the rules that fire.
+integers is the set of rules that fire.
 """
 
 import math
-import sys
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Callable, Mapping
 from itertools import accumulate
 from operator import xor
+from typing import Any
 
 import numpy as np
 
-from rareboost.features.feature import Feature, feature_values
-from rareboost.model.rules import Condition, RuleSet
-from rareboost.model.scoring.cuts import Line, lines_of, votes_of
-from rareboost.table.schema import Schema
-from rareboost.table.table import Table
-from rareboost.table.values import Categories, Floats
-
-Cell = float | str | None  # a number, a label's key, or missing
+from rareboost.features.feature import Cell
+from rareboost.features.feature_set import FeatureSet, FeatureTable
+from rareboost.model.conditions import Condition
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.scoring.splits import Splits, splits_of
+from rareboost.table.values import Floats
 
 
-class _Gate:
-    """Which rules each value of one feature lets through."""
+def _passing_rules(splits: Splits, bits: dict[Condition, int], every: int) -> Callable[[Cell], int]:
+    """From a value to the rules that it lets through. `bits` has the rules of each condition."""
+    codes, thresholds = splits.codes, splits.thresholds
+    flips = [0] * (1 + len(thresholds))
+    for condition, tests in splits.tests.items():
+        every ^= bits[condition]  # what remains is the rules that do not test this feature
+        for test in tests:
+            flips[test] ^= bits[condition]
+    if_missing = every ^ flips[0]
+    # A value passes the test of the first threshold that it does not exceed, and all later tests.
+    by_threshold = list(accumulate(flips[:0:-1], xor, initial=every))[:0:-1]
 
-    def __init__(self, line: Line, bits: dict[Condition, int], every: int) -> None:
-        """`bits` has the rules that hold each condition. Other rules are always let through."""
-        flips = [0] * (1 + len(line.cuts))
-        for condition, tests in line.tests.items():
-            every ^= bits[condition]
-            for test in tests:
-                flips[test] ^= bits[condition]
-        self.line, self.missing = line, every ^ flips[0]
-        # A value passes the test of the first cut that it does not exceed, and all later tests.
-        self.by_cut = list(accumulate(flips[:0:-1], xor, initial=every))[:0:-1]
-
-    def passing(self, cell: Cell) -> int:
+    def passing(cell: Cell) -> int:
         if cell is None:
-            return self.missing
-        place = self.line.places.get(cell, math.inf) if isinstance(cell, str) else cell
-        return self.by_cut[bisect_left(self.line.cuts, place)]
+            return if_missing
+        number = codes.get(cell, math.inf) if isinstance(cell, str) else cell
+        return by_threshold[bisect_left(thresholds, number)]
+
+    return passing
 
 
-def cells(feature: Feature, schema: Schema, table: Table) -> list[Cell]:
-    values = feature_values(feature, schema, table)
-    if isinstance(values, Categories):
-        keys = [*map(schema.by_name[feature.column].key, values.labels), None]
-        return [keys[code] for code in values.codes.tolist()]
-    return [x if x == x else None for x in values.tolist()]
-
-
-class Lookup:
-    """A rule set as integers, against its schema."""
-
-    def __init__(self, rules: RuleSet, schema: Schema) -> None:
-        self.schema, self.every = schema, (1 << len(rules.rules)) - 1
+class LookupEngine:
+    def __init__(self, rules: RuleSet, definitions: FeatureSet) -> None:
+        self._base, self._every = rules.base_margin, (1 << len(rules.rules)) - 1
         bits: dict[Condition, int] = defaultdict(int)
         for i, rule in enumerate(rules.rules):
             for condition in rule.conditions:
                 bits[condition] |= 1 << i
-        lines = lines_of(rules, schema)
-        self.gates = {feature: _Gate(line, bits, self.every) for feature, line in lines.items()}
-        self.base, votes = votes_of(rules)
-        sizes = [len(stage.rules) for stage in rules.stages]
-        # Each rule's vote, and where the next stage starts.
-        ends = [
-            end for size, end in zip(sizes, accumulate(sizes), strict=True) for _ in range(size)
+        self._features = [
+            (s.definition, s.definition.cell_reader(), _passing_rules(s, bits, self._every))
+            for s in splits_of(rules.rules, definitions)
         ]
-        self._effects = list(zip(votes, ends, strict=True))
+        sizes = [len(stage.rules) for stage in rules.stages]
+        next_stage = np.repeat(np.cumsum(sizes), sizes).tolist()  # the position of its first rule
+        self._effects = list(zip(rules.contributions.tolist(), next_stage, strict=True))
 
-    def total(self, fired: int) -> float:
-        """The margin, given the rules that fire."""
-        margin, bits, effects = self.base, f"{fired:b}"[::-1], self._effects
+    def _total(self, fired: int) -> float:
+        margin, bits, effects = self._base, f"{fired:b}"[::-1], self._effects
         position = bits.find("1")
         while position >= 0:
-            vote, end = effects[position]
-            margin += vote
-            position = bits.find("1", end)
+            contribution, next_stage = effects[position]
+            margin += contribution
+            position = bits.find("1", next_stage)
         return margin
 
-    def margin(self, table: Table) -> Floats:
-        fired = [self.every] * table.n_rows
-        for feature, gate in self.gates.items():
-            passing = map(gate.passing, cells(feature, self.schema, table))
-            fired = [a & b for a, b in zip(fired, passing, strict=True)]
-        return np.array([self.total(bits) for bits in fired], np.float64)
+    def row_margin(self, row: Mapping[str, Any]) -> float:
+        fired = self._every
+        for _, read, passing in self._features:
+            fired &= passing(read(row))
+        return self._total(fired)
 
-
-_allowance = 400_000  # microseconds, about what loading the kernels takes
-
-
-def spares_the_kernels(rules: RuleSet, n_rows: int) -> bool:
-    """Whether to do without them: until the time spent so would have paid for loading them."""
-    global _allowance
-    if "rareboost.model.scoring.bitsets" in sys.modules:
-        return False
-    making = 20 * len(rules.rules)
-    _allowance -= making + n_rows * (4 * len(rules.features) + len(rules.rules)) // 16
-    return _allowance >= 0
+    def margin(self, features: FeatureTable) -> Floats:
+        fired = [self._every] * features.n_rows
+        for definition, _, passing in self._features:
+            cells = definition.cells(features.table)
+            fired = [a & b for a, b in zip(fired, map(passing, cells), strict=True)]
+        return np.array([self._total(bits) for bits in fired], np.float64)

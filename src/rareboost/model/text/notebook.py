@@ -1,26 +1,23 @@
 """A model as a table in a notebook."""
 
 from html import escape
-from typing import TYPE_CHECKING
 
-from rareboost.model.network import Network
-from rareboost.model.rules import RuleSet
+from rareboost.model.data import ModelData
+from rareboost.model.rule_set import RuleSet
 from rareboost.model.text import printing
-
-if TYPE_CHECKING:
-    from rareboost.trained_model import Model
+from rareboost.model.text.rule_lists import MAX_LISTED, is_staged, sum_text
 
 # Notebooks would otherwise read the text between two dollar signs as mathematics.
 _PLAIN = 'class="tex2jax_ignore mathjax_ignore"'
 
 
-def model_html(model: "Model") -> str:
-    if isinstance(model.scorer, Network) or not model.rules:
-        body = _text(printing.body(model, None))
+def model_html(model: ModelData) -> str:
+    if model.rules:
+        body = _rule_table(model.scorer.as_rules())
     else:
-        body = _rule_table(model.scorer)
-    heading, policy = printing.heading(model), printing.policy(model)
-    return f"<div {_PLAIN}>{_text(heading)}{body}{_text(policy)}</div>"
+        body = _text(model.scorer.describe(None, model.columns))
+    heading, footer = printing.heading(model), printing.footer(model)
+    return f"<div {_PLAIN}>{_text(heading)}{body}{_text(footer)}</div>"
 
 
 def _text(text: str) -> str:
@@ -37,7 +34,7 @@ def _row(tag: str, *cells: str) -> str:
 
 
 def _rule_table(scorer: RuleSet) -> str:
-    staged, caption = printing.is_staged(scorer), f"{printing.recipe(scorer)}."
+    staged, caption = is_staged(scorer.stages), f"{sum_text(scorer.intercept, scorer.stages)}."
     head: tuple[str, ...]
     rows: list[tuple[str, ...]] = []
     if staged:
@@ -47,12 +44,12 @@ def _rule_table(scorer: RuleSet) -> str:
             rows.append((str(number), "", f"{stage.default:+.4f}", "otherwise"))
     else:
         rules = list(scorer.rules)
-        if len(rules) > printing.LONG:
+        if len(rules) > MAX_LISTED:
             rules.sort(key=lambda rule: -abs(rule.vote))
         head = ("Rule", "Vote", "If")
         rows = [(f"#{r.id}", f"{r.vote:+.4f}", str(r)) for r in rules]
-    if len(scorer.rules) > printing.LONG:
-        rows = rows[: printing.LONG]
+    if len(scorer.rules) > MAX_LISTED:
+        rows = rows[:MAX_LISTED]
         which = "first lines" if staged else "largest votes"
         caption += (
             f" These are the {which}; model.describe() gives all {len(scorer.rules):,} rules."

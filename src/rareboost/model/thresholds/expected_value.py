@@ -1,37 +1,25 @@
-"""The decision for money: alert where a review is expected to save more than it costs."""
+"""Tune a decision for money: alert where a review is expected to save more than it costs."""
 
 import math
-from collections.abc import Callable
 from numbers import Real
-from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from rareboost.errors import RareBoostError, suggestion
+from rareboost.features.feature import Feature
 from rareboost.measures import Measure, confusion
-from rareboost.model.curve import Curve, curve_of
-from rareboost.model.decisions import ExpectedValue
-from rareboost.model.thresholds.tuning import budget_curve
+from rareboost.model.curve import curve_of
+from rareboost.model.data import ModelData
+from rareboost.model.decisions import Costs, Decision, ExpectedValue
+from rareboost.model.thresholds.measure import budget_curve
+from rareboost.model.thresholds.policy import Margins, Policy, TuningData
 from rareboost.model.training import Money, TrainingInfo
-from rareboost.table.schema import Column, Schema
-from rareboost.table.table import Table
-from rareboost.table.values import Flags, Floats, Rows
+from rareboost.table.schema import Schema
+from rareboost.table.values import Flags, Floats
 
 
-class Stakes(NamedTuple):
-    column: Column
-    review_cost: float
-
-
-class Chances(NamedTuple):
-    """Some rows of a table, and the probability that each is rare."""
-
-    rows: Rows
-    probability: Floats
-
-
-def read_stakes(schema: Schema, value: object, review_cost: object) -> Stakes:
+def read_costs(schema: Schema, value: object, review_cost: object) -> Costs:
     if not isinstance(value, str):
         raise RareBoostError(
             "Name the column that holds each row's loss if it is missed with value= (--value)."
@@ -48,43 +36,47 @@ def read_stakes(schema: Schema, value: object, review_cost: object) -> Stakes:
         raise RareBoostError(
             "Give what one review costs, a number above 0, with review_cost= (--review-cost)."
         )
-    return Stakes(schema.by_name[value], float(review_cost))
+    return Costs(schema.by_name[value], float(review_cost))
 
 
-def aim_saving(
-    stakes: Stakes,
-    measure: Measure | None,
-    record: TrainingInfo,
-    labelled: tuple[Table, Flags, Floats],
-    own: Chances,
-    held: Chances,
-    recount: Callable[[ExpectedValue, Curve], Curve] | None = None,
-) -> tuple[ExpectedValue, TrainingInfo]:
-    """`own` are the training rows, and `held` those that judge.
+class ExpectedValuePolicy(Policy):
+    """Of the measure, only an alert budget has any effect."""
 
-    `recount` gives exact counts, if the training rows are a sample of a larger table.
-    """
-    (table, rare, weight), budget = labelled, measure and measure.budget
-    saving = ExpectedValue(*stakes, bar=stakes.review_cost, typical=math.nan)
-    value = saving.values(table)
-    if np.isinf(value).any():
-        raise RareBoostError(f"{stakes.column.name!r} has an infinite value. Give an amount.")
-    known = own.rows[rare[own.rows] & ~np.isnan(value[own.rows])]
-    if not len(known):
-        raise RareBoostError(f"No rare row has a value in {stakes.column.name!r}. Fill it in.")
-    saving = replace(saving, typical=float(np.average(value[known], weights=weight[known])))
-    value = saving.values(table)
-    if budget:
-        trained, judged = (curve_of(p * value[at], rare[at], weight[at]) for at, p in (own, held))
-        curve = budget_curve(
-            record, recount(saving, trained) if recount else trained, judged, budget
+    def __init__(self, costs: Costs, measure: Measure | None) -> None:
+        self.costs, self.measure = costs, measure if measure and measure.budget else None
+
+    def tune(self, model: ModelData, data: TuningData) -> tuple[Decision, TrainingInfo]:
+        (column, review_cost), rare, weight = self.costs, data.rare, data.weight
+        value = np.asarray(data.features[Feature(column.name)])
+        if np.isinf(value).any():
+            raise RareBoostError(f"{column.name!r} has an infinite value. Give an amount.")
+        known = data.train.rows[(rare & ~np.isnan(value))[data.train.rows]]
+        if not len(known):
+            raise RareBoostError(f"No rare row has a value in {column.name!r}. Fill it in.")
+        typical = float(np.average(value[known], weights=weight[known]))
+        decision = ExpectedValue(column, review_cost, review_cost, typical)
+        value = np.where(np.isnan(value), typical, value)
+        # An override that alerts gets a probability so far above 1 that its row outranks all.
+        certain = 2 * max(float(value.max()), review_cost) / np.maximum(value, 1e-9)
+
+        def expected_loss(margins: Margins) -> tuple[Floats, Flags, Floats]:
+            rows, probability = margins.rows, model.calibration.probability(margins.values)
+            probability = data.pinned(Margins(rows, probability), certain[rows], 0.0).values
+            return probability * value[rows], rare[rows], weight[rows]
+
+        validation = expected_loss(data.validation)
+        if budget := self.measure and self.measure.budget:
+            train = curve_of(*expected_loss(data.train))
+            train = (
+                data.recount(replace(model, decision=decision), train) if data.recount else train
+            )
+            curve = budget_curve(model.training, train, curve_of(*validation), budget)
+            minimum = max(review_cost, curve.thresholds[curve.cut_within(budget)])
+            decision = replace(decision, bar=minimum)
+        alert, loss = validation[0] > decision.bar, (weight * value * rare)[data.validation.rows]
+        counts = confusion(alert, *validation[1:])
+        money = Money(float(loss.sum()), float(loss[alert].sum()), review_cost * sum(counts[:2]))
+        name = self.measure.name if self.measure else None
+        return decision, replace(
+            model.training, measure=name, counts=counts, money=money, measure_value=None, unmet=None
         )
-        saving = replace(saving, bar=max(saving.bar, curve.thresholds[curve.cut_within(budget)]))
-    value, rare, weight = value[held.rows], rare[held.rows], weight[held.rows]
-    alert = held.probability * value > saving.bar
-    counts, loss = confusion(alert, rare, weight), weight * value * rare
-    money = Money(float(loss.sum()), float(loss[alert].sum()), stakes.review_cost * sum(counts[:2]))
-    name = measure.name if measure and budget else None
-    return saving, replace(
-        record, measure=name, counts=counts, money=money, measure_value=None, unmet=None
-    )

@@ -3,20 +3,18 @@
 import datetime as dt
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from rareboost.features.feature import MONTHS, WEEKDAYS, Feature
-from rareboost.model.decisions import ExpectedValue, overriding
-from rareboost.model.network import Network, OneOf, Scaled
-from rareboost.model.rules import Among, Condition, Presence, Range
-from rareboost.sql.conditions import date_codes, labels_tested, numbers_spelled
-from rareboost.table.schema import Column, numeric_codes
-
-if TYPE_CHECKING:
-    from rareboost.trained_model import Model
+from rareboost.features.date_parts import MONTHS, WEEKDAYS
+from rareboost.features.feature import Feature
+from rareboost.model.conditions import Condition, Presence, Range
+from rareboost.model.data import ModelData
+from rareboost.sql.conditions import conjunctions, labels_tested
+from rareboost.sql.features import numbers_spelled
+from rareboost.table.schema import Column
 
 _UNSEEN = "a label never seen"
 _UNSEEN_NUMBER = -987654321.5
@@ -33,7 +31,7 @@ def _domain(feature: Feature, column: Column, labels: set[str]) -> list[Any]:
     if feature.transform:
         return [*_CYCLES[feature.transform], None]
     if column.kind == "numeric":
-        return [0.0, None, math.nan, math.inf, -math.inf, *numeric_codes(column)]
+        return [0.0, None, math.nan, math.inf, -math.inf, *column.numeric_codes]
     if column.stored_as == "boolean":
         return [False, True, None]
     known = sorted({*labels, *column.missing_codes})
@@ -64,27 +62,15 @@ def _passing(c: Condition, column: Column, domain: list[Any]) -> Any:
     return None
 
 
-def _tests(model: "Model") -> Iterator[tuple[Condition, ...]]:
-    for rule in (*model.rules, *overriding(model.decision).rules):
-        yield rule.conditions
-    for item in model.scorer.inputs if isinstance(model.scorer, Network) else ():
-        if isinstance(item, Scaled):
-            yield (Range(item.feature, item.low, item.high),)
-        elif isinstance(item, OneOf):
-            yield (Among(item.feature, item.labels),)
-        else:
-            yield (Presence(item.feature, True),)
-    if isinstance(model.decision, ExpectedValue):
-        yield (Range(Feature(model.decision.column.name), model.decision.bar),)
-
-
-def _rows(model: "Model") -> Iterator[Row]:
+def _rows(model: ModelData) -> Iterator[Row]:
     """A row that fires each rule. Each value is tried once, in a row where it alone decides."""
     labels, columns = labels_tested(model), model.schema.by_name
     domains: dict[Feature, list[Any]] = {}
     tried: set[tuple[Feature, Any]] = set()
     yield {}
-    for conditions in _tests(model):
+    value_feature = model.decision.value_feature
+    at_cutoff = [(Range(value_feature, model.decision.cutoff),)] if value_feature else []
+    for conditions in (*conjunctions(model), *at_cutoff):
         for f in {c.feature for c in conditions} - set(domains):
             domains[f] = _domain(f, columns[f.column], labels[f])
         firing = {
@@ -126,7 +112,7 @@ def _series(column: Column, rows: list[Row]) -> pl.Series:
         zone = column.time_zone
         cells = [_moment(column, row, i % 2 == 1) for i, row in enumerate(rows)]
         gaps = (i for i, cell in enumerate(cells) if cell is None and i)
-        for i, code in zip(gaps, date_codes(column), strict=False):
+        for i, code in zip(gaps, column.date_codes, strict=False):
             cells[i] = dt.datetime.fromisoformat(code).replace(tzinfo=dt.UTC if zone else None)
         return pl.Series(column.name, cells, pl.Datetime("us", zone))
     stored_as = "number" if column.kind == "numeric" else column.stored_as
@@ -134,7 +120,7 @@ def _series(column: Column, rows: list[Row]) -> pl.Series:
     return pl.Series(column.name, [row.get(Feature(column.name)) for row in rows], dtype)
 
 
-def edge_rows(model: "Model") -> pl.DataFrame:
+def edge_rows(model: ModelData) -> pl.DataFrame:
     """Rows on and beside every threshold, with every label, and with each way to be missing."""
     rows = list(_rows(model))
     series = [_series(model.schema.by_name[name], rows) for name in model.columns]

@@ -1,12 +1,14 @@
 """The margin and its reasons in SQL, for rules and for the network."""
 
 from itertools import groupby
+from typing import Any
 
 from rareboost.model.calibration import sigmoid
-from rareboost.model.network import Absent, Input, Network, OneOf
-from rareboost.model.reasons import at_rest, contributions, ranked
-from rareboost.model.rules import Among, RuleSet
-from rareboost.sql.conditions import Reader
+from rareboost.model.network import Input, Network, Scaled
+from rareboost.model.reasons import rules_by_contribution
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.text.rule_lists import MAX_LISTED
+from rareboost.sql.conditions import ConditionWriter
 from rareboost.sql.dialects import Dialect
 from rareboost.sql.layout import case, chain
 
@@ -34,48 +36,44 @@ def denominator(dialect: Dialect, log_odds: str, reach: float) -> str:
     return f"(1 + EXP(-{clipped}))"
 
 
-def reach(scorer: RuleSet | Network) -> float:
-    """No margin is further from 0."""
-    if isinstance(scorer, Network):
-        return abs(scorer.intercept) + sum(abs(unit.vote) for unit in scorer.units)
-    stages = ([stage.default, *(rule.vote for rule in stage.rules)] for stage in scorer.stages)
-    return abs(scorer.intercept) + sum(max(map(abs, votes)) for votes in stages)
+class _RulesSql:
+    def __init__(self, rules: RuleSet, writer: ConditionWriter) -> None:
+        self.rules, self.writer = rules, writer
+        self.costly = len(rules.rules) > MAX_LISTED
 
+    def margin(self) -> str:
+        rules, writer, d = self.rules, self.writer, self.writer.dialect
+        terms = [d.floating(rules.intercept)]
+        for stage in rules.stages:
+            branches = [
+                (f"/* #{rule.id} */ {writer.all_of(rule.conditions)}", d.literal(rule.vote))
+                for rule in stage.rules
+            ]
+            terms.append(case(branches, d.floating(stage.default)))
+        return chain(terms)
 
-def rule_margin(rules: RuleSet, reader: Reader) -> str:
-    d = reader.dialect
-    terms = [d.floating(rules.intercept)]
-    for stage in rules.stages:
-        branches = [
-            (f"/* #{rule.id} */ {reader.all_of(rule.conditions)}", d.literal(rule.vote))
-            for rule in stage.rules
+    def reasons(self, top: int) -> Reasons:
+        rules, writer = self.rules, self.writer
+        homes = [(s, i) for s, stage in enumerate(rules.stages) for i in range(len(stage.rules))]
+        order = [
+            int(rule) for rule in rules_by_contribution(rules) if rules.contributions[rule] > 0
         ]
-        terms.append(case(branches, d.floating(stage.default)))
-    return chain(terms)
+        terms = []
+        # Only one rule of a stage decides, so those that are next in rank can share a CASE.
+        for stage, run in groupby(enumerate(order), lambda pair: homes[pair[1]][0]):
+            codes = {homes[rule][1]: code(place) for place, rule in run}
+            branches = [
+                (writer.all_of(rule.conditions), codes.get(i, "''"))
+                for i, rule in enumerate(rules.stages[stage].rules[: max(codes) + 1])
+            ]
+            terms.append(case(branches, "''"))
+        return joined(writer.dialect, terms), [str(rules.rules[rule]) for rule in order]
 
 
-def rule_reasons(rules: RuleSet, reader: Reader) -> Reasons:
-    homes = [(s, i) for s, stage in enumerate(rules.stages) for i in range(len(stage.rules))]
-    added = contributions(rules)
-    order = [int(rule) for rule in ranked(rules) if added[rule] > 0]
-    terms = []
-    # Only one rule of a stage decides, so those that are next in rank can share a CASE.
-    for stage, run in groupby(enumerate(order), lambda pair: homes[pair[1]][0]):
-        codes = {homes[rule][1]: code(place) for place, rule in run}
-        branches = [
-            (reader.all_of(rule.conditions), codes.get(i, "''"))
-            for i, rule in enumerate(rules.stages[stage].rules[: max(codes) + 1])
-        ]
-        terms.append(case(branches, "''"))
-    return joined(reader.dialect, terms), [str(rules.rules[rule]) for rule in order]
-
-
-def _input(item: Input, reader: Reader) -> str:
-    d, value = reader.dialect, reader.value(item.feature)
-    if isinstance(item, Absent):
-        return case([(f"{value} IS NULL", "1")], d.floating(0))
-    if isinstance(item, OneOf):
-        return case([(reader.all_of((Among(item.feature, item.labels),)), "1")], d.floating(0))
+def _input(item: Input, writer: ConditionWriter) -> str:
+    d, value = writer.dialect, writer.value(item.feature)
+    if not isinstance(item, Scaled):
+        return case([(writer.all_of((item.condition,)), "1")], d.floating(0))
     span = item.high - item.low
     ends = [
         (f"{value} IS NULL", d.literal(item.fill)),
@@ -86,15 +84,17 @@ def _input(item: Input, reader: Reader) -> str:
     return case(ends, f"({value} - {d.floating(item.low)}) / {d.literal(span)}")
 
 
-class Layers:
+class _NetworkSql:
     """The network's inputs and its units' sums, as steps of the query."""
 
-    def __init__(self, network: Network, reader: Reader) -> None:
-        self.network, self.select, self.dialect = network, reader.select, reader.dialect
+    costly = True
+
+    def __init__(self, network: Network, writer: ConditionWriter) -> None:
+        self.network, self.select, self.dialect = network, writer.select, writer.dialect
         for feature in network.features:
-            reader.value(feature)
+            writer.value(feature)
         step, d = self.select.step, self.dialect
-        self.inputs = [step(f"in {i}", _input(x, reader)) for i, x in enumerate(network.inputs, 1)]
+        self.inputs = [step(f"in {i}", _input(x, writer)) for i, x in enumerate(network.inputs, 1)]
         self.sums = [
             step(f"unit {i}", chain([d.floating(u.bias), *self._products(u.weights, self.inputs)]))
             for i, u in enumerate(network.units, 1)
@@ -114,9 +114,9 @@ class Layers:
         return chain([d.floating(self.network.intercept), *terms])
 
     def _shares(self) -> dict[str, str]:
-        """Each column's contribution, as `model.reasons` defines it."""
+        """Each column's contribution, as `Network.column_contributions` defines it."""
         network, step, d = self.network, self.select.step, self.dialect
-        inputs, sums = at_rest(network)
+        inputs, sums = network.baseline
         slopes = []
         for i, (unit, total, rest) in enumerate(zip(network.units, self.sums, sums, strict=True)):
             change, resting = f"({total} - {d.floating(rest)})", float(sigmoid(rest))
@@ -146,3 +146,7 @@ class Layers:
             for n in range(1, top + 1)
         ]
         return joined(self.dialect, terms), list(shares)
+
+
+# Each has `margin()`, `reasons(top)`, and `costly`: whether the margin must be computed only once.
+SCORER_SQL: dict[type, Any] = {RuleSet: _RulesSql, Network: _NetworkSql}

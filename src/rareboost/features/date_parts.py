@@ -1,0 +1,93 @@
+"""The weekday, hour and month of a date column, on the clock of its time zone."""
+
+import datetime as dt
+import re
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, cast
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rareboost.features.columns import ColumnFeature
+from rareboost.features.feature import Cell, CellReader, FeatureValues, Transform
+from rareboost.table.schema import conform
+from rareboost.table.table import Table
+from rareboost.table.values import Categories, Dates, Values
+
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ][012]\d:\d\d(:\d\d(\.\d{1,6})?)?)?", re.ASCII)
+
+
+class DatePart(ColumnFeature):
+    """A position in a cycle, counted from 0. A categorical part has a label for each."""
+
+    part: Transform
+    unit: str  # of NumPy's datetime64
+    period: int
+    position_in_1970 = 0  # of 1 January, at midnight
+    categorical = seasonal = True
+
+    @abstractmethod
+    def position(self, moment: dt.datetime) -> int: ...
+
+    def clock(self, table: Table) -> NDArray[np.datetime64]:
+        dates = cast(Dates, conform(self.column, table[self.column.name]))
+        return dates.wall_clock(self.column.time_zone)
+
+    def values(self, table: Table) -> FeatureValues:
+        clock = self.clock(table)
+        units = clock.astype(f"datetime64[{self.unit}]").astype(np.int64)
+        position = (units + self.position_in_1970) % self.period
+        if not self.categorical:
+            return np.where(np.isnat(clock), np.nan, position)
+        return Categories(np.where(np.isnat(clock), -1, position).astype(np.int32), self.labels)
+
+    def cell_reader(self) -> CellReader:
+        name, zone, slowly = self.column.name, self.column.time_zone, super().cell_reader()
+        cells: Sequence[Cell] = [*map(self.key, self.labels)] or range(self.period)
+
+        def read(row: Mapping[str, Any]) -> Cell:
+            at = row[name]
+            if type(at) is str and _ISO.fullmatch(at):
+                with suppress(ValueError):
+                    at = dt.datetime.fromisoformat(at)
+            ordinary = isinstance(at, dt.datetime) and 1980 < at.year < 9000
+            if not ordinary or (at.tzinfo and not zone):
+                return slowly(row)
+            return cells[self.position(at.astimezone(ZoneInfo(zone)) if at.tzinfo and zone else at)]
+
+        return slowly if self.column.missing_codes else read
+
+
+class Weekday(DatePart):
+    part, unit, period, labels = "weekday", "D", 7, WEEKDAYS
+    position_in_1970 = 3
+
+    def position(self, moment: dt.datetime) -> int:
+        return moment.weekday()
+
+
+class Hour(DatePart):
+    part, unit, period = "hour", "h", 24
+    categorical = seasonal = False
+
+    def position(self, moment: dt.datetime) -> int:
+        return moment.hour
+
+    def to_input(self, values: FeatureValues, table: Table, rng: np.random.Generator) -> Values:
+        """Each date keeps its day. A missing one gets any day of a year."""
+        clock, hours = self.clock(table), np.round(np.asarray(values)).astype("timedelta64[h]")
+        any_day = np.datetime64("2001-01-01") + rng.integers(0, 365, len(clock))
+        days = np.where(np.isnat(clock), any_day, clock.astype("datetime64[D]"))
+        return Dates((days + hours).astype("datetime64[us]"))
+
+
+class Month(DatePart):
+    part, unit, period, labels = "month", "M", 12, MONTHS
+
+    def position(self, moment: dt.datetime) -> int:
+        return moment.month - 1

@@ -1,0 +1,89 @@
+"""The tokens of rule syntax: how names and labels are quoted, and a scanner that reads them."""
+
+import re
+from typing import NoReturn, cast
+
+from rareboost.errors import RareBoostError
+from rareboost.runtime.text import printable
+
+KEYWORDS = frozenset({"and", "or", "not", "in", "is", "missing", "present", "if", "else"})
+NAME = re.compile(r"[^\W\d][\w.]*")
+_LABEL = re.compile(r"[^\W\d][\w.-]*")
+_SPACE = re.compile(r"\s*")
+_ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4}|[nrt\\`\"'])")
+
+
+def quote_name(name: str) -> str:
+    return _quote(name, NAME, "`")
+
+
+def quote_label(label: str) -> str:
+    return _quote(label, _LABEL, '"')
+
+
+def _quote(text: str, bare: re.Pattern[str], mark: str) -> str:
+    if bare.fullmatch(text) and text.lower() not in KEYWORDS:
+        return text
+    return mark + printable(text.replace("\\", "\\\\").replace(mark, "\\" + mark)) + mark
+
+
+def _unescaped(match: re.Match[str]) -> str:
+    code = match[1]
+    if len(code) > 1:
+        return chr(int(code[1:], 16))
+    return {"n": "\n", "r": "\r", "t": "\t"}.get(code, code)
+
+
+class Scanner:
+    """Reads a rule's text from left to right. Its errors point at the mistake."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.at = text, 0
+
+    def here(self) -> int:
+        """The position of the next thing that is not a space."""
+        self.at = cast(re.Match[str], _SPACE.match(self.text, self.at)).end()
+        return self.at
+
+    def fail(self, problem: str, at: int | None = None) -> NoReturn:
+        at = self.here() if at is None else at
+        at = min(at, len(self.text.rstrip()))
+        before = printable(self.text[:at].rpartition("\n")[2].lstrip()[-70:])
+        after = printable(self.text[at:].partition("\n")[0].rstrip()[:70])
+        raise RareBoostError(
+            f"Cannot read the rule at character {at + 1}. {problem}\n"
+            f"  {before}{after}\n  {' ' * len(before)}^"
+        )
+
+    def take(self, pattern: re.Pattern[str]) -> str | None:
+        match = pattern.match(self.text, self.here())
+        self.at = match.end() if match else self.at
+        return match[0] if match else None
+
+    def skip(self, token: str) -> bool:
+        """Pass over a keyword or a bracket, if it comes next."""
+        word = NAME.match(self.text, self.here())
+        found = word[0] if word else self.text[self.at : self.at + 1]
+        self.at += len(found) * (found.lower() == token)
+        return found.lower() == token
+
+    def expect(self, token: str, problem: str) -> None:
+        if not self.skip(token):
+            self.fail(problem)
+
+    def quoted(self, marks: str) -> str | None:
+        start = self.here()
+        mark = self.text[start : start + 1]
+        if not mark or mark not in marks:
+            return None
+        whole = self.take(re.compile(rf"{mark}(?:[^\\{mark}]|\\.)*{mark}"))
+        if whole is None:
+            self.fail(f"This {mark} is never closed.", start)
+        return _ESCAPE.sub(_unescaped, whole[1:-1])
+
+    def name(self) -> str:
+        name = self.quoted("`")
+        name = self.take(NAME) if name is None else name
+        if name is None:
+            self.fail("Expected a column's name. One with spaces or signs goes in `backticks`.")
+        return name

@@ -1,0 +1,197 @@
+"""The one path from checked rows to a Model: schema, features, folds, learner, and finish."""
+
+import dataclasses
+import hashlib
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from rareboost._version import __version__
+from rareboost.errors import RareBoostError, warn
+from rareboost.features.feature_set import FeatureSet, FeatureTable
+from rareboost.learn.finish import calibrate, finish, policy_for
+from rareboost.learn.folds import Fold, make_folds
+from rareboost.learn.inputs import Inputs, common_weight, read_gap
+from rareboost.learn.task import Learned, Learner, Task
+from rareboost.learn.validation import Validation, append_validation
+from rareboost.measures import Measure, confusion, sweep
+from rareboost.model.calibration import Calibration, log_loss, prior_log_odds
+from rareboost.model.curve import curve_of
+from rareboost.model.decisions import BandGoals, Threshold
+from rareboost.model.fingerprint import fingerprint_of
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import off_grid, on_grid
+from rareboost.model.thresholds.expected_value import read_costs
+from rareboost.model.thresholds.policy import Margins, Policy, TuningData
+from rareboost.model.training import FigureSource, Setting, TrainingInfo
+from rareboost.runtime.progress import progress_bar
+from rareboost.runtime.threads import thread_map
+from rareboost.table.checks import data_warnings
+from rareboost.table.schema import MissingCodes, Schema, infer_schema
+from rareboost.table.table import Table
+from rareboost.table.values import Flags, Floats, Rows, as_bytes
+from rareboost.trained_model import Model
+
+_CELLS_TO_THREAD = 20_000  # rows times columns below which threads cost more than they gain
+_ON_SAMPLE = "(This was judged on the sample, which favours rare rows.)"
+_NO_FOLDS = (
+    "Validation rows replace the inner folds, so groups and times split nothing. Make sure that "
+    "the validation rows share no group with the training rows, and come after them."
+)
+_NOTHING_HELD = (
+    "Without a measure nothing is held out, so groups, times and validation rows have no effect."
+)
+_NO_SIGNAL = (
+    "No column tells the rare rows from the others better than chance, so the model is constant. "
+    "Check the target, or add rows or columns."
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class FitConfig:
+    """An estimator's parameters, once checked. `RareClassifier` documents them."""
+
+    method: str
+    learner_for: Callable[[Schema], Learner]  # it also checks parameters that name columns
+    settings: dict[str, Setting]  # for the model to record
+    measure: Measure | None
+    seed: int
+    threads: int
+    cv: int
+    gap: Any
+    kinds: Mapping[str, str] | None
+    missing_values: MissingCodes | None
+    value: str | None
+    review_cost: float | None
+    bands: BandGoals | None
+    common_kept: float | None
+    rare_share: float | None
+
+    def resolve(self, table: Table) -> tuple[Schema, Learner, Policy]:
+        """What the parameters mean for this table, or an error if they do not suit it."""
+        schema = infer_schema(table, self.kinds, self.missing_values)
+        learner, costs = self.learner_for(schema), None
+        if self.value is not None or self.review_cost is not None:
+            if self.bands is not None:
+                raise RareBoostError("A model decides by value or by bands. Give only one of them.")
+            costs = read_costs(schema, self.value, self.review_cost)
+        policy = policy_for(self.measure, self.bands, costs)
+        if self.bands is not None and self.measure is None:
+            raise RareBoostError("Bands need inner folds. Name a measure to train for.")
+        return schema, learner, policy
+
+
+def fit_model(
+    inputs: Inputs, validation: Validation | None, config: FitConfig, verbose: bool
+) -> tuple[Model, dict[str, Any]]:
+    """The model, and the attributes that its learner gives the estimator."""
+    schema, learner, policy = config.resolve(inputs.table)
+    notes = data_warnings(inputs.table, schema, inputs.rare, set(config.kinds or ()))
+    notes = [f"{note} {_ON_SAMPLE}" for note in notes] if inputs.source else notes
+    factor = common_weight(inputs, config.common_kept, config.rare_share)
+    inputs = dataclasses.replace(inputs, weight=np.where(inputs.rare, 1, factor) * inputs.weight)
+    rows, folds = np.arange(len(inputs.rare)), list[Fold]()
+    if config.measure is None:
+        if inputs.roles or validation or config.gap is not None:
+            notes.append(_NOTHING_HELD)
+    elif validation is None:
+        folds = _inner_folds(inputs, config, notes)
+    else:
+        notes += [_NO_FOLDS] if inputs.roles else []
+        inputs = append_validation(inputs, schema, validation, factor != 1)
+        folds = [Fold(rows, np.arange(len(rows), len(inputs.rare)))]
+    for note in notes:
+        warn(note)
+    table, k_fold = inputs.table, len(folds) > 1 and inputs.times is None
+    threads = config.threads if table.n_rows * len(table.names) >= _CELLS_TO_THREAD else 1
+    with progress_bar(verbose) as progress, thread_map(threads) as each:
+        labelled = FeatureTable(FeatureSet(schema), table), inputs.rare, inputs.weight
+        task = Task(*labelled, rows, folds, k_fold, config.measure, config.seed, each, progress)
+        learned = learner(task)
+        model, data = _calibrated(task, learned, inputs, config, threads)
+        training = model.training
+        training = replace(training, notes=(*notes, *training.notes), common_weight=factor)
+        model = finish(replace(model, training=training), data, policy)
+    for note in filter(None, [*model.training.notes[len(notes) :], model.training.unmet]):
+        warn(note)
+    return model, learned.attributes
+
+
+def _inner_folds(inputs: Inputs, config: FitConfig, notes: list[str]) -> list[Fold]:
+    gap, rng = read_gap(config.gap, inputs), np.random.default_rng(config.seed)
+    folds = make_folds(inputs.rare, config.cv, rng, inputs.groups, inputs.times, gap)
+    if len(folds) < config.cv:
+        outcome = "none, so the threshold and the figures come from the training rows"
+        shortage = inputs.cannot_fill(int(min(inputs.rare.sum(), (~inputs.rare).sum())))
+        remedy = " Shorten the gap." if gap else ""
+        notes.append(f"{shortage} {config.cv} inner folds. Using {len(folds) or outcome}.{remedy}")
+    return folds
+
+
+def _calibrated(
+    task: Task, learned: Learned, inputs: Inputs, config: FitConfig, threads: int
+) -> tuple[Model, TuningData]:
+    """The model with the algorithm's own decision, and the margins to tune another on."""
+    scorer, rows, schema = learned.scorer, task.rows, task.features.definitions.schema
+    rare, weight, margin = task.rare[rows], task.weight[rows], scorer.margin(task.features, threads)
+    oof_margin = margin[task.oof_rows] if task.has_validation_set else learned.oof_margin
+    train, validation = Margins(rows, margin[rows]), Margins(task.oof_rows, oof_margin)
+    recount = partial(inputs.source.recount, progress=task.progress) if inputs.source else None
+    data = TuningData(task.features, task.rare, task.weight, train, validation, recount=recount)
+    calibration, curve = Calibration(learned.log_odds_per_margin), None
+    if task.folds:
+        calibration, curve = calibrate(data.labelled(validation))
+    constant = np.ptp(train.values) == 0 or (
+        bool(task.folds) and _is_chance(calibration, *data.labelled(validation))
+    )
+    if constant:
+        prior = on_grid(prior_log_odds(rare, weight))
+        scorer, train = RuleSet(prior, ()), Margins(rows, np.full(len(rows), prior))
+        calibration, curve = Calibration(calibrated=calibration.calibrated), None
+    source: FigureSource = "validation rows" if task.has_validation_set else "out of fold"
+    if curve is None:
+        source, data = "training rows", data._replace(train=train, validation=train)
+    threshold = Threshold(off_grid(max(float(train.values[0]), 0.0) if constant else 0.0))
+    train_curve, sampled = curve_of(*data.labelled(train)), inputs.source
+    settings = config.settings | dict.fromkeys(inputs.roles, True)
+    training = TrainingInfo(
+        method=config.method,
+        settings=settings | ({"sampled_rows": len(rows)} if sampled else {}),
+        version=__version__,
+        rows=sampled.rows if sampled else len(rows),
+        rare_rows=sampled.rare_rows if sampled else int(rare.sum()),
+        data_hash=_data_hash(inputs, schema, rows),
+        source=source,
+        curve=curve or train_curve,
+        own_curve=train_curve,
+        counts=confusion(train.values > threshold.margin, rare, weight),
+        notes=(*learned.notes, *([_NO_SIGNAL] if constant else [])),
+        shorter=() if constant else learned.shorter,
+        monotone=learned.monotone,
+        fingerprint=fingerprint_of(schema, inputs.table.take(rows[rare])),
+    )
+    return Model(schema, inputs.target, scorer, calibration, threshold, training), data
+
+
+def _is_chance(calibration: Calibration, margin: Floats, rare: Flags, weight: Floats) -> bool:
+    """Whether out-of-fold margins neither lower the loss significantly nor rank well."""
+    weight = weight / weight[rare].mean()
+    prior = np.full(len(rare), prior_log_odds(rare, weight))
+    log_odds = calibration.slope * margin + calibration.offset
+    # Uneven weights make chance gains larger, by the gradient's variance over the Hessian.
+    share = np.average(rare, weights=weight)
+    noise = ((weight * (rare - share)) ** 2).sum() / (weight.sum() * share * (1 - share))
+    if log_loss(prior, rare, weight) - log_loss(log_odds, rare, weight) > 4 * noise:
+        return False
+    return sweep(margin, rare, weight).roc_auc < 0.65
+
+
+def _data_hash(inputs: Inputs, schema: Schema, rows: Rows) -> str:
+    """SHA-256 of the training labels and values."""
+    digest = hashlib.sha256(inputs.rare[rows].tobytes())
+    for column in schema.usable:
+        digest.update(as_bytes(inputs.table[column.name][rows]))
+    return digest.hexdigest()

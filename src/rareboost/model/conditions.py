@@ -1,0 +1,99 @@
+"""The three kinds of condition that a rule is made of. Their text can be parsed back."""
+
+import math
+from itertools import pairwise
+
+from rareboost.features.feature import Feature
+from rareboost.features.scanner import quote_label
+from rareboost.runtime.frozen import Frozen
+
+_BELOW_ZERO = -1e-300
+
+
+def number_text(number: float) -> str:
+    return repr(float(number)).removesuffix(".0")
+
+
+def just_below(number: float) -> float:
+    """A typed `x >= number` is stored as x > this. Databases misread the doubles nearest to 0."""
+    return math.nextafter(number, -math.inf) if number else _BELOW_ZERO
+
+
+def _bound(end: float) -> tuple[str, bool]:
+    """The end as text, and whether it lies just below the number shown."""
+    above = 0.0 if end == _BELOW_ZERO else math.nextafter(end, math.inf)
+    typed = math.isfinite(above) and just_below(above) == end
+    typed = typed and len(number_text(above)) + 4 < len(number_text(end))
+    return number_text(above if typed else end), typed
+
+
+def _or_missing(text: str, missing: bool) -> str:
+    return f"({text} or missing)" if missing else text
+
+
+class Range(Frozen, frozen=True, tag="range"):
+    """low < value <= high. An end that is None is open. `missing`: whether missing passes."""
+
+    feature: Feature
+    low: float | None = None
+    high: float | None = None
+    missing: bool = False
+
+    @property
+    def text(self) -> str:
+        name = self.feature.text
+        (low, inclusive), (high, strict) = _bound(self.low or 0.0), _bound(self.high or 0.0)
+        if self.high is None:
+            text = f"{name} {'>=' if inclusive else '>'} {low}"
+        elif inclusive and not strict and low == high:
+            text = f"{name} = {high}"
+        else:
+            lower = "" if self.low is None else f"{low} {'<=' if inclusive else '<'} "
+            text = f"{lower}{name} {'<' if strict else '<='} {high}"
+        return _or_missing(text, self.missing)
+
+    def is_valid(self, categorical: bool) -> bool:
+        ends = [end for end in (self.low, self.high) if end is not None]
+        return not categorical and bool(ends) and all(a < b for a, b in pairwise(ends))
+
+
+class Among(Frozen, frozen=True, tag="among"):
+    """The value is one of the labels or, if `negated`, any other, unseen ones included."""
+
+    feature: Feature
+    labels: tuple[str, ...]
+    negated: bool = False
+    missing: bool = False
+
+    @property
+    def text(self) -> str:
+        labels = ", ".join(map(quote_label, self.labels))
+        if len(self.labels) == 1:
+            test = f"{'!=' if self.negated else '='} {labels}"
+        else:
+            test = f"{'not in' if self.negated else 'in'} {{{labels}}}"
+        return _or_missing(f"{self.feature.text} {test}", self.missing)
+
+    def is_valid(self, categorical: bool) -> bool:
+        return categorical and bool(self.labels)
+
+
+class Presence(Frozen, frozen=True, tag="presence"):
+    """Only missing values pass or, if `missing` is false, only present ones."""
+
+    feature: Feature
+    missing: bool
+
+    @property
+    def text(self) -> str:
+        return f"{self.feature.text} is {'missing' if self.missing else 'present'}"
+
+    def is_valid(self, categorical: bool) -> bool:
+        return True
+
+
+Condition = Range | Among | Presence
+
+
+def rule_text(conditions: tuple[Condition, ...]) -> str:
+    return " and ".join(condition.text for condition in conditions)

@@ -1,0 +1,112 @@
+"""The data of a trained model, and the interface of its scorer.
+
+`trained_model.Model` adds the methods that users call.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, ClassVar, Literal, Protocol
+
+from rareboost.features.feature import Feature
+from rareboost.features.feature_set import FeatureSet, FeatureTable
+from rareboost.model.calibration import Calibration
+from rareboost.model.conditions import Condition
+from rareboost.model.decisions import Decided, Decision
+from rareboost.model.network import Network
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import Rule
+from rareboost.model.training import TrainingInfo
+from rareboost.runtime.frozen import Frozen
+from rareboost.table.schema import Schema
+from rareboost.table.table import Table
+from rareboost.table.target import Target
+from rareboost.table.values import Floats
+
+By = Literal["rule", "column"]
+
+
+class Scorer(Protocol):
+    """What gives each row its margin: a RuleSet or a Network."""
+
+    explained_by: ClassVar[By]  # the kind of reason that it gives by default
+    exact: ClassVar[bool]  # whether any engine computes the same margin, to the last bit
+    editable: ClassVar[bool]  # whether `edit` can add rules to it and refit its votes
+
+    @property
+    def rules(self) -> tuple[Rule, ...]: ...
+    @property
+    def features(self) -> tuple[Feature, ...]: ...
+    @property
+    def conjunctions(self) -> list[tuple[Condition, ...]]:
+        """Each group of conditions that it tests together."""
+
+    @property
+    def size(self) -> tuple[int, str]:
+        """How many parts it has, and what one is called."""
+
+    @property
+    def size_text(self) -> str: ...
+    @property
+    def base_margin(self) -> float:
+        """The margin from which contributions are counted."""
+
+    @property
+    def max_margin(self) -> float:
+        """No margin is further from 0."""
+
+    def margin(self, features: FeatureTable, threads: int = 1) -> Floats: ...
+    def column_contributions(
+        self, features: FeatureTable, index: dict[str, int]
+    ) -> Iterator[Floats]:
+        """For each chunk of rows, a columns-by-rows matrix. `index` has each column's position."""
+
+    def as_rules(self, remedy: str = "") -> RuleSet:
+        """Itself, or an error that ends with the remedy if it is not made of rules."""
+
+    def describe(self, max_rules: int | None, columns: Sequence[str]) -> str: ...
+    def faults(self, definitions: FeatureSet) -> Iterator[str]:
+        """What is wrong with it, if it came from a damaged file."""
+
+
+class ModelData(Frozen, frozen=True, dict=True):
+    """All that a model file holds."""
+
+    schema: Schema
+    target: Target
+    scorer: RuleSet | Network
+    calibration: Calibration
+    decision: Decision
+    training: TrainingInfo
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        """Every rule, each with its `id`, `conditions` and `vote`."""
+        return self.scorer.rules
+
+    @cached_property
+    def feature_set(self) -> FeatureSet:
+        return FeatureSet(self.schema)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that scoring reads."""
+        used = [*self.scorer.features, *self.decision.override_rules.features]
+        return self.feature_set.inputs(filter(None, [*used, self.decision.value_feature]))
+
+
+def features_for(model: ModelData, table: Table) -> FeatureTable:
+    """The table's features, after checking that it has the columns that the model reads."""
+    return FeatureTable(model.feature_set, model.schema.align(table, model.columns))
+
+
+def rules_and_overrides(model: ModelData) -> tuple[Rule, ...]:
+    return model.rules + model.decision.override_rules.rules
+
+
+def decide(model: ModelData, features: FeatureTable, margin: Floats, forced: Any = None) -> Decided:
+    """The probabilities and alerts of rows with these margins. `forced` may be known already."""
+    decision, probability = model.decision, model.calibration.probability(margin)
+    value = features[decision.value_feature] if decision.value_feature else None
+    if decision.overrides and forced is None:
+        forced = decision.override_rules.margin(features)
+    return decision.decide(margin, probability, value, forced)

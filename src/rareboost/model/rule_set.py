@@ -1,0 +1,118 @@
+"""The scorer that every rule learner produces: an intercept plus a sum of stages."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar, Literal
+
+import numpy as np
+
+from rareboost.features.feature import Feature
+from rareboost.features.feature_set import FeatureSet, FeatureTable
+from rareboost.model.conditions import Condition
+from rareboost.model.stages import Rule, Stage, contributions_of, on_grid, rules_of
+from rareboost.model.text.rule_lists import list_rules, summarise_rules
+from rareboost.runtime.frozen import Frozen
+from rareboost.runtime.text import counted
+from rareboost.table.values import Flags, Floats
+
+if TYPE_CHECKING:
+    from rareboost.model.scoring.bitsets import BitsetEngine
+
+_MAX_MARGIN = 2.0**22  # below this, sums of votes on the grid are exact in a double
+_CHUNK_CELLS = 1 << 20
+
+
+class RuleSet(Frozen, frozen=True, dict=True, tag="rules"):
+    """The margin is the intercept plus each stage's vote. See `Scorer` for the methods."""
+
+    intercept: float
+    stages: tuple[Stage, ...]
+
+    explained_by: ClassVar[Literal["rule", "column"]] = "rule"
+    exact: ClassVar[bool] = True
+    editable: ClassVar[bool] = True
+
+    @cached_property
+    def rules(self) -> tuple[Rule, ...]:
+        return rules_of(self.stages)
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        return tuple(dict.fromkeys(c.feature for rule in self.rules for c in rule.conditions))
+
+    @cached_property
+    def contributions(self) -> Floats:
+        return np.array(contributions_of(self.stages), np.float64)
+
+    @property
+    def conjunctions(self) -> list[tuple[Condition, ...]]:
+        return [rule.conditions for rule in self.rules]
+
+    @property
+    def size(self) -> tuple[int, str]:
+        return len(self.rules), "rule"
+
+    @property
+    def size_text(self) -> str:
+        return f"{counted(*self.size)}, {counted(sum(map(len, self.conjunctions)), 'condition')}"
+
+    @cached_property
+    def base_margin(self) -> float:
+        return self.intercept + sum(stage.default for stage in self.stages)
+
+    @property
+    def max_margin(self) -> float:
+        votes = ([stage.default, *(rule.vote for rule in stage.rules)] for stage in self.stages)
+        return abs(self.intercept) + sum(max(map(abs, stage_votes)) for stage_votes in votes)
+
+    @property
+    def is_compiled(self) -> bool:
+        return "_bitsets" in self.__dict__
+
+    def as_rules(self, remedy: str = "") -> "RuleSet":
+        return self
+
+    def _engine(self, definitions: FeatureSet) -> "BitsetEngine":
+        from rareboost.model.scoring.bitsets import BitsetEngine  # it loads Numba
+
+        engine: BitsetEngine | None = self.__dict__.get("_bitsets")
+        if engine is None or engine.schema is not definitions.schema:
+            engine = self.__dict__["_bitsets"] = BitsetEngine(self.stages, definitions)
+        return engine
+
+    def margin(self, features: FeatureTable, threads: int = 1) -> Floats:
+        return self._engine(features.definitions).margin(features, self.base_margin, threads)
+
+    def deciding(self, features: FeatureTable) -> Iterator[tuple[slice, Flags]]:
+        """For each chunk of rows, a rules-by-rows matrix of which rules decide their stage."""
+        return self._engine(features.definitions).deciding(features)
+
+    def column_contributions(
+        self, features: FeatureTable, index: dict[str, int]
+    ) -> Iterator[Floats]:
+        """A rule's conditions share its contribution equally, on the grid to keep sums exact."""
+        shares = np.zeros((len(index), len(self.rules)))
+        for j, (rule, left) in enumerate(zip(self.rules, self.contributions, strict=True)):
+            for i, condition in enumerate(rule.conditions):
+                share = on_grid(left / (len(rule.conditions) - i))
+                shares[index[condition.feature.column], j] += share
+                left -= share
+        size = max(_CHUNK_CELLS // max(*shares.shape, 1), 64)
+        for _, decides in self.deciding(features):
+            for start in range(0, decides.shape[1], size):
+                yield shares @ decides[:, start : start + size].astype(np.float64)
+
+    def describe(self, max_rules: int | None, columns: Sequence[str]) -> str:
+        whole = max_rules is None or len(self.rules) <= max_rules
+        return list_rules(self.intercept, self.stages) if whole else summarise_rules(self.rules)
+
+    def faults(self, definitions: FeatureSet) -> Iterator[str]:
+        votes = [self.intercept, *(s.default for s in self.stages), *(r.vote for r in self.rules)]
+        if not sum(map(abs, votes)) < _MAX_MARGIN or any(vote != on_grid(vote) for vote in votes):
+            yield "a vote is too large, or not a multiple of 2^-30"
+        if len({rule.id for rule in self.rules}) < len(self.rules):
+            yield "two rules have one ID"
+        for rule in self.rules:
+            valid = (c.is_valid(definitions[c.feature].categorical) for c in rule.conditions)
+            if not (rule.conditions and all(valid)):
+                yield f"rule {rule.id} has an impossible condition, or none"

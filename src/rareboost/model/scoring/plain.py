@@ -1,0 +1,53 @@
+"""Score with a model of rules in plain Python: one row from a dict, or a few from a table."""
+
+import datetime as dt
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rareboost.features.feature_set import FeatureTable
+from rareboost.model.data import ModelData, decide
+from rareboost.model.decisions import Decided
+from rareboost.model.scoring.lookup import LookupEngine
+
+_SCALARS = (float, int, str, type(None), dt.date, np.floating, np.integer, np.bool_)
+_KERNEL_LOAD_TIME = 400_000  # microseconds, roughly
+
+
+class PlainScorer:
+    """Gives the same answers as the kernels, without the time that it takes to load them."""
+
+    def __init__(self, model: ModelData) -> None:
+        self._model, self._time_left = model, _KERNEL_LOAD_TIME
+        self._columns, self._rules = model.columns, model.scorer.as_rules()
+        self._overrides = LookupEngine(model.decision.override_rules, model.feature_set)
+        value = model.decision.value_feature
+        self._read_value = model.feature_set[value].cell_reader() if value else None
+
+    @cached_property
+    def engine(self) -> LookupEngine:
+        return LookupEngine(self._rules, self._model.feature_set)
+
+    def claims(self, n_rows: int) -> bool:
+        """Whether to score a table here: until the time spent would have loaded the kernels."""
+        n_rules, n_features = len(self._rules.rules), len(self._rules.features)
+        self._time_left -= 20 * n_rules + n_rows * (4 * n_features + n_rules) // 16
+        return self._time_left >= 0 and not self._rules.is_compiled
+
+    def decide(self, features: FeatureTable) -> Decided:
+        forced = self._overrides.margin(features) if self._model.decision.overrides else None
+        return decide(self._model, features, self.engine.margin(features), forced)
+
+    def takes(self, row: dict[str, Any]) -> bool:
+        """Whether it holds one value for each column. If not, it is read as a table."""
+        return all(isinstance(row.get(name, ...), _SCALARS) for name in self._columns)
+
+    def decide_row(self, row: dict[str, Any]) -> Decided:
+        decision, calibration = self._model.decision, self._model.calibration
+        margin = self.engine.row_margin(row)
+        log_odds = min(max(calibration.slope * margin + calibration.offset, -700.0), 700.0)
+        probability = 1 / (1 + float(np.exp(-log_odds)))  # math.exp can differ in the last bit
+        forced = np.array([self._overrides.row_margin(row)]) if decision.overrides else None
+        value = np.array([self._read_value(row)], np.float64) if self._read_value else None
+        return decision.decide(np.array([margin]), np.array([probability]), value, forced)

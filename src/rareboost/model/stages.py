@@ -1,0 +1,46 @@
+"""Rules, their votes, and the stages that put them in order."""
+
+import math
+from collections.abc import Iterable
+
+from rareboost.model.conditions import Condition, rule_text
+from rareboost.runtime.frozen import Frozen
+
+# Votes are multiples of this, so their sum is exact in any order and in any engine.
+GRID = 2.0**-30
+
+
+def on_grid(vote: float) -> float:
+    return round(vote / GRID) * GRID
+
+
+def off_grid(threshold: float) -> float:
+    """The nearest value half way between grid points, which no margin of rules can equal."""
+    return (math.floor(threshold / GRID) + 0.5) * GRID
+
+
+class Rule(Frozen, frozen=True):
+    """Fires when all its conditions hold. No two of them test the same feature."""
+
+    id: int
+    conditions: tuple[Condition, ...]
+    vote: float
+
+    def __str__(self) -> str:
+        return rule_text(self.conditions)
+
+
+class Stage(Frozen, frozen=True):
+    """The first rule that fires gives the stage's vote, as in SQL's CASE; else the default."""
+
+    rules: tuple[Rule, ...]
+    default: float = 0.0
+
+
+def rules_of(stages: Iterable[Stage]) -> tuple[Rule, ...]:
+    return tuple(rule for stage in stages for rule in stage.rules)
+
+
+def contributions_of(stages: Iterable[Stage]) -> list[float]:
+    """What each rule adds to the margin, beyond its stage's default, when it decides the stage."""
+    return [rule.vote - stage.default for stage in stages for rule in stage.rules]

@@ -1,0 +1,99 @@
+"""The interface of a policy, which tunes a model's decision for what the user asked."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from rareboost.features.feature_set import FeatureTable
+from rareboost.measures import Measure, confusion
+from rareboost.model.curve import Curve, curve_of
+from rareboost.model.data import ModelData
+from rareboost.model.decisions import Decision
+from rareboost.model.stages import off_grid
+from rareboost.model.training import TrainingInfo
+from rareboost.table.values import Flags, Floats, Rows
+
+
+class Margins(NamedTuple):
+    rows: Rows
+    values: Floats
+
+
+class TuningData(NamedTuple):
+    """Labelled rows, with the model's margins on them."""
+
+    features: FeatureTable
+    rare: Flags
+    weight: Floats
+    train: Margins  # of the rows that the model learned from
+    validation: Margins  # that stand for new rows: out of fold, or else the best that there are
+    forced: Floats | None = None  # the overrides' margins, if they can have changed any alert
+    # If the rows are a sample: the counts of the whole table, at a curve's thresholds.
+    recount: Callable[[ModelData, Curve], Curve] | None = None
+
+    def labelled(self, margins: Margins) -> tuple[Floats, Flags, Floats]:
+        return margins.values, self.rare[margins.rows], self.weight[margins.rows]
+
+    def pinned(self, margins: Margins, top: Floats | float, bottom: float) -> Margins:
+        """With overridden rows moved to the two ends, so that a floor or a budget counts them."""
+        if self.forced is None:
+            return margins
+        rows, forced = margins.rows, self.forced[margins.rows]
+        return Margins(rows, np.select([forced > 0, forced < 0], [top, bottom], margins.values))
+
+
+class Policy(ABC):
+    @abstractmethod
+    def tune(self, model: ModelData, data: TuningData) -> tuple[Decision, TrainingInfo]:
+        """A decision for a calibrated model, and its training info with the figures at that."""
+
+
+class MarginPolicy(Policy):
+    """A policy that sets thresholds on the margin, for which a model's stored curves suffice."""
+
+    measure: Measure  # whose value is reported
+    goals: tuple[Measure, ...]  # all that it tunes for
+
+    @abstractmethod
+    def tune_on_curves(self, model: ModelData) -> tuple[Decision, TrainingInfo]: ...
+
+    def tune(self, model: ModelData, data: TuningData) -> tuple[Decision, TrainingInfo]:
+        training = self._recounted(model, data)
+        overridden = data.forced is not None and data.forced.any()
+        if overridden and self.counts_overrides:
+            both = np.append(data.train.values, data.validation.values)
+            train, validation = (
+                curve_of(*data.labelled(data.pinned(margins, both.max() + 1, both.min() - 1)))
+                for margins in (data.train, data.validation)
+            )
+            pinned = replace(training, curve=validation, own_curve=train)
+            decision, tuned = self.tune_on_curves(replace(model, training=pinned))
+            return decision, replace(tuned, curve=training.curve, own_curve=training.own_curve)
+        decision, tuned = self.tune_on_curves(replace(model, training=training))
+        if data.forced is not None:  # the curves know nothing of overrides
+            margin, rare, weight = data.labelled(data.pinned(data.validation, np.inf, -np.inf))
+            counts = confusion(margin > decision.cutoff, rare, weight)
+            value = float(self.measure.objective(*counts))
+            tuned = replace(tuned, counts=counts, measure_value=value)
+        return decision, tuned
+
+    @property
+    def counts_overrides(self) -> bool:
+        """Whether its goals must hold with the overridden rows included."""
+        return True
+
+    def _recounted(self, model: ModelData, data: TuningData) -> TrainingInfo:
+        """With exact counts for a sample's estimates, where a threshold or a figure needs them."""
+        training, zero = model.training, off_grid(0.0)
+        in_sample, curve = training.source == "training rows", training.own_curve
+        needed = in_sample or any(goal.budget for goal in self.goals)
+        if data.recount is None or not needed or len(curve.margins) == 1:
+            return training
+        thresholds = tuple(sorted({*curve.thresholds, zero}, reverse=True))
+        exact = data.recount(model, replace(curve, thresholds=thresholds))
+        tp, fp, tn, fn = (float(count[exact.cut_at(zero)]) for count in exact.counts)
+        validation = exact if in_sample else training.curve
+        return replace(training, curve=validation, own_curve=exact, counts=(tp, fp, tn, fn))

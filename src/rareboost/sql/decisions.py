@@ -1,0 +1,40 @@
+"""Each kind of decision in SQL: its test for an alert, and then its `extra_columns`."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from rareboost.features.feature import Feature
+from rareboost.model.decisions import Bands, Decision, ExpectedValue, Threshold
+from rareboost.sql.conditions import ConditionWriter
+from rareboost.sql.layout import case
+
+
+class ScoreSql(NamedTuple):
+    margin: str
+    probability: str
+    overrides: list[tuple[str, bool]]  # each one's test, and whether it alerts
+
+
+def _threshold(decision: Decision, score: ScoreSql, writer: ConditionWriter) -> list[str]:
+    return [f"{score.margin} > {writer.dialect.literal(decision.cutoff)}"]
+
+
+def _bands(decision: Bands, score: ScoreSql, writer: ConditionWriter) -> list[str]:
+    d, margin = writer.dialect, score.margin
+    ends = (d.string(decision.otherwise), d.string(decision.bands[0].name))
+    branches = [(test, ends[alert]) for test, alert in score.overrides]
+    branches += [(f"{margin} > {d.literal(b.margin)}", d.string(b.name)) for b in decision.bands]
+    return [*_threshold(decision, score, writer), case(branches, ends[False])]
+
+
+def _expected_value(decision: ExpectedValue, score: ScoreSql, writer: ConditionWriter) -> list[str]:
+    d, value = writer.dialect, writer.value(Feature(decision.column.name))
+    loss = f"{score.probability} * COALESCE({value}, {d.literal(decision.typical)})"
+    return [f"{loss} > {d.literal(decision.cutoff)}", loss]
+
+
+DECISION_SQL: dict[type, Callable[[Any, ScoreSql, ConditionWriter], list[str]]] = {
+    Threshold: _threshold,
+    Bands: _bands,
+    ExpectedValue: _expected_value,
+}
