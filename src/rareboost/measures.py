@@ -15,9 +15,9 @@ Floats = NDArray[np.float64]
 Score = Callable[[Any, Any, Any, Any], Any]
 
 
-def _ratio(part: Any, whole: Any) -> Any:
-    """part / whole, and 0 where the whole is 0."""
-    return part / np.where(whole > 0, whole, np.inf)
+def _ratio(part: Any, total: Any) -> Any:
+    """part / total, and 0 where the total is 0."""
+    return part / np.where(total > 0, total, np.inf)
 
 
 def precision(tp: Any, fp: Any, tn: Any, fn: Any) -> Any:
@@ -107,14 +107,14 @@ EXAMPLES = (
 )
 
 
-def as_measure(goal: str | Score) -> Measure:
+def as_measure(stated: str | Score) -> Measure:
     """The measure that a name such as "recall@precision=0.9", or a function, states."""
-    if callable(goal):
-        name = getattr(goal, "__name__", type(goal).__name__)
-        score = _elementwise(goal, name)
+    if callable(stated):
+        name = getattr(stated, "__name__", type(stated).__name__)
+        score = _elementwise(stated, name)
         score(*np.ones((4, 1)))  # a function of the wrong form fails now, not after training
         return Measure(f"function:{name}", name, score)
-    name = "".join(str(goal).lower().split())
+    name = "".join(str(stated).lower().split())
     head, _, limit = name.partition("=")
     if name in _PLAIN:
         return Measure(name, name, _PLAIN[name])
@@ -128,7 +128,7 @@ def as_measure(goal: str | Score) -> Measure:
         return Measure(name, objective.__name__, objective, constraint)
     if name.startswith("cost:"):
         return _cost(name)
-    raise RareBoostError(f"There is no measure {goal!r}. Choose from {', '.join(EXAMPLES)}.")
+    raise RareBoostError(f"There is no measure {stated!r}. Choose from {', '.join(EXAMPLES)}.")
 
 
 def _positive(text: str, name: str, what: str, most: float) -> float:
@@ -205,7 +205,7 @@ class Sweep(NamedTuple):
 
 
 def sweep(margin: Floats, rare: NDArray[np.bool_], weight: Floats) -> Sweep:
-    """Every cut that a threshold can make. Tied rows stay together."""
+    """The counts at every possible threshold. Tied rows stay together."""
     order = np.argsort(-margin)
     margin, rare, weight = margin[order], rare[order], weight[order]
     last = np.append(margin[1:] != margin[:-1], True)

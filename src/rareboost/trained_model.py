@@ -14,8 +14,8 @@ from rareboost.measures import Score, as_measure
 from rareboost.model import reasons, storage
 from rareboost.model.data import By, ModelData, decide, features_for
 from rareboost.model.decisions import BandGoals, Decided
-from rareboost.model.scoring.plain import PlainScorer
-from rareboost.model.text import printing
+from rareboost.model.scoring.plain import KERNEL_LOAD_TIME, PlainScorer
+from rareboost.model.text import notebook, printing
 from rareboost.model.text.rule_lists import MAX_LISTED
 from rareboost.model.thresholds.bands import BandsPolicy
 from rareboost.model.thresholds.measure import ThresholdPolicy
@@ -46,7 +46,7 @@ class Model(ModelData, frozen=True):
         if isinstance(X, dict) or is_lazy(X):
             return self.decide(X, n_jobs=n_jobs).margin
         features, threads = self._features(X), thread_count(n_jobs)
-        if self._plain and self._plain.claims(features.n_rows):
+        if self._plain and self._plain.affords(features.n_rows):
             return self._plain.engine.margin(features)
         return self.scorer.margin(features, threads)
 
@@ -59,12 +59,12 @@ class Model(ModelData, frozen=True):
     def decide(self, X: Any, *, n_jobs: int | None = -1) -> Decided:
         """Each row's `margin`, `probability` and `alert`, and its `band` or `value` if any."""
         plain = self._plain
-        if isinstance(X, dict) and plain and self.schema.named and plain.takes(X):
+        if isinstance(X, dict) and plain and self.schema.named and plain.is_one_row(X):
             return plain.decide_row(X)
         if is_lazy(X):
             return self._decide_in_parts(X, thread_count(n_jobs))
         features, threads = self._features(X), thread_count(n_jobs)
-        if plain and plain.claims(features.n_rows):
+        if plain and plain.affords(features.n_rows):
             return plain.decide(features)
         return decide(self, features, self.scorer.margin(features, threads))
 
@@ -141,9 +141,7 @@ class Model(ModelData, frozen=True):
         return self.describe(MAX_LISTED)
 
     def _repr_html_(self) -> str:
-        from rareboost.model.text.notebook import model_html
-
-        return model_html(self)
+        return notebook.model_html(self)
 
     def __repr__(self) -> str:
         return f"<rareboost.Model: {printing.size(self)}>"
@@ -151,4 +149,7 @@ class Model(ModelData, frozen=True):
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` or `rareboost fit` wrote. Loading runs no code."""
-    return storage.read(path, Model)
+    model = storage.read(path, Model)
+    if model._plain:  # a process that only scores a few rows need never load the kernels
+        model._plain.time_allowed = KERNEL_LOAD_TIME
+    return model

@@ -42,7 +42,7 @@ def test_smoothing_picks_better_thresholds_from_few_rare_rows():
     for seed in range(30):
         rows = sample(600, seed)
         curve = curve_of(*rows)
-        counts = curve.expected(platt(*rows)), curve.counts
+        counts = curve.smoothed_counts(platt(*rows)), curve.counts
         cuts = (curve.thresholds[best_cut(f1, curve.counts, c)] for c in counts)
         smooth, raw = (f1.objective(*confusion(fresh > cut, truth)) for cut in cuts)
         gains.append(smooth - raw)

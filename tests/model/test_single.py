@@ -11,6 +11,7 @@ from awkward import Maker
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import rareboost as rb
 from rareboost import RareBoostError
 from rareboost.model.data import features_for
 from rareboost.model.scoring.lookup import LookupEngine
@@ -29,7 +30,7 @@ def test_lookups_and_single_rows_equal_the_kernel(seed):
     )
     batch = model.decide(rows)
     for i, row in enumerate(rows.with_columns(rows["price"].cast(float)).iter_rows(named=True)):
-        assert model._plain.takes(row)
+        assert model._plain.is_one_row(row)
         for one, many in zip(model.decide(row), batch, strict=True):
             assert one is many is None or one.tolist() == [many[i]]
 
@@ -72,6 +73,17 @@ def test_an_absent_column_is_named(scored):
 def test_a_model_that_has_scored_still_goes_to_other_processes(scored):
     model, row = scored
     assert model.margin(row) == pickle.loads(pickle.dumps(model)).margin(row)
+
+
+def test_only_a_loaded_model_scores_tables_in_python_and_only_a_few_rows(scored, tmp_path):
+    model, row = scored
+    model.save(tmp_path / "m.json")
+    loaded = rb.load(tmp_path / "m.json")
+    copied = pickle.loads(pickle.dumps(loaded))
+    assert loaded.margin([row]) == copied.margin([row])
+    assert ["_bitsets" in vars(each.scorer) for each in (loaded, copied)] == [False, True]
+    loaded.margin(pd.DataFrame([row]).sample(50_000, replace=True, random_state=0))
+    assert "_bitsets" in vars(loaded.scorer)
 
 
 def test_one_row_needs_no_numba(scored, tmp_path):

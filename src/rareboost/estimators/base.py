@@ -134,7 +134,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         inputs = self._read(X, (y, sample_weight, groups, times), config)
         held_out = None if validation is None else Validation(validation, y, sample_weight)
-        self._keep(*fit_model(inputs, held_out, config, bool(self.verbose)))
+        self._set_fitted(*fit_model(inputs, held_out, config, bool(self.verbose)))
         if inputs.source:
             inputs.source.clear_checkpoint()
         return self
@@ -190,7 +190,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 progress=progress,
             ).inputs()
 
-    def _keep(self, model: Model, attributes: dict[str, Any]) -> None:
+    def _set_fitted(self, model: Model, attributes: dict[str, Any]) -> None:
         """Set the attributes that scikit-learn expects, and the learner's own."""
         self.model_ = model
         self.__dict__.update(attributes)

@@ -41,7 +41,7 @@ _NO_FOLDS = (
     "Validation rows replace the inner folds, so groups and times split nothing. Make sure that "
     "the validation rows share no group with the training rows, and come after them."
 )
-_NOTHING_HELD = (
+_NOTHING_HELD_OUT = (
     "Without a measure nothing is held out, so groups, times and validation rows have no effect."
 )
 _NO_SIGNAL = (
@@ -96,7 +96,7 @@ def fit_model(
     rows, folds = np.arange(len(inputs.rare)), list[Fold]()
     if config.measure is None:
         if inputs.roles or validation or config.gap is not None:
-            notes.append(_NOTHING_HELD)
+            notes.append(_NOTHING_HELD_OUT)
     elif validation is None:
         folds = _inner_folds(inputs, config, notes)
     else:

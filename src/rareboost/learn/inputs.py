@@ -1,4 +1,4 @@
-"""Check what `fit` was given, and bring it to one form."""
+"""Read and check what `fit` was given: the table, labels, weights, groups and times."""
 
 import re
 import warnings
@@ -80,8 +80,8 @@ def read_inputs(
     )
     rare = np.array([label in target.rare for label in labels])[codes]
     group_ids = None if groups is None else _group_ids(_values(table, groups, "group column")[kept])
-    moments = None if times is None else _moments(_values(table, times, "time column"), kept)
-    dated = isinstance(moments, Dates)
+    clock = None if times is None else _read_times(_values(table, times, "time column"), kept)
+    dated = isinstance(clock, Dates)
     # A date's weekday, hour and month recur, so they stay; a counter of time does not.
     roles = [y, sample_weight, groups, None if dated else times]
     table = table.without([role for role in roles if isinstance(role, str)])
@@ -90,10 +90,10 @@ def read_inputs(
             f"The table has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is "
             "required. Give columns to learn from, besides the target."
         )
-    if isinstance(moments, Dates):
-        moments = moments.ticks.astype(np.int64) / 1e6
+    if isinstance(clock, Dates):
+        clock = clock.ticks.astype(np.int64) / 1e6
     table = table if len(kept) == table.n_rows else table.take(kept)
-    return Inputs(table, target, rare[kept], weight[kept], group_ids, moments, dated)
+    return Inputs(table, target, rare[kept], weight[kept], group_ids, clock, dated)
 
 
 def target_name(y: Any) -> str | None:
@@ -158,7 +158,7 @@ def _group_ids(values: Values) -> Rows:
     return np.unique(ids, return_inverse=True)[1]
 
 
-def _moments(values: Values, kept: Rows) -> Floats | Dates:
+def _read_times(values: Values, kept: Rows) -> Floats | Dates:
     if isinstance(values, Categories):
         try:
             values = conform(Column("times", "date"), values)
@@ -187,7 +187,7 @@ def read_gap(gap: float | str | timedelta | None, inputs: Inputs) -> float:
 
 
 def common_weight(inputs: Inputs, common_kept: Any, rare_share: Any) -> float:
-    """How many common rows in production each common row in training stands for."""
+    """The sampling weight of common rows, which restores the rare share of production."""
     if common_kept is not None and rare_share is not None:
         raise RareBoostError("Give the share of common rows kept, or the rare share, but not both.")
     if common_kept is not None:

@@ -42,17 +42,17 @@ def append_validation(inputs: Inputs, schema: Schema, given: Validation, sampled
     if min(rare[kept].sum(), (~rare[kept]).sum()) < 2:
         raise RareBoostError("The validation rows need at least two rare and two common rows.")
     if sampled:
-        (common, rares), (held_common, held_rares) = (
+        (common, rares), (new_common, new_rares) = (
             np.bincount(*labelled) for labelled in ((inputs.rare, inputs.weight), (rare, weights))
         )
-        weights = np.where(rare, 1, common / rares * held_rares / held_common) * weights
+        weights = np.where(rare, 1, common / rares * new_rares / new_common) * weights
     names = tuple(column.name for column in schema.usable)
     table = schema.align(table, names)
     columns = {}
     for name in names:
         column = schema.by_name[name]
         first, second = conform(column, inputs.table[name]), conform(column, table[name])[kept]
-        columns[name] = _joined(first, second)
+        columns[name] = _concatenated(first, second)
     return replace(
         inputs,
         table=typed_table(names, len(inputs.rare) + len(kept), columns.__getitem__),
@@ -61,7 +61,7 @@ def append_validation(inputs: Inputs, schema: Schema, given: Validation, sampled
     )
 
 
-def _joined(first: Any, second: Any) -> Values:
+def _concatenated(first: Any, second: Any) -> Values:
     if isinstance(first, Categories):
         shifted = np.where(second.codes < 0, -1, second.codes + len(first.labels))
         codes = np.append(first.codes, shifted).astype(np.int32)

@@ -1,4 +1,4 @@
-"""From margins to probabilities."""
+"""Calibration: from margins to probabilities, by Platt scaling."""
 
 import math
 from typing import Any
@@ -44,26 +44,31 @@ def platt(margin: Floats, rare: Flags, weight: Floats) -> Calibration:
     if not np.ptp(margin):
         return Calibration(1.0, prior_log_odds(rare, weight) - float(margin[0]), True)
     weight = weight / weight[rare].mean()
-    soft = np.where(rare, 1 - 1 / (rare.sum() + 2), 1 / (weight[~rare].sum() + 2))
-    prior = np.average(soft, weights=weight)
-    flat = float(np.log(prior / (1 - prior)))
+    soft_labels = np.where(rare, 1 - 1 / (rare.sum() + 2), 1 / (weight[~rare].sum() + 2))
+    prior = np.average(soft_labels, weights=weight)
+    base_log_odds = float(np.log(prior / (1 - prior)))
     centre, scale = float(margin.mean()), float(margin.std()) or 1.0
     x = (margin - centre) / scale
-    line, loss = np.array([0.0, flat]), log_loss(np.full(len(x), flat), soft, weight)
+    fit, loss = (
+        np.array([0.0, base_log_odds]),
+        log_loss(np.full(len(x), base_log_odds), soft_labels, weight),
+    )
     for _ in range(50):
-        p = sigmoid(line[0] * x + line[1])
-        g, h = weight * (soft - p), weight * p * (1 - p)
+        p = sigmoid(fit[0] * x + fit[1])
+        g, h = weight * (soft_labels - p), weight * p * (1 - p)
         hx = h * x
         hessian = np.array([[(hx * x).sum(), hx.sum()], [hx.sum(), h.sum()]]) + 1e-9 * np.eye(2)
         step, before = np.linalg.solve(hessian, [(g * x).sum(), g.sum()]), loss
-        for trial in line + np.outer(0.5 ** np.arange(60), step):
+        for trial in fit + np.outer(0.5 ** np.arange(60), step):
             # At the optimum, rounding can make every step look worse.
-            if (new := log_loss(trial[0] * x + trial[1], soft, weight)) <= loss * (1 + 1e-12):
-                line, loss = trial, new
+            if (new := log_loss(trial[0] * x + trial[1], soft_labels, weight)) <= loss * (
+                1 + 1e-12
+            ):
+                fit, loss = trial, new
                 break
         if before - loss <= 1e-9 * loss:
             break
-    slope, offset = line
+    slope, offset = fit
     if slope < 1e-6:  # margins that rank no better than chance
-        slope, offset = 1e-6, flat
+        slope, offset = 1e-6, base_log_odds
     return Calibration(float(slope / scale), float(offset - slope * centre / scale), True)

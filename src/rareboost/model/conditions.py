@@ -15,16 +15,16 @@ def number_text(number: float) -> str:
 
 
 def just_below(number: float) -> float:
-    """A typed `x >= number` is stored as x > this. Databases misread the doubles nearest to 0."""
+    """`x >= number` is stored as x > this. Databases misread the doubles that are nearest to 0."""
     return math.nextafter(number, -math.inf) if number else _BELOW_ZERO
 
 
 def _bound(end: float) -> tuple[str, bool]:
     """The end as text, and whether it lies just below the number shown."""
     above = 0.0 if end == _BELOW_ZERO else math.nextafter(end, math.inf)
-    typed = math.isfinite(above) and just_below(above) == end
-    typed = typed and len(number_text(above)) + 4 < len(number_text(end))
-    return number_text(above if typed else end), typed
+    was_inclusive = math.isfinite(above) and just_below(above) == end
+    was_inclusive = was_inclusive and len(number_text(above)) + 4 < len(number_text(end))
+    return number_text(above if was_inclusive else end), was_inclusive
 
 
 def _or_missing(text: str, missing: bool) -> str:

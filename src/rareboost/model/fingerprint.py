@@ -1,4 +1,4 @@
-"""A few hashes of the rare training rows, to recognise them later in any order or subset.
+"""A MinHash sketch of the rare training rows, to recognise them later in any order or subset.
 
 Only the smallest hashes are kept. They are a random sample of the rows, and the same rule picks
 the same rows from any other table.
@@ -18,46 +18,46 @@ from rareboost.table.table import Table
 from rareboost.table.values import Categories, Dates
 
 Hashes = NDArray[np.uint32]
-_KEPT = 128
+_SKETCH_SIZE = 128
 
 
 class Fingerprint(Frozen, frozen=True):
     hashes: tuple[int, ...]
     limit: int  # every training hash up to this one is kept
-    twins: float  # the share of rare rows equal to another: how often a new row matches by chance
+    twins: float  # the share of duplicates among the rare rows, so of matches by chance
 
 
-def sample_hashes(known: Fingerprint | None, schema: Schema, rare_rows: Table) -> Hashes:
+def sample_hashes(fingerprint: Fingerprint | None, schema: Schema, rare_rows: Table) -> Hashes:
     """The hashes that can be compared. There are none if a training column is absent."""
-    if known is not None:
+    if fingerprint is not None:
         with suppress(RareBoostError):
             hashes = _row_hashes(schema, schema.align(rare_rows, (c.name for c in schema.usable)))
-            return hashes[hashes <= known.limit]
+            return hashes[hashes <= fingerprint.limit]
     return np.empty(0, np.uint32)
 
 
-def seen_share(known: Fingerprint | None, hashes: Hashes, same_size: bool) -> float | None:
+def seen_share(fingerprint: Fingerprint | None, hashes: Hashes, same_size: bool) -> float | None:
     """About what share of some rare rows were training rows. None if that cannot be told.
 
     `same_size` says that there are as many rows as in training, and as many rare ones.
     """
-    if known is None or not len(hashes):
+    if fingerprint is None or not len(hashes):
         return 1.0 if same_size else None
-    found, chance = np.isin(hashes, known.hashes), known.twins
-    if same_size and found.all():
+    matches, by_chance = np.isin(hashes, fingerprint.hashes), fingerprint.twins
+    if same_size and matches.all():
         return 1.0
     # New rows match too, about as often as the training rows matched one another.
-    noise = math.sqrt(chance * (1 - chance) / len(np.unique(hashes)))
-    if found.mean() <= chance + max(3 * noise, 0.05) or found.sum() < min(3, len(found)):
-        return None if found.all() else 0.0
-    return (float(found.mean()) - chance) / (1 - chance)
+    noise = math.sqrt(by_chance * (1 - by_chance) / len(np.unique(hashes)))
+    if matches.mean() <= by_chance + max(3 * noise, 0.05) or matches.sum() < min(3, len(matches)):
+        return None if matches.all() else 0.0
+    return (float(matches.mean()) - by_chance) / (1 - by_chance)
 
 
 def fingerprint_of(schema: Schema, rare_rows: Table) -> Fingerprint:
     distinct, counts = np.unique(_row_hashes(schema, rare_rows), return_counts=True)
-    limit = int(distinct[_KEPT - 1]) if len(distinct) > _KEPT else 2**32 - 1
-    twins = float(counts[counts > 1].sum() / counts.sum())
-    return Fingerprint(tuple(distinct[:_KEPT].tolist()), limit, round(twins, 4))
+    limit = int(distinct[_SKETCH_SIZE - 1]) if len(distinct) > _SKETCH_SIZE else 2**32 - 1
+    duplicates = float(counts[counts > 1].sum() / counts.sum())
+    return Fingerprint(tuple(distinct[:_SKETCH_SIZE].tolist()), limit, round(duplicates, 4))
 
 
 def _row_hashes(schema: Schema, table: Table) -> Hashes:

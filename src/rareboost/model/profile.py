@@ -1,4 +1,4 @@
-"""What the training rows looked like, in shares, for drift to be measured against."""
+"""The distributions of the training rows, which drift is measured against."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -38,15 +38,15 @@ class Labels(Frozen, frozen=True, tag="labels"):
 class Profile(Frozen, frozen=True):
     """Shares are weighted. The last three lists run over the rules, and then the overrides."""
 
-    rows: int  # the number of equal rows that would tell as much of the columns
+    rows: int  # the effective sample size behind `columns`
     rare_share: float
     columns: tuple[Numbers | Labels, ...]
-    scored_rows: int  # the same, for the figures below
+    scored_rows: int  # the effective sample size behind the figures below
     alerts: float
-    overridden: float  # the share of rows that overrides add to the alerts, less those they take
+    overridden: float  # the share of rows that overrides add to the alerts, less those they remove
     fires: tuple[float, ...]
     precision: tuple[float, ...]
-    pivotal: tuple[float, ...]
+    pivotal: tuple[float, ...]  # of a rule's rows, the share whose alert it turns on (or off: < 0)
 
     def __post_init__(self) -> None:
         _check_lengths(self.fires, self.precision, self.pivotal)
@@ -58,6 +58,6 @@ def _check_lengths(*lists: tuple[Any, ...]) -> None:
 
 
 def tie_ends(cuts: Iterable[float]) -> tuple[Floats, Floats]:
-    """Values this near a cut equal it, so that single and double precision agree."""
+    """The range that counts as equal to each cut, so that float32 and float64 values agree."""
     points = np.fromiter(cuts, np.float64)
     return points - 1e-6 * np.abs(points), points + 1e-6 * np.abs(points)

@@ -30,10 +30,10 @@ class Reason(NamedTuple):
     text: str  # the rule's conditions, or the column with its value
     contribution: float
     rule: int | None  # its ID
-    values: dict[str, float | str | None]  # the row's own, of what is tested
+    values: dict[str, float | str | None]  # the row's values of the features involved
 
 
-class _Source(NamedTuple):
+class _Contributor(NamedTuple):
     """A rule, an override or a column."""
 
     name: str
@@ -51,9 +51,9 @@ class Explanation(Sequence[tuple[Reason, ...]]):
     by: By
     base: float
     margin: Floats
-    contributions: Floats  # rows down, reasons across, and 0 where a row has no more
-    _chosen: Rows  # positions in _sources, and -1 where a row has no more
-    _sources: list[_Source]
+    contributions: Floats  # rows by reasons, with 0 where a row has no more
+    _chosen: Rows  # positions in _contributors, and -1 where a row has no more
+    _contributors: list[_Contributor]
     _values: dict[Feature, FeatureValues]
 
     @cached_property
@@ -64,21 +64,21 @@ class Explanation(Sequence[tuple[Reason, ...]]):
     @property
     def names(self) -> NDArray[Any]:
         """The rule's text or the column's name for each of `contributions`, or None."""
-        return np.array([*(source.name for source in self._sources), None])[self._chosen]
+        return np.array([*(source.name for source in self._contributors), None])[self._chosen]
 
     def texts(self) -> dict[str, list[str | None]]:
         """Columns `reason_1`, `reason_2` and so on, for a data frame."""
         texts = self.names
-        for row, place in np.argwhere(self._chosen >= 0).tolist() if self.by == "column" else ():
-            texts[row, place] = self._reason(row, place).text
+        for row, rank in np.argwhere(self._chosen >= 0).tolist() if self.by == "column" else ():
+            texts[row, rank] = self._reason(row, rank).text
         return {f"reason_{i}": column.tolist() for i, column in enumerate(texts.T, 1)}
 
-    def _reason(self, row: int, place: int) -> Reason:
-        text, rule, features = self._sources[self._chosen[row, place]]
+    def _reason(self, row: int, rank: int) -> Reason:
+        text, rule, features = self._contributors[self._chosen[row, rank]]
         values = {f.text: _cell(self._values[f], row) for f in features}
         if rule is None:
-            text = ", ".join(_equation(name, value) for name, value in values.items())
-        return Reason(text, float(self.contributions[row, place]), rule, values)
+            text = ", ".join(_value_text(name, value) for name, value in values.items())
+        return Reason(text, float(self.contributions[row, rank]), rule, values)
 
     def __len__(self) -> int:
         return len(self.margin)
@@ -113,7 +113,7 @@ def _cell(values: FeatureValues, row: int) -> float | str | None:
     return None if math.isnan(values[row]) else float(values[row])
 
 
-def _equation(name: str, value: float | str | None) -> str:
+def _value_text(name: str, value: float | str | None) -> str:
     if value is None:
         return f"{name} is missing"
     return f"{name} = {quote_label(value) if isinstance(value, str) else number_text(value)}"
@@ -133,11 +133,13 @@ def explain(
         check_count("top", top, 1)
     check_choice("kind of reason", by, get_args(By))
     if by == "column":
-        sources = [_Source(name, None, tested) for name, tested in _columns(scorer).items()]
+        contributors = [
+            _Contributor(name, None, tested) for name, tested in _columns(scorer).items()
+        ]
         parts = [_largest(shares.T, top) for shares in _by_column(scorer, features)]
     else:
         rules = scorer.as_rules(". Use explain(X, by='column') or importance")
-        sources = [_source(str(rule), rule) for rule in rules.rules]
+        contributors = [_contributor(str(rule), rule) for rule in rules.rules]
         parts = list(_largest_rules(rules, features, top))
     width = top or max((chosen.shape[1] for chosen, _ in parts), default=0)
     chosen, added = np.full((features.n_rows, width), -1), np.zeros((features.n_rows, width))
@@ -147,30 +149,30 @@ def explain(
         chosen[block], added[block] = positions, amounts
         start += len(positions)
     if model.decision.overrides:
-        chosen, added = _after_overrides(model, features, chosen, added, len(sources))
+        chosen, added = _with_overrides_first(model, features, chosen, added, len(contributors))
         chosen, added = chosen[:, :top], added[:, :top]
-        sources += [_source(o.text, o) for o in model.decision.overrides]
-    tested = {feature for i in np.unique(chosen) if i >= 0 for feature in sources[i].features}
+        contributors += [_contributor(o.text, o) for o in model.decision.overrides]
+    tested = {feature for i in np.unique(chosen) if i >= 0 for feature in contributors[i].features}
     values = {feature: features[feature] for feature in tested}
     margin = scorer.margin(features)
-    return Explanation(by, scorer.base_margin, margin, added, chosen, sources, values)
+    return Explanation(by, scorer.base_margin, margin, added, chosen, contributors, values)
 
 
-def _source(name: str, rule: Rule | Override) -> _Source:
-    return _Source(name, rule.id, tuple(c.feature for c in rule.conditions))
+def _contributor(name: str, rule: Rule | Override) -> _Contributor:
+    return _Contributor(name, rule.id, tuple(c.feature for c in rule.conditions))
 
 
-def _after_overrides(
-    model: ModelData, features: FeatureTable, chosen: Rows, added: Floats, first_source: int
+def _with_overrides_first(
+    model: ModelData, features: FeatureTable, chosen: Rows, added: Floats, first_override: int
 ) -> tuple[Rows, Floats]:
-    """One place wider. Where an override decides, it comes first and the reasons move along."""
+    """The reasons, each after the override that decides its row, if there is one."""
     chosen = np.pad(chosen, [(0, 0), (0, 1)], constant_values=-1)
     added = np.pad(added, [(0, 0), (0, 1)])
     for rows, decides in model.decision.override_rules.deciding(features):
         which, row = np.nonzero(decides)
         row += rows.start
         chosen[row], added[row] = np.roll(chosen[row], 1, 1), np.roll(added[row], 1, 1)
-        chosen[row, 0] = first_source + which
+        chosen[row, 0] = first_override + which
     return chosen, added
 
 
@@ -184,12 +186,13 @@ def importance(model: ModelData, features: FeatureTable) -> dict[str, float]:
         first = shares[:, :1] if first is None else first  # so that a constant gives exactly 0
         sums += (shares - first).sum(axis=1)
         squares += np.square(shares - first).sum(axis=1)
-    spread = np.sqrt(np.maximum(squares - sums**2 / features.n_rows, 0))
-    spread /= spread.sum() or 1.0
-    return {names[i]: float(spread[i]) for i in np.argsort(-spread, kind="stable")}
+    deviation = np.sqrt(np.maximum(squares - sums**2 / features.n_rows, 0))
+    deviation /= deviation.sum() or 1.0
+    return {names[i]: float(deviation[i]) for i in np.argsort(-deviation, kind="stable")}
 
 
 def _largest(shares: Floats, top: int | None) -> tuple[Rows, Floats]:
+    """The positions and sizes of each row's largest contributions."""
     order = np.argsort(np.where(shares == 0, np.inf, -shares), axis=1, kind="stable")[:, :top]
     amounts = np.take_along_axis(shares, order, axis=1)
     listed = amounts != 0 if top is None else amounts > 0
@@ -205,13 +208,13 @@ def _largest_rules(
     for _, decides in rules.deciding(features):
         n_rows = decides.shape[1]
         width = top or int(decides.sum(axis=0).max())
-        chosen, found = np.full((n_rows, width), -1), np.zeros(n_rows, np.int64)
-        wanting = np.ones(n_rows, bool)
+        chosen, filled = np.full((n_rows, width), -1), np.zeros(n_rows, np.int64)
+        has_room = np.ones(n_rows, bool)
         for rule in order.tolist():
-            if len(rows := (decides[rule] & wanting).nonzero()[0]):
-                chosen[rows, found[rows]] = rule
-                found[rows] += 1
-                wanting[rows] = found[rows] < width
+            if len(rows := (decides[rule] & has_room).nonzero()[0]):
+                chosen[rows, filled[rows]] = rule
+                filled[rows] += 1
+                has_room[rows] = filled[rows] < width
         yield chosen, added[chosen]
 
 

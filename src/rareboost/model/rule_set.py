@@ -65,10 +65,6 @@ class RuleSet(Frozen, frozen=True, dict=True, tag="rules"):
         votes = ([stage.default, *(rule.vote for rule in stage.rules)] for stage in self.stages)
         return abs(self.intercept) + sum(max(map(abs, stage_votes)) for stage_votes in votes)
 
-    @property
-    def is_compiled(self) -> bool:
-        return "_bitsets" in self.__dict__
-
     def as_rules(self, remedy: str = "") -> "RuleSet":
         return self
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from rareboost.model.conditions import Condition, rule_text
 from rareboost.runtime.frozen import Frozen
 
-# Votes are multiples of this, so their sum is exact in any order and in any engine.
+# A vote is what a rule adds to the margin. Votes are multiples of this, so that their
+# sum is exact in any order and in any engine.
 GRID = 2.0**-30
 
 

@@ -33,8 +33,8 @@ def write(model: ModelData, path: str | os.PathLike[str]) -> None:
         raise RareBoostError(
             f"The model is over {MAX_BYTES >> 20} MB, which could not be loaded. Fit fewer rounds."
         )
-    with replacing(path) as draft:
-        draft.write_bytes(content + b"\n")
+    with replacing(path) as temporary:
+        temporary.write_bytes(content + b"\n")
 
 
 def read(path: str | os.PathLike[str], kind: type[_Model]) -> _Model:
@@ -87,7 +87,7 @@ def _damaged(path: object, fault: object) -> RareBoostError:
 
 
 def _faults(model: ModelData) -> Iterator[str]:
-    """What the types cannot say, and the kernels rely on."""
+    """Breaches of the invariants that types cannot express, and that the kernels rely on."""
     schema = model.schema
     if len(schema.by_name) < len(schema.columns):
         yield "a column is listed twice"

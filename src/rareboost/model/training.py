@@ -35,6 +35,8 @@ class Money(Frozen, frozen=True):
 
 
 class TrainingInfo(Frozen, frozen=True):
+    """`curve` is of the validation rows, and `own_curve` of the training rows."""
+
     method: str
     settings: dict[str, Setting]
     version: str  # of rareboost
@@ -43,15 +45,15 @@ class TrainingInfo(Frozen, frozen=True):
     data_hash: str
     source: FigureSource  # of `counts` and `curve`
     curve: Curve
-    own_curve: Curve  # of the final model on its training rows, for alert budgets
+    own_curve: Curve
     measure: str | None = None  # a function is kept by name only
     counts: tuple[float, float, float, float] = (0, 0, 0, 0)  # tp, fp, tn, fn at the threshold
     measure_value: float | None = None
-    unmet: str | None = None  # says what is attainable when the goal is not
+    unmet: str | None = None  # says what is attainable when the measure's constraint is not met
     notes: tuple[str, ...] = ()
     shorter: tuple[SizeResult, ...] = ()
     money: Money | None = None
-    common_weight: float = 1.0  # how many common rows each one in training stood for
+    common_weight: float = 1.0  # the sampling weight of the common rows
     profile: Profile | None = None
     edits: tuple[str, ...] = ()
     monotone: dict[str, int] = {}  # noqa: RUF012  # 1 or -1 by column; an edit keeps to them

@@ -35,14 +35,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             yield Path(path)
             return
         target = Path(path).resolve()
-        draft = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.partial")
+        temporary = target.with_name(f".{target.name[:50]}.{os.urandom(4).hex()}.partial")
         try:
-            yield draft
+            yield temporary
             if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
+                shutil.copymode(target, temporary)
+            temporary.replace(target)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
 
 @contextmanager

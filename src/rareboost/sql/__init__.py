@@ -1,1 +1,1 @@
-"""A model as SQL, and the proof that an engine agrees with Python."""
+"""A model as SQL, and the check that an engine agrees with Python."""

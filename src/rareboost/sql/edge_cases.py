@@ -1,4 +1,4 @@
-"""Made-up rows that sit where an engine is most likely to differ from Python."""
+"""Synthetic rows with the edge cases on which an engine is most likely to differ from Python."""
 
 import datetime as dt
 import math
@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from rareboost.features.date_parts import MONTHS, WEEKDAYS
-from rareboost.features.feature import Feature
+from rareboost.features.date_parts import MONTHS, WEEKDAYS, DatePart
+from rareboost.features.feature import Feature, FeatureDefinition
 from rareboost.model.conditions import Condition, Presence, Range
 from rareboost.model.data import ModelData
 from rareboost.sql.conditions import conjunctions, labels_tested
@@ -18,18 +18,14 @@ from rareboost.table.schema import Column
 
 _UNSEEN = "a label never seen"
 _UNSEEN_NUMBER = -987654321.5
-_CYCLES: dict[str | None, list[Any]] = {
-    "hour": list(range(24)),
-    "weekday": list(WEEKDAYS),
-    "month": list(MONTHS),
-}
 Row = dict[Feature, Any]
 
 
-def _domain(feature: Feature, column: Column, labels: set[str]) -> list[Any]:
+def _domain(definition: FeatureDefinition, labels: set[str]) -> list[Any]:
     """Values of every sort that the feature can take, besides those at its thresholds."""
-    if feature.transform:
-        return [*_CYCLES[feature.transform], None]
+    if isinstance(definition, DatePart):
+        return [*(definition.labels or range(definition.period)), None]
+    column = definition.inputs[0]
     if column.kind == "numeric":
         return [0.0, None, math.nan, math.inf, -math.inf, *column.numeric_codes]
     if column.stored_as == "boolean":
@@ -72,7 +68,7 @@ def _rows(model: ModelData) -> Iterator[Row]:
     at_cutoff = [(Range(value_feature, model.decision.cutoff),)] if value_feature else []
     for conditions in (*conjunctions(model), *at_cutoff):
         for f in {c.feature for c in conditions} - set(domains):
-            domains[f] = _domain(f, columns[f.column], labels[f])
+            domains[f] = _domain(model.feature_set[f], labels[f])
         firing = {
             c.feature: _passing(c, columns[c.feature.column], domains[c.feature])
             for c in conditions

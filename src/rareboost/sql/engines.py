@@ -82,7 +82,7 @@ def engine(dialect: str, server: str | None = None) -> Iterator[Engine]:
     if name == "sqlite":
         driver, run = sqlite3, _sqlite
     elif name == "duckdb":
-        driver, run = _driver("duckdb", "rareboost[duckdb]"), _duckdb
+        driver, run = _driver("duckdb", "duckdb"), _duckdb
     else:
         driver, run = _driver("psycopg", "psycopg[binary]"), _postgres
     try:

@@ -1,4 +1,4 @@
-"""One SELECT that keeps the table's columns, works through named steps, and hides those steps."""
+"""Lay out one SELECT that computes named intermediate steps, and keeps them out of its result."""
 
 import re
 from collections.abc import Iterable
@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from rareboost.sql.dialects import Dialect
 
 _STEP = re.compile(r"\brb_\w+")
-_FLAT = 25  # terms in one chain; engines limit an expression's depth, and slow down before that
+_MAX_CHAIN = (
+    25  # terms in one chain; engines limit an expression's depth, and slow down before that
+)
 
 
 def indented(sql: str) -> str:
@@ -24,8 +26,8 @@ def block(opening: str, sql: str, closing: str = ")") -> str:
 
 def chain(terms: list[str], operator: str = "+", function: str = "") -> str:
     """The terms, one to a line, in nested groups if there are many."""
-    while len(terms) > _FLAT:
-        groups = (terms[i : i + _FLAT] for i in range(0, len(terms), _FLAT))
+    while len(terms) > _MAX_CHAIN:
+        groups = (terms[i : i + _MAX_CHAIN] for i in range(0, len(terms), _MAX_CHAIN))
         terms = [block(f"{function}(", f"\0{operator} ".join(group)) for group in groups]
     text = f"\0{operator} ".join(terms)
     return block(f"{function}(", text) if function else text
@@ -60,9 +62,9 @@ class Select:
         self._levels: list[dict[str, str]] = []
         self._level_of: dict[str, int] = {}
 
-    def step(self, hint: str, sql: str) -> str:
+    def step(self, description: str, sql: str) -> str:
         """Name a value, so that it is written and computed once."""
-        stem = name = "rb_" + re.sub(r"[^a-z0-9]+", "_", hint.lower())[:40].strip("_")
+        stem = name = "rb_" + re.sub(r"[^a-z0-9]+", "_", description.lower())[:40].strip("_")
         while name in self._taken or name == "rb_":
             name = f"{stem}_{len(self._taken)}"
             stem += "_"

@@ -37,9 +37,9 @@ def to_sql(model: ModelData, table: str, dialect: str, reasons: int, prefix: str
     select = Select(dialect_named(dialect), table, [*known, *names])
     writer = ConditionWriter(model, select)
     scorer = scorers.SCORER_SQL[type(model.scorer)](model.scorer, writer)
-    total, found = scorer.margin(), scorer.reasons(reasons) if reasons else None
+    total, listed = scorer.margin(), scorer.reasons(reasons) if reasons else None
     added = _decision(model, writer, select.shared(names[0], total))
-    added += _reasons(model, writer, found, reasons) if found else []
+    added += _reasons(model, writer, listed, reasons) if listed else []
     return select.text(dict(zip(names, added, strict=True)), total, scorer.costly)
 
 
@@ -47,11 +47,11 @@ def _decision(model: ModelData, writer: ConditionWriter, margin: str) -> list[st
     """Margin, probability and alert, and then the decision's extra columns."""
     d, decision, calibration = writer.dialect, model.decision, model.calibration
     log_odds = f"{d.literal(calibration.slope)} * {margin} + {d.literal(calibration.offset)}"
-    reach = calibration.slope * model.scorer.max_margin + abs(calibration.offset)
+    max_log_odds = calibration.slope * model.scorer.max_margin + abs(calibration.offset)
     overrides = [
         (f"/* #{o.id} */ {writer.all_of(o.conditions)}", o.alert) for o in decision.overrides
     ]
-    score = ScoreSql(margin, f"1 / {scorers.denominator(d, log_odds, reach)}", overrides)
+    score = ScoreSql(margin, f"1 / {scorers.denominator(d, log_odds, max_log_odds)}", overrides)
     alert, *extra = DECISION_SQL[type(decision)](decision, score, writer)
     if overrides or not d.comparisons_are_values:
         forced = [(test, d.truths[alerts]) for test, alerts in overrides]
@@ -60,9 +60,9 @@ def _decision(model: ModelData, writer: ConditionWriter, margin: str) -> list[st
 
 
 def _reasons(
-    model: ModelData, writer: ConditionWriter, found: scorers.Reasons, top: int
+    model: ModelData, writer: ConditionWriter, listed: scorers.Reasons, top: int
 ) -> list[str]:
-    d, (codes, texts), overrides = writer.dialect, found, model.decision.overrides
+    d, (codes, texts), overrides = writer.dialect, listed, model.decision.overrides
     if overrides:
         first = [
             (writer.all_of(o.conditions), scorers.code(len(texts) + i))

@@ -1,4 +1,4 @@
-"""The margin and its reasons in SQL, for rules and for the network."""
+"""Each kind of scorer in SQL: its margin, and its reasons."""
 
 from itertools import groupby
 from typing import Any
@@ -12,13 +12,13 @@ from rareboost.sql.conditions import ConditionWriter
 from rareboost.sql.dialects import Dialect
 from rareboost.sql.layout import case, chain
 
-# A reason's code is its place in a list of texts. A row's codes are joined, the largest first.
+# A reason's code is its position in a list of texts. A row's codes are joined, the largest first.
 Reasons = tuple[str, list[str]]
 _DIGITS = 6
 
 
-def code(place: int) -> str:
-    return f"'{place:0{_DIGITS}}'"
+def code(rank: int) -> str:
+    return f"'{rank:0{_DIGITS}}'"
 
 
 def nth_code(dialect: Dialect, codes: str, n: int) -> str:
@@ -30,9 +30,9 @@ def joined(dialect: Dialect, terms: list[str]) -> str:
     return chain(terms or ["''"], operator, function)
 
 
-def denominator(dialect: Dialect, log_odds: str, reach: float) -> str:
-    """The sigmoid is 1 over this. Log-odds are clipped only if their reach could overflow EXP."""
-    clipped = dialect.clip.format(x=log_odds) if reach > 700 else f"({log_odds})"
+def denominator(dialect: Dialect, log_odds: str, max_log_odds: float) -> str:
+    """The sigmoid is 1 over this. Log-odds are clipped only if they could overflow EXP."""
+    clipped = dialect.clip.format(x=log_odds) if max_log_odds > 700 else f"({log_odds})"
     return f"(1 + EXP(-{clipped}))"
 
 
@@ -54,14 +54,14 @@ class _RulesSql:
 
     def reasons(self, top: int) -> Reasons:
         rules, writer = self.rules, self.writer
-        homes = [(s, i) for s, stage in enumerate(rules.stages) for i in range(len(stage.rules))]
+        location = [(s, i) for s, stage in enumerate(rules.stages) for i in range(len(stage.rules))]
         order = [
             int(rule) for rule in rules_by_contribution(rules) if rules.contributions[rule] > 0
         ]
         terms = []
         # Only one rule of a stage decides, so those that are next in rank can share a CASE.
-        for stage, run in groupby(enumerate(order), lambda pair: homes[pair[1]][0]):
-            codes = {homes[rule][1]: code(place) for place, rule in run}
+        for stage, run in groupby(enumerate(order), lambda pair: location[pair[1]][0]):
+            codes = {location[rule][1]: code(rank) for rank, rule in run}
             branches = [
                 (writer.all_of(rule.conditions), codes.get(i, "''"))
                 for i, rule in enumerate(rules.stages[stage].rules[: max(codes) + 1])
@@ -118,31 +118,40 @@ class _NetworkSql:
         network, step, d = self.network, self.select.step, self.dialect
         inputs, sums = network.baseline
         slopes = []
-        for i, (unit, total, rest) in enumerate(zip(network.units, self.sums, sums, strict=True)):
-            change, resting = f"({total} - {d.floating(rest)})", float(sigmoid(rest))
-            chord = f"(1 / {self.denominators[i]} - {d.floating(resting)}) / {change}"
-            slope = case([(f"ABS{change} < 1e-6", d.literal(resting * (1 - resting)))], chord)
+        for i, (unit, total, baseline_sum) in enumerate(
+            zip(network.units, self.sums, sums, strict=True)
+        ):
+            change, baseline_output = (
+                f"({total} - {d.floating(baseline_sum)})",
+                float(sigmoid(baseline_sum)),
+            )
+            chord = f"(1 / {self.denominators[i]} - {d.floating(baseline_output)}) / {change}"
+            slope = case(
+                [(f"ABS{change} < 1e-6", d.literal(baseline_output * (1 - baseline_output)))], chord
+            )
             slopes.append(step(f"slope {i + 1}", f"{d.literal(unit.vote)} * {slope}"))
         terms: dict[str, list[str]] = {}
         for i, item in enumerate(network.inputs):
-            pull = " + ".join(self._products(tuple(u.weights[i] for u in network.units), slopes))
-            term = f"({self.inputs[i]} - {d.floating(inputs[i])}) * ({pull})"
+            gradient = " + ".join(
+                self._products(tuple(u.weights[i] for u in network.units), slopes)
+            )
+            term = f"({self.inputs[i]} - {d.floating(inputs[i])}) * ({gradient})"
             terms.setdefault(item.feature.column, []).append(term)
         return {name: step(f"share {name}", chain(parts)) for name, parts in terms.items()}
 
     def reasons(self, top: int) -> Reasons:
         shares = self._shares()
-        steps, places = list(shares.values()), []
-        for j, own in enumerate(steps):
+        steps, ranks = list(shares.values()), []
+        for j, share in enumerate(steps):
             ahead = [
-                case([(f"{other} {'>=' if i < j else '>'} {own}", "1")], "0")
+                case([(f"{other} {'>=' if i < j else '>'} {share}", "1")], "0")
                 for i, other in enumerate(steps)
                 if i != j
             ]
-            place = case([(f"{own} > 0", chain(["1", *ahead]))], "0")
-            places.append(self.select.step(f"place {j + 1}", place))
+            rank = case([(f"{share} > 0", chain(["1", *ahead]))], "0")
+            ranks.append(self.select.step(f"place {j + 1}", rank))
         terms = [
-            case([(f"{place} = {n}", code(j)) for j, place in enumerate(places)], "''")
+            case([(f"{rank} = {n}", code(j)) for j, rank in enumerate(ranks)], "''")
             for n in range(1, top + 1)
         ]
         return joined(self.dialect, terms), list(shares)

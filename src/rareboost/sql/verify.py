@@ -42,9 +42,14 @@ def _expected(model: ModelData, frame: pl.DataFrame, reasons: int) -> list[Any]:
 
 
 def _compare(
-    model: ModelData, frame: pl.DataFrame, run: Engine, query: str, reasons: int, tally: Agreement
+    model: ModelData,
+    frame: pl.DataFrame,
+    run: Engine,
+    query: str,
+    reasons: int,
+    agreement: Agreement,
 ) -> None:
-    """Add a frame's rows to the tally."""
+    """Add a frame's rows to the agreement."""
     names = added_columns(model, reasons, "")
     taken = {name.lower() for name in model.columns}
     number = next(name for i in count() if (name := f"row_{i}") not in taken)
@@ -58,16 +63,16 @@ def _compare(
             wrong = ~np.isclose(theirs, ours, TOLERANCE * (name == "expected_loss"), TOLERANCE)
         else:
             wrong = theirs != ours
-        if wrong.any() and not tally.example:
+        if wrong.any() and not agreement.example:
             row = int(wrong.argmax())
-            tally.example = (
-                f"In row {tally.rows + row + 1:,}, {name} is {ours.tolist()[row]!r} in Python and "
-                f"{result[row][i]!r} in SQL: {rows.drop(number).row(row, named=True)}"
+            agreement.example = (
+                f"In row {agreement.rows + row + 1:,}, {name} is {ours.tolist()[row]!r} in Python "
+                f"and {result[row][i]!r} in SQL: {rows.drop(number).row(row, named=True)}"
             )
-        tally.by_column[name] += int(wrong.sum())
+        agreement.by_column[name] += int(wrong.sum())
         differs |= wrong
-    tally.rows += frame.height
-    tally.differing += int(differs.sum())
+    agreement.rows += frame.height
+    agreement.differing += int(differs.sum())
 
 
 def verify(

@@ -1,4 +1,4 @@
-"""Warnings about a table, for before anyone trains on it. Every fit runs them, so they sample."""
+"""Warnings of leaks, identifiers and duplicates. Every fit checks, so the checks use samples."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ _MIN_ROWS = 50
 _MIN_RARE = 10
 _SAMPLE = 1000  # rows of each class
 _MANY_DUPLICATES = 0.15
-_MAX_NOTES = 3  # of one sort
+_MAX_NOTES = 3  # of one kind
 
 
 def data_warnings(table: Table, schema: Schema, rare: Flags | None, chosen: set[str]) -> list[str]:
@@ -31,31 +31,37 @@ def data_warnings(table: Table, schema: Schema, rare: Flags | None, chosen: set[
         return notes
     labels = np.zeros(table.n_rows, bool) if rare is None else rare
     n_rare = int(labels.sum())
-    judged = _MIN_RARE <= n_rare <= table.n_rows - _MIN_RARE
-    in_order = judged and _is_sorted(labels)
-    commons, rares = _spaced(np.flatnonzero(~labels)), _spaced(np.flatnonzero(labels))
-    twins, found = _Twins(labels), defaultdict[str, dict[str, str]](dict)
+    has_both_classes = _MIN_RARE <= n_rare <= table.n_rows - _MIN_RARE
+    sorted_by_label = has_both_classes and _is_sorted(labels)
+    commons, rares = _sample_rows(np.flatnonzero(~labels)), _sample_rows(np.flatnonzero(labels))
+    duplicates, found = _Duplicates(labels), defaultdict[str, dict[str, str]](dict)
     for column in schema.usable:
         name, values = column.name, conform(column, table[column.name])
-        keys = _keys(values)
+        keys = _as_numbers(values)
         common = keys[commons]
-        twins.add(keys, common)
+        duplicates.add(keys, common)
         if isinstance(values, np.ndarray) and name not in chosen and _is_serial(common, keys):
             found["serial"][name] = ""
-        if not judged:
+        if not has_both_classes:
             continue
-        if in_order and not isinstance(values, Categories) and _follows_order(common):
+        if sorted_by_label and not isinstance(values, Categories) and _follows_order(common):
             found["order"][name] = ""
-        elif note := _telling_gaps(is_missing(values), labels, n_rare):
-            found["gaps"][name] = note
-        elif note := _separation(values, common, keys[rares], n_rare / table.n_rows):
+        elif note := _missingness_leak(is_missing(values), labels, n_rare):
+            found["missing"][name] = note
+        elif note := _separation_leak(values, common, keys[rares], n_rare / table.n_rows):
             found["leak"][name] = note
-    notes += _worded(found)
-    notes += filter(None, [twins.note(), _drift(labels) if judged and not in_order else None])
+    notes += _messages(found)
+    notes += filter(
+        None,
+        [
+            duplicates.note(),
+            _rare_share_drift(labels) if has_both_classes and not sorted_by_label else None,
+        ],
+    )
     return notes
 
 
-def _worded(found: dict[str, dict[str, str]]) -> Iterator[str]:
+def _messages(found: dict[str, dict[str, str]]) -> Iterator[str]:
     if serial := [name for name in found["serial"] if name not in found["order"]]:
         yield (
             f"Likely identifiers, with another whole number in every row: {listing(serial)}. "
@@ -68,27 +74,27 @@ def _worded(found: dict[str, dict[str, str]]) -> Iterator[str]:
         )
     openings = {
         "leak": "Column {!r} nearly gives the label away",
-        "gaps": "Whether {!r} is missing reveals the label",
+        "missing": "Whether {!r} is missing reveals the label",
     }
-    for sort, opening in openings.items():
-        names = list(found[sort])
+    for kind, opening in openings.items():
+        names = list(found[kind])
         for name in names[:_MAX_NOTES]:
             yield (
-                f"{opening.format(name)}: {found[sort][name]}. "
+                f"{opening.format(name)}: {found[kind][name]}. "
                 "If that is known only after the outcome, it is a leak: leave it out (--drop)."
             )
         if names[_MAX_NOTES:]:
             yield f"The same holds for {listing(names[_MAX_NOTES:])}."
 
 
-def _spaced(rows: Rows) -> Rows:
-    """A sample in order. It is random, because a fixed step could keep time with a cycle."""
+def _sample_rows(rows: Rows) -> Rows:
+    """A sorted sample. It is random, because a fixed step could keep time with a cycle."""
     if len(rows) <= _SAMPLE:
         return rows
     return np.sort(np.random.default_rng(0).choice(rows, _SAMPLE, replace=False))
 
 
-def _keys(values: Values) -> Floats:
+def _as_numbers(values: Values) -> Floats:
     if isinstance(values, Dates):
         return np.where(np.isnat(values.ticks), np.nan, values.ticks.astype(np.int64))
     return values.codes.astype(np.float64) + 1 if isinstance(values, Categories) else values
@@ -116,7 +122,7 @@ def _is_sorted(rare: Flags) -> bool:
 
 
 def _follows_order(common: Floats) -> bool:
-    """Judged within one class, since any good predictor follows the order of sorted labels."""
+    """Whether values follow the row number within one class. Across classes, any predictor does."""
     known = common[~np.isnan(common)]
     if len(known) < _MIN_ROWS / 2 or len(distinct := np.unique(known)) < 5:
         return False
@@ -124,7 +130,7 @@ def _follows_order(common: Floats) -> bool:
     return bool(abs(np.corrcoef(ranks, np.arange(len(known)))[0, 1]) > 0.9)
 
 
-def _telling_gaps(absent: Flags, rare: Flags, n_rare: int) -> str | None:
+def _missingness_leak(absent: Flags, rare: Flags, n_rare: int) -> str | None:
     if not (n_absent := np.count_nonzero(absent)):
         return None
     rare_absent, n_common = np.count_nonzero(absent & rare), len(rare) - n_rare
@@ -143,7 +149,7 @@ def _telling_gaps(absent: Flags, rare: Flags, n_rare: int) -> str | None:
     return None
 
 
-def _separation(values: Values, common: Floats, rare: Floats, share: float) -> str | None:
+def _separation_leak(values: Values, common: Floats, rare: Floats, share: float) -> str | None:
     """Whether one range, or one set of labels, holds nearly all rare rows and few others."""
     if isinstance(values, Dates):
         return None
@@ -157,9 +163,13 @@ def _separation(values: Values, common: Floats, rare: Floats, share: float) -> s
         recall, false_alarms = hits[flagged].sum() / len(rare), others[flagged].sum() / len(common)
     else:
         recall, false_alarms = _best_range(np.sort(common), np.sort(rare))
-    lead = recall - false_alarms
+    separation = recall - false_alarms
     odds = recall * share / (max(false_alarms, 0.2 / len(common)) * (1 - share))
-    if lead >= 0.97 or (lead >= 0.9 and odds >= 1.5) or (lead >= 0.8 and odds >= 19):
+    if (
+        separation >= 0.97
+        or (separation >= 0.9 and odds >= 1.5)
+        or (separation >= 0.8 and odds >= 19)
+    ):
         return f"alone, it picks out {recall:.0%} of rare rows and {false_alarms:.1%} of the others"
     return None
 
@@ -179,13 +189,13 @@ def _best_range(common: Floats, rare: Floats) -> tuple[float, float]:
     return (1 + recall, 1 + false_alarms) if outside else (recall, false_alarms)
 
 
-class _Twins:
+class _Duplicates:
     """Counts duplicate rows by a hash, which it stops building once few can remain."""
 
     def __init__(self, rare: Flags) -> None:
         self.hashes: NDArray[np.uint64] | None = rare.astype(np.uint64)
         self.columns = 0
-        self.by_chance = float(len(rare))  # twins of a row, were the columns independent
+        self.by_chance = float(len(rare))  # copies of a row to expect if columns were independent
 
     def add(self, keys: Floats, sample: Floats) -> None:
         if self.hashes is None:
@@ -221,7 +231,7 @@ class _Twins:
         )
 
 
-def _drift(rare: Flags) -> str | None:
+def _rare_share_drift(rare: Flags) -> str | None:
     fifths = np.array_split(rare, 5)
     first, last = int(fifths[0].sum()), int(fifths[-1].sum())
     large = max(first, last) >= max(2.5 * min(first, last), rare.sum() / 5)

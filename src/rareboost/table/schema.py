@@ -1,4 +1,4 @@
-"""What a model remembers of its columns, and how new values are read by that memory."""
+"""The schema: each training column's kind and missing codes, and how new values conform to it."""
 
 import re
 import string
@@ -32,7 +32,7 @@ _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid|guid)|index|unnamed: 0)|.*[a-z](ID|Id)")
-_MIN_ROWS_TO_JUDGE = 50
+_MIN_ROWS = 50
 
 
 class Column(Frozen, frozen=True):
@@ -106,7 +106,9 @@ def infer_schema(
     for name, kind in kinds.items():
         table.require(name)
         check_choice("kind", kind, get_args(Kind))
-    codes = {table.require(n): own for n, own in codes_by_column(missing, table.names).items()}
+    codes = {
+        table.require(n): listed for n, listed in codes_by_column(missing, table.names).items()
+    }
     columns = []
     for name in table.names:
         hint = table.hints.get(name, Hint())
@@ -124,12 +126,12 @@ def codes_by_column(
     """A plain list of codes, or one under the key None, is for all of `names`."""
     given = dict(missing) if isinstance(missing, Mapping) else {None: missing}
     codes = {
-        name: tuple(map(label_text, [own] if np.isscalar(own) else own))
-        for name, own in given.items()
-        if own is not None
+        name: tuple(map(label_text, [listed] if np.isscalar(listed) else listed))
+        for name, listed in given.items()
+        if listed is not None
     }
     common = codes.pop(None, ())
-    named = {str(name): common + own for name, own in codes.items()}
+    named = {str(name): common + listed for name, listed in codes.items()}
     return dict.fromkeys(names if common else (), common) | named
 
 
@@ -169,7 +171,7 @@ def is_id_name(name: str) -> bool:
 
 
 def nearly_unique(distinct: int, rows: int) -> bool:
-    return rows >= _MIN_ROWS_TO_JUDGE and distinct > 0.9 * rows
+    return rows >= _MIN_ROWS and distinct > 0.9 * rows
 
 
 def _are_serial_numbers(values: Floats) -> bool:

@@ -16,7 +16,7 @@ from rareboost.table.values import Categories, Dates, Flags, Values, is_missing,
 
 def summarise(table: Table, target: str | None, positive: Sequence[str] | None) -> dict[str, Any]:
     schema = infer_schema(table)
-    columns = [_described(column, table[column.name]) for column in schema.columns]
+    columns = [_column_summary(column, table[column.name]) for column in schema.columns]
     rows, rare = table.n_rows, None
     classes: dict[str, int] = {}
     notes: list[str] = []
@@ -38,14 +38,14 @@ def summarise(table: Table, target: str | None, positive: Sequence[str] | None) 
     }
 
 
-def _described(column: Column, given: Values) -> dict[str, Any]:
+def _column_summary(column: Column, given: Values) -> dict[str, Any]:
     values = given if column.left_out else conform(column, given)
     return {
         "name": column.name,
         "kind": column.kind,
         "missing": float(is_missing(values).mean()),
         "left_out": column.left_out,
-        "values": _contents(values),
+        "values": _values_text(values),
     }
 
 
@@ -64,7 +64,7 @@ def _classes(
     return classes, np.array([label in rare for label in labels])[codes]
 
 
-def _contents(values: Values) -> str:
+def _values_text(values: Values) -> str:
     if (absent := is_missing(values)).all():
         return "none"
     if isinstance(values, Categories):

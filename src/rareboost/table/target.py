@@ -1,4 +1,4 @@
-"""Labels: which are rare, and how they come back."""
+"""The target: its labels, and which of them make the rare class."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""The three forms that a column's values take, and the conversion of one column to them."""
+"""Numbers, categories and dates, and the conversion of any library's column to one of them."""
 
 import datetime as dt
 import sys

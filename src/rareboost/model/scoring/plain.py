@@ -12,14 +12,14 @@ from rareboost.model.decisions import Decided
 from rareboost.model.scoring.lookup import LookupEngine
 
 _SCALARS = (float, int, str, type(None), dt.date, np.floating, np.integer, np.bool_)
-_KERNEL_LOAD_TIME = 400_000  # microseconds, roughly
+KERNEL_LOAD_TIME = 400_000  # microseconds, roughly
 
 
 class PlainScorer:
     """Gives the same answers as the kernels, without the time that it takes to load them."""
 
     def __init__(self, model: ModelData) -> None:
-        self._model, self._time_left = model, _KERNEL_LOAD_TIME
+        self._model, self.time_allowed = model, 0  # microseconds to spend on tables
         self._columns, self._rules = model.columns, model.scorer.as_rules()
         self._overrides = LookupEngine(model.decision.override_rules, model.feature_set)
         value = model.decision.value_feature
@@ -29,17 +29,17 @@ class PlainScorer:
     def engine(self) -> LookupEngine:
         return LookupEngine(self._rules, self._model.feature_set)
 
-    def claims(self, n_rows: int) -> bool:
-        """Whether to score a table here: until the time spent would have loaded the kernels."""
+    def affords(self, n_rows: int) -> bool:
+        """Whether a table can be scored in the time that is left. It is charged either way."""
         n_rules, n_features = len(self._rules.rules), len(self._rules.features)
-        self._time_left -= 20 * n_rules + n_rows * (4 * n_features + n_rules) // 16
-        return self._time_left >= 0 and not self._rules.is_compiled
+        self.time_allowed -= 20 * n_rules + n_rows * (4 * n_features + n_rules) // 16
+        return self.time_allowed >= 0
 
     def decide(self, features: FeatureTable) -> Decided:
         forced = self._overrides.margin(features) if self._model.decision.overrides else None
         return decide(self._model, features, self.engine.margin(features), forced)
 
-    def takes(self, row: dict[str, Any]) -> bool:
+    def is_one_row(self, row: dict[str, Any]) -> bool:
         """Whether it holds one value for each column. If not, it is read as a table."""
         return all(isinstance(row.get(name, ...), _SCALARS) for name in self._columns)
 

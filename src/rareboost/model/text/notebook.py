@@ -1,4 +1,4 @@
-"""A model as a table in a notebook."""
+"""A model as HTML, for notebooks."""
 
 from html import escape
 

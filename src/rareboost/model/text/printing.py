@@ -36,48 +36,48 @@ def footer(model: ModelData) -> str:
     parts = [
         "\n".join([opening, *lines]) if lines else "",
         f"{decision}\n{figures(training)}",
-        _shorter(training),
+        _size_comparison(training),
         "\n".join(f"Edited: {printable(edit)}" for edit in training.edits),
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def _training_lines(record: TrainingInfo) -> Iterator[str]:
+def _training_lines(training: TrainingInfo) -> Iterator[str]:
     yield (
-        f"Trained on {counted(record.rows, 'row')}, {record.rare_rows:,} of them rare "
-        f"({record.rare_rows / max(record.rows, 1):.2%})"
+        f"Trained on {counted(training.rows, 'row')}, {training.rare_rows:,} of them rare "
+        f"({training.rare_rows / max(training.rows, 1):.2%})"
     )
-    if isinstance(sampled := record.settings.get("sampled_rows"), int):
+    if isinstance(sampled := training.settings.get("sampled_rows"), int):
         yield f"Streamed, and fitted on a weighted sample of {sampled:,} rows."
-    if record.common_weight != 1:
-        yield f"Each common row counts as {record.common_weight:.4g}, to correct for sampling."
+    if training.common_weight != 1:
+        yield f"Each common row counts as {training.common_weight:.4g}, to correct for sampling."
 
 
-def figures(record: TrainingInfo) -> str:
+def figures(training: TrainingInfo) -> str:
     """Precision, recall and the measure at the threshold, and which rows they come from."""
-    counts = record.counts
+    counts = training.counts
     text = f"precision {precision_text(*counts[:2])}, recall {recall(*counts):.3f}"
-    goal = record.measure or "f1"
-    if record.measure_value is not None and goal.startswith("cost:"):
-        text += f", cost per row {-record.measure_value:.4g}"
-    elif record.measure_value is not None and "=" not in goal:
-        text += f", {printable(goal.removeprefix('function:'))} {record.measure_value:.3f}"
-    source = record.source.capitalize()
-    source += " (optimistic)" if record.source == "training rows" else ""
+    measure = training.measure or "f1"
+    if training.measure_value is not None and measure.startswith("cost:"):
+        text += f", cost per row {-training.measure_value:.4g}"
+    elif training.measure_value is not None and "=" not in measure:
+        text += f", {printable(measure.removeprefix('function:'))} {training.measure_value:.3f}"
+    source = training.source.capitalize()
+    source += " (optimistic)" if training.source == "training rows" else ""
     text = f"{source}: {text}; {alert_share(*counts):.2%} of rows flagged."
-    if money := record.money:
+    if money := training.money:
         text += (
             f"\nValue caught: {money.caught:,.0f} of {money.at_stake:,.0f}. Reviews cost "
             f"{money.reviews:,.0f}, so the saving is {money.caught - money.reviews:,.0f}."
         )
-    return f"{text}\n{textwrap.fill(printable(record.unmet), 100)}" if record.unmet else text
+    return f"{text}\n{textwrap.fill(printable(training.unmet), 100)}" if training.unmet else text
 
 
-def _shorter(record: TrainingInfo) -> str:
-    if not record.shorter:
+def _size_comparison(training: TrainingInfo) -> str:
+    if not training.shorter:
         return ""
     rows = [("Rules", "Average precision", "Measure")]
-    for size in record.shorter:
+    for size in training.shorter:
         rules = "all" if size.max_rules is None else str(size.max_rules)
         rows.append((rules, f"{size.average_precision:.3f}", f"{size.measure:.3f}"))
-    return f"What a shorter model loses ({record.source}):\n{aligned(rows, '>>>')}"
+    return f"What a shorter model loses ({training.source}):\n{aligned(rows, '>>>')}"

@@ -48,13 +48,13 @@ def tune_threshold(
         # The folds' thresholds would fall anywhere between a short model's few scores.
         same_rows = training.source == "out of fold" and validation.tp[-1] > 0.9 * train.tp[-1]
         curve = train if same_rows and len(train.margins) <= _FEW_SCORES else validation
-    observed = smoothed = validation.carried(validation.counts, curve)
+    observed = smoothed = validation.interpolated(validation.counts, curve)
     if len(train.margins) == 1:  # a constant model cannot tell which rows to flag
         cut = 0
     elif measure.budget is not None:
         cut = curve.cut_within(measure.budget, above)
     else:
-        smoothed = validation.carried(validation.expected(calibration), curve)
+        smoothed = validation.interpolated(validation.smoothed_counts(calibration), curve)
         if measure.constraint and measure.constraint.rate is precision and calibration.calibrated:
             # A floor that a handful of rows meet should survive one more false alarm.
             one_row = validation.tp[-1] / validation.n_rare
