@@ -1,1 +1,3 @@
+"""The version of rareboost."""
+
 __version__ = "0.1.0"

@@ -153,7 +153,7 @@ def test_weights_count_and_rows_of_no_weight_do_not(payments, future, seen):
     assert "w" not in model.schema.by_name
     assert model.training.rows == 40_000
     assert seen[-1].weight.sum() == pytest.approx(table["w"].sum())
-    abroad = seen[-1].table["abroad"].codes == 1
+    abroad = seen[-1].features.table["abroad"].codes == 1
     assert seen[-1].weight[abroad].sum() == pytest.approx(3 * payments["abroad"].sum(), rel=0.1)
     assert ap(model, future) > 0.7
 
@@ -163,7 +163,7 @@ def test_groups_and_times_govern_the_folds(payments, seen):
     table = table.with_columns(twin=pl.col("customer"))
     quick().fit(table.lazy(), "fraud", groups="customer", times="time")
     task = seen[-1]
-    assert "customer" not in task.schema.by_name
+    assert "customer" not in task.features.definitions.schema.by_name
     assert task.folds
     for train, held in task.folds:
         assert not set(task.table["twin"][train]) & set(task.table["twin"][held])

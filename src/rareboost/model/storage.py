@@ -103,7 +103,8 @@ def _faults(model: ModelData) -> Iterator[str]:
         elif curve.tp[0] or curve.fp[0] or curve.n_rare < 1 or curve.tp[-1] <= 0:
             yield "the stored counts hold no rare row"
     scorer, decision, definitions = model.scorer, model.decision, model.feature_set
-    if unknown := {*scorer.features, *decision.override_rules.features} - set(definitions):
+    used = (*scorer.features, *decision.override_rules.features)
+    if unknown := [feature for feature in used if feature not in definitions]:
         yield f"the column {min(f.column for f in unknown)!r} does not match the schema"
     yield from decision.faults(schema)
     yield from decision.override_rules.faults(definitions)

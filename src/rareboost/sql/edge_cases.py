@@ -37,22 +37,22 @@ def _domain(definition: FeatureDefinition, labels: set[str]) -> list[Any]:
     return [_UNSEEN, *dict.fromkeys(spellings), None, "", " "]
 
 
-def _passing(c: Condition, column: Column, domain: list[Any]) -> Any:
+def _passing(c: Condition, definition: FeatureDefinition, domain: list[Any]) -> Any:
     """A value that meets the condition."""
     if isinstance(c, Presence):
         return None if c.missing else domain[0]
     if isinstance(c, Range):
         low, high = -math.inf if c.low is None else c.low, math.inf if c.high is None else c.high
-        if c.feature.transform:
-            return next((hour for hour in range(24) if low < hour <= high), None)
+        if isinstance(definition, DatePart):
+            return next((hour for hour in domain[:-1] if low < hour <= high), None)
         return math.nextafter(low, math.inf) if c.high is None else high
-    keys = set(map(column.key, c.labels))
+    keys = set(map(definition.key, c.labels))
     for value in domain:
         if isinstance(value, float):
             member = value in numbers_spelled(keys)
         else:
             label = str(value).lower() if isinstance(value, bool) else str(value)
-            member = column.key(label) in keys
+            member = definition.key(label) in keys
         if member != c.negated:
             return value
     return None
@@ -60,7 +60,7 @@ def _passing(c: Condition, column: Column, domain: list[Any]) -> Any:
 
 def _rows(model: ModelData) -> Iterator[Row]:
     """A row that fires each rule. Each value is tried once, in a row where it alone decides."""
-    labels, columns = labels_tested(model), model.schema.by_name
+    labels, definitions = labels_tested(model), model.feature_set
     domains: dict[Feature, list[Any]] = {}
     tried: set[tuple[Feature, Any]] = set()
     yield {}
@@ -68,20 +68,13 @@ def _rows(model: ModelData) -> Iterator[Row]:
     at_cutoff = [(Range(value_feature, model.decision.cutoff),)] if value_feature else []
     for conditions in (*conjunctions(model), *at_cutoff):
         for f in {c.feature for c in conditions} - set(domains):
-            domains[f] = _domain(model.feature_set[f], labels[f])
-        firing = {
-            c.feature: _passing(c, columns[c.feature.column], domains[c.feature])
-            for c in conditions
-        }
+            domains[f] = _domain(definitions[f], labels[f])
+        firing = {(f := c.feature): _passing(c, definitions[f], domains[f]) for c in conditions}
         yield firing
         for c in conditions:
             ends = (c.low, c.high) if isinstance(c, Range) and not c.feature.transform else ()
-            near = [
-                math.nextafter(end, towards)
-                for end in ends
-                if end is not None
-                for towards in (-math.inf, end, math.inf)
-            ]
+            points = [end for end in ends if end is not None]
+            near = [math.nextafter(x, to) for x in points for to in (-math.inf, x, math.inf)]
             for value in (*near, *domains[c.feature]):
                 if (c.feature, value) not in tried:
                     tried.add((c.feature, value))
