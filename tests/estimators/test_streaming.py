@@ -166,8 +166,11 @@ def test_groups_and_times_govern_the_folds(payments, seen):
     assert "customer" not in task.features.definitions.schema.by_name
     assert task.folds
     for train, held in task.folds:
-        assert not set(task.table["twin"][train]) & set(task.table["twin"][held])
-        assert task.table["time"].ticks[train].max() < task.table["time"].ticks[held].min()
+        assert not set(task.features.table["twin"][train]) & set(task.features.table["twin"][held])
+        assert (
+            task.features.table["time"].ticks[train].max()
+            < task.features.table["time"].ticks[held].min()
+        )
 
 
 def test_validation_rows_replace_the_folds(payments, future):
