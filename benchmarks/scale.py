@@ -207,7 +207,7 @@ def against_lightgbm(bench: Bench) -> None:
 def scoring(bench: Bench) -> None:
     import rareboost as rb
     from rareboost.cli.batches import open_parts
-    from rareboost.cli.reading import Reading
+    from rareboost.cli.reading import ReadFlags
 
     _, short = bench.fit(bench.small, "short", "--max-rules", 20)
     model, rows = rb.load(short), {}
@@ -217,7 +217,8 @@ def scoring(bench: Bench) -> None:
             pl.read_parquet(file, columns=model.columns)
 
     def score(folder: Path) -> None:
-        with open_parts(Reading().scoring(str(folder), model), bench.memory, None) as parts:
+        file = ReadFlags().for_scoring(str(folder), model)
+        with open_parts(file, bench.memory, None) as parts:
             sum(parts.map(lambda frame, _: model.alert(frame, n_jobs=1).sum()))
 
     for size in bench.sizes:

@@ -16,7 +16,7 @@ from .evaluation.compare import compare as compare
 from .monitoring.drift import drift as drift
 from .editing.edit import edit as edit
 from .evaluation.evaluate import evaluate as evaluate
-from .files import read_table as read_table
+from .files.read import read_table as read_table
 from .trained_model import Model as Model
 from .trained_model import load as load
 from .report.page import write_report as write_report

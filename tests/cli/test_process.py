@@ -19,7 +19,8 @@ def run(*args, **env):
 def test_quick_commands_import_no_slow_library(args, needed):
     lines = run(*args, PYTHONPROFILEIMPORTTIME="1").stderr.decode().splitlines()
     imported = {line.rpartition("|")[2].strip() for line in lines}
-    assert imported & {"numba", "numpy", "polars", "scipy", "sklearn", "sqlglot"} == needed
+    slow = {"charset_normalizer", "numba", "numpy", "polars", "scipy", "sklearn", "sqlglot"}
+    assert imported & slow == needed
 
 
 def test_redirected_sql_is_utf8_whatever_the_locale():

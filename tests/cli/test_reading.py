@@ -23,7 +23,7 @@ def model(cli, tmp_path):
     return path
 
 
-def test_the_model_remembers_what_the_user_said(model):
+def test_the_model_remembers_the_kinds_and_missing_codes(model):
     loaded = rb.load(model)
     code, amount = loaded.schema.columns
     assert (code.kind, amount.missing_codes) == ("categorical", ("-999.5",))

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rareboost as rb
-from rareboost.files.raw import Options
-from rareboost.files.source import open_source
+from rareboost.files.raw_table import ReadOptions
+from rareboost.files.read import open_table
 from rareboost.files.writing import spreadsheet_safe
 from rareboost.table.schema import infer_schema
 from rareboost.table.table import as_table
@@ -88,13 +88,13 @@ def test_dates_round_trip(read, moment, day_first):
         (table("01/02/2024"), "--month-first", {"day_first": False}, dt.datetime(2024, 1, 2)),
     ],
 )
-def test_an_ambiguity_names_the_option_that_settles_it(read, text, flag, option, value):
+def test_an_ambiguity_names_the_option_that_resolves_it(read, text, flag, option, value):
     with pytest.raises(rb.RareBoostError, match=f"line 2: column 'x'.*ambiguous.*{flag}"):
         read(text)
     assert read(text, **option)["x"][0] == value
 
 
-def test_another_column_settles_the_notation(read):
+def test_another_column_decides_the_notation(read):
     assert read("x;y\n1.234;0,5\n")["x"] == [1234]
     assert read("x;y\n1,234;0.5\n")["x"] == [1234]
     assert read("x,y\n01/02/2024,13/02/2024\n")["x"] == [dt.datetime(2024, 2, 1)]
@@ -111,12 +111,12 @@ def test_another_column_settles_the_notation(read):
         (["2024-01-01 01:00Z", "2024-01-01 02:00Z", "2024-01-01 03:00"], "line 4.*zone"),
     ],
 )
-def test_a_cell_that_belies_its_column_is_an_error(read, cells, message):
+def test_a_cell_that_does_not_fit_its_column_is_an_error(read, cells, message):
     with pytest.raises(rb.RareBoostError, match=message):
         read(table(*cells))
 
 
-def test_the_user_has_the_last_word(read):
+def test_options_override_inferred_types(read):
     text = table(1, -999, 2, 3, 4, "Unknown")
     assert read(text, missing_values=[-999, "unknown"])["x"] == [1, None, 2, 3, 4, None]
     assert read(text, kinds={"x": "categorical"})["x"][:2] == ["1", "-999"]
@@ -130,8 +130,8 @@ def test_the_user_has_the_last_word(read):
 
 def test_a_batch_is_read_as_its_training_file_was(read, write):
     training = "code;amount;day;land;note\nA1;1,5;13/01/2024;DE;a\n2;-999;14/01/2024;NA;b\n"
-    source = open_source(write(training), Options(missing_values=[-999]))
-    schema = infer_schema(source.read().table)
+    source = open_table(write(training), ReadOptions(missing_values=[-999]))
+    schema = infer_schema(source.table())
     batch = "code;Amount;day;land;note\n2;1,234;01/02/2024;NA;\n3;-999;01/02/2024;NA;\n"
     assert read(batch, schema=schema) == {
         "code": ["2", "3"],
@@ -164,4 +164,4 @@ def test_a_label_that_a_sample_misses_is_kept(read):
 
 def test_dropping_every_column_is_refused(write):
     with pytest.raises(rb.RareBoostError, match="Every column"):
-        open_source(write(table(1, 2)), Options(), drop=["x", "other"])
+        open_table(write(table(1, 2)), ReadOptions(), drop=["x", "other"])

@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 
 import rareboost as rb
 from rareboost.files import unpack
-from rareboost.files.raw import MAX_CELL, MAX_COLUMNS, Options
-from rareboost.files.source import open_source
+from rareboost.files.checks import MAX_CELL, MAX_COLUMNS
+from rareboost.files.formats import delimited_rows
+from rareboost.files.raw_table import ReadOptions
+from rareboost.files.read import open_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::rareboost.errors.RareBoostWarning")
 CLEAN = "n,x,city\n1,2.5,Köln\n20,,Paris\n3,-4.25,Paris\n"
@@ -83,13 +85,13 @@ def test_bad_input_is_named(read, form):
         read(content)
 
 
-def test_an_archive_may_not_swell_without_limit(read, monkeypatch):
+def test_an_archive_has_a_limit_on_its_unpacked_size(read, monkeypatch):
     monkeypatch.setattr(unpack, "ALWAYS_UNPACKED", 1 << 20)
     with pytest.raises(rb.RareBoostError, match="unpacks to over 1 MB"):
         read(gzip.compress(b"0" * (3 << 20)))
 
 
-def test_a_header_is_told_from_data(read):
+def test_a_header_is_detected(read):
     with pytest.warns(rb.RareBoostWarning, match="no header"):
         assert read("1,a\n2,b\n3,a\n") == {"column_1": [1, 2, 3], "column_2": ["a", "b", "a"]}
     assert list(read("0,1,2\n5,3,1\n4,4,4\n")) == ["0", "1", "2"]
@@ -126,46 +128,46 @@ def test_a_row_of_units_is_skipped_with_a_warning(read, units):
         assert read(CLEAN.replace("city\n", f"city\n{units}\n")) == TABLE
 
 
-def test_options_overrule_the_file_and_are_never_ignored(read):
+def test_options_override_the_file_and_are_never_ignored(read):
     assert read("a:b\n1:Łódź\n".encode("cp1250"), delimiter=":", encoding="cp1250")["b"] == ["Łódź"]
     with pytest.raises(rb.RareBoostError, match="--sheet does not apply"):
         read(CLEAN, sheet="one")
 
 
-@pytest.mark.parametrize("block", [300, 1 << 20])
+@pytest.mark.parametrize("batch_bytes", [300, 1 << 20])
 @pytest.mark.parametrize(
     ("last", "first", "value"),
     [("007", "0", "007"), ("2.5", 0, 2.5), ("NA", 0, None), ('"1,234.5"', 0, 1234.5)],
 )
-def test_a_column_is_typed_from_all_its_rows(read, monkeypatch, block, last, first, value):
-    monkeypatch.setattr(unpack, "BLOCK", block)
+def test_a_column_is_typed_from_all_its_rows(read, monkeypatch, batch_bytes, last, first, value):
+    monkeypatch.setattr(delimited_rows, "BATCH_BYTES", batch_bytes)
     rows = "".join(f"{i % 9},01x\n" for i in range(400))
     column = read(f"a,b\n{rows}{last},y\n")["a"]
     assert (len(column), column[0], column[-1]) == (401, first, value)
 
 
 def test_cells_keep_their_spelling_when_a_column_is_plain_only_at_first(read, monkeypatch):
-    monkeypatch.setattr(unpack, "BLOCK", 300)
+    monkeypatch.setattr(delimited_rows, "BATCH_BYTES", 300)
     rows = "2024-01-31,2.50\n" * 250 + "".join(f"day {c},0{i}\n" for i, c in enumerate("ab" * 150))
     columns = read(f"a,b\n{rows}")
     assert (columns["a"][0], columns["b"][0]) == ("2024-01-31", "2.50")
 
 
 def test_batches_agree_with_the_whole(write, monkeypatch):
-    monkeypatch.setattr(unpack, "BLOCK", 200)
+    monkeypatch.setattr(delimited_rows, "BATCH_BYTES", 200)
     rows = (
         f'{i}{",5" * (i > 250)};{"Yes" if i < 200 else "YES"};{"late" * (i > 280)};"a\nb{i % 2}"\n'
         for i in range(300)
     )
     path = write("n;flag;empty at first;note\n" + "".join(rows))
-    parts = [part.frame for part in open_source(path, Options()).batches()]
-    assert len(parts) > 10
-    assert pl.concat(parts).equals(rb.read_table(path))
+    batches = list(open_table(path, ReadOptions()).batches())
+    assert len(batches) > 10
+    assert pl.concat(batches).equals(rb.read_table(path))
 
 
 def test_a_late_code_stops_batches_at_its_line(write, monkeypatch):
-    monkeypatch.setattr(unpack, "BLOCK", 200)
-    source = open_source(write("zip,b\n" + "12345,x\n" * 300 + "01234,x\n"), Options())
+    monkeypatch.setattr(delimited_rows, "BATCH_BYTES", 200)
+    source = open_table(write("zip,b\n" + "12345,x\n" * 300 + "01234,x\n"), ReadOptions())
     with pytest.raises(rb.RareBoostError, match=r"line 302.*'01234'.*--kind"):
         list(source.batches())
 

@@ -85,7 +85,7 @@ def test_c45_round_trip(read, write, rows):
     assert set(found["class"]) == {"yes"}
 
 
-def test_a_names_file_of_prose_is_passed_over(read, write):
+def test_a_names_file_of_prose_is_ignored(read, write):
     write("1. Title: Some data\n2. Sources:\n   various\n", "prose.names")
     assert read("a,b\n1,2\n", "prose.data") == {"a": [1], "b": [2]}
 
@@ -128,7 +128,7 @@ ARFF = "@relation r\n@attribute x real\n@attribute y {a,b}\n@data\n1,a\n"
     ],
     ids=lambda value: repr(value)[-24:],
 )
-def test_faults_are_located(read, content, message):
+def test_errors_are_located(read, content, message):
     with pytest.raises(rb.RareBoostError, match=message):
         read(content)
 
@@ -137,7 +137,7 @@ FRAME = pl.DataFrame({"x": [1.5, None], "*": ["007", "a"], "flag": [True, False]
 
 
 @pytest.mark.parametrize("form", ["parquet", "ipc", "ipc_stream", "ndjson"])
-def test_formats_are_told_by_their_content(write, form):
+def test_formats_are_detected_by_their_content(write, form):
     getattr(FRAME, f"write_{form}")(buffer := io.BytesIO())
     assert rb.read_table(write(buffer.getvalue())).equals(FRAME)
 

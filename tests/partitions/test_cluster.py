@@ -73,7 +73,7 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(cluster, payments, tmp_path)
 
     listed = list(parts.parts(parts.names))
     listed[2] = listed[2]._replace(read=partial(fatal, listed[2].read))
-    with back_end.connected(cluster.scheduler_address) as backend:
+    with back_end.connect(cluster.scheduler_address) as backend:
         survived = fit(replace(parts, parts=lambda _: listed, backend=backend))
     assert Path(mark).exists()
     assert survived == fit(parts)
@@ -86,6 +86,6 @@ def test_an_unreachable_scheduler_is_an_error(monkeypatch):
         address = f"tcp://127.0.0.1:{unheard.getsockname()[1]}"
         with (
             pytest.raises(rb.RareBoostError, match=f"Cannot reach a Dask scheduler at {address}"),
-            back_end.connected(address),
+            back_end.connect(address),
         ):
             pass

@@ -9,13 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rareboost import RareBoostError
-from rareboost.partitions.budget import read_memory, rows_in_part
-from rareboost.partitions.frames import as_polars, in_parts
-from rareboost.partitions.parts import Part, Parts, on_threads, select
+from rareboost.files.raw_table import select
+from rareboost.partitions.budget import partition_rows, read_memory
+from rareboost.partitions.frames import as_polars, repartition
+from rareboost.partitions.parts import Partition, Parts, on_threads
 
 
 def parts_of(*frames, threads=1):
-    parts = [Part(f"file {i}", select, frame) for i, frame in enumerate(frames)]
+    parts = [Partition(f"file {i}", select, frame) for i, frame in enumerate(frames)]
     return Parts(tuple(frames[0].columns), lambda _: parts, partial(on_threads, threads))
 
 
@@ -39,33 +40,33 @@ def test_a_size_needs_a_unit_and_room_for_some_rows(given):
         read_memory(given)
 
 
-def test_wider_tables_have_shorter_parts():
-    assert [rows_in_part(10**9, width) for width in (1, 31, 10**8)] == [1 << 18, 1 << 17, 1]
+def test_wider_tables_have_shorter_partitions():
+    assert [partition_rows(10**9, width) for width in (1, 31, 10**8)] == [1 << 18, 1 << 17, 1]
 
 
 @given(st.lists(st.integers(0, 12), min_size=1, max_size=6), st.integers(1, 7))
 def test_a_stream_is_cut_alike_however_it_arrives(sizes, size):
     starts = np.cumsum([0, *sizes])
     frames = [pl.DataFrame({"n": np.arange(a, a + n)}) for a, n in zip(starts, sizes, strict=False)]
-    found = [part.source["n"].to_list() for part in in_parts(frames, size)]
+    found = [part.source["n"].to_list() for part in repartition(frames, size)]
     rows = list(range(sum(sizes)))
     assert found == [rows[start : start + size] for start in range(0, len(rows) or 1, size)]
 
 
-def test_results_come_in_order_and_few_parts_are_read_ahead():
+def test_results_come_in_order_and_few_partitions_are_read_ahead():
     made = []
 
     def endless(columns):
         while True:
             made.append(len(made))
-            yield Part(None, select, pl.DataFrame({"n": made[-1:]}))
+            yield Partition(None, select, pl.DataFrame({"n": made[-1:]}))
 
     results = Parts(("n",), endless, partial(on_threads, 3)).map(lambda frame, _: frame.item())
     assert [next(results) for _ in range(20)] == list(range(20))
     assert len(made) <= 24
 
 
-def test_parts_may_differ_in_width_and_in_being_empty():
+def test_partitions_may_differ_in_width_and_in_being_empty():
     table = parts_of(
         pl.DataFrame({"n": [1], "t": pl.Series([None], dtype=pl.Float64)}),
         pl.DataFrame({"n": [1.5], "t": pl.Series(["a"], dtype=pl.Categorical)}),
@@ -75,7 +76,7 @@ def test_parts_may_differ_in_width_and_in_being_empty():
     assert table.to_dict(as_series=False) == {"n": [1, 1.5, 2], "t": [None, "a", "b"]}
 
 
-def test_a_part_of_another_type_is_named():
+def test_a_partition_of_another_type_is_named():
     with pytest.raises(RareBoostError, match="'n' holds text in file 1, but numbers in file 0"):
         parts_of(pl.DataFrame({"n": [1]}), pl.DataFrame({"n": ["1"]})).collect()
 

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 
 from rareboost._version import __version__
-from rareboost.cli.reading import with_reading
+from rareboost.cli.reading import with_read_flags
 from rareboost.errors import RareBoostError, RareBoostWarning
 from rareboost.runtime.text import printable
 
@@ -51,17 +51,17 @@ def _app(args: list[str]) -> typer.Typer:
     for name in args[:1] if args and args[0] in COMMANDS else COMMANDS:
         command = getattr(import_module(f"rareboost.cli.{name}"), name)
         summary = (command.__doc__ or "").partition("\n")[0]  # whole, where Typer would cut it
-        app.command(short_help=summary)(with_reading(command))
+        app.command(short_help=summary)(with_read_flags(command))
     return app
 
 
-def _say(kind: str, message: object) -> None:
+def _print_message(kind: str, message: object) -> None:
     print(f"{kind}:", "\n".join(map(printable, str(message).split("\n"))), file=sys.stderr)
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
     if issubclass(category, RareBoostWarning):
-        _say("Warning", message)
+        _print_message("Warning", message)
 
 
 def main(args: list[str]) -> None:
@@ -72,10 +72,12 @@ def main(args: list[str]) -> None:
         try:
             _app(args)(args, prog_name="rareboost")
         except (RareBoostError, OSError) as error:
-            _say("Error", error)
+            _print_message("Error", error)
             sys.exit(2)
         except MemoryError:
-            _say("Error", "Out of memory. Give a smaller budget with --memory, or fewer rows.")
+            _print_message(
+                "Error", "Out of memory. Give a smaller budget with --memory, or fewer rows."
+            )
             sys.exit(2)
 
 

@@ -1,11 +1,13 @@
+"""`rareboost compare`: cross-validate methods on the same folds."""
+
 import json
 from typing import Annotated
 
 from typer import Option
 
 from rareboost.cli import options as shared
-from rareboost.cli.options import option
-from rareboost.cli.reading import Kinds, Reading
+from rareboost.cli.options import Texts, option
+from rareboost.cli.reading import ReadFlags
 
 _METHOD = (
     "A method, as in `fit`, or ruleboost:N for at most N rules; may be repeated. By default "
@@ -16,13 +18,13 @@ _METHOD = (
 def compare(
     data: shared.Data,
     *,
-    target: shared.Target = None,
+    target: shared.TargetName = None,
     positive: shared.Positive = None,
-    method: Annotated[list[str] | None, option("NAME", _METHOD)] = None,
+    method: Annotated[Texts, option("NAME", _METHOD)] = None,
     measure: shared.MeasureName = None,
     folds: Annotated[int, Option(metavar="N", min=2, help="The number of folds.")] = 5,
     drop: shared.Drop = None,
-    kind: Kinds = None,
+    kind: shared.Kinds = None,
     time: shared.Time = None,
     gap: shared.Gap = None,
     group: shared.Group = None,
@@ -30,18 +32,15 @@ def compare(
     seed: shared.Seed = 0,
     threads: shared.Threads = -1,
     as_json: shared.Json = False,
-    reading: Reading,
+    reading: ReadFlags,
 ) -> None:
     """Cross-validate methods on the same folds, and say which differences are within noise."""
     from rareboost.evaluation.compare import DEFAULT_METHODS, compare
 
-    source = reading.training(data, target=target, kind=kind, drop=drop)
+    file = reading.for_training(data, target=target, kind=kind, drop=drop)
+    rows = file.table(), file.target, weight, group, time
     result = compare(
-        source.read().table,
-        source.target,
-        weight,
-        group,
-        time,
+        *rows,
         methods=method or DEFAULT_METHODS,
         measure=None if measure == "none" else measure or "f1",
         pos_label=positive,

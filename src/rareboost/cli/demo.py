@@ -1,7 +1,11 @@
+"""`rareboost demo`: fit and test a model on synthetic payments."""
+
+import rareboost as rb
+
+
 def demo() -> None:
     """Learn, print and test a fraud detector on synthetic payments. Needs no files."""
     from rareboost.datasets.payments import PATTERNS, make_payments
-    from rareboost.estimators.ruleboost import RuleBoostClassifier
     from rareboost.measures import confusion, precision, recall
 
     payments = make_payments()
@@ -9,7 +13,9 @@ def demo() -> None:
     print(f"These {len(payments):,} payments are synthetic. Three fraud patterns are planted:")
     print("".join(f"  - {pattern}\n" for pattern in PATTERNS))
     print(f"Learning three rules from the first {len(past):,}:\n", flush=True)
-    model = RuleBoostClassifier(max_rules=3, verbose=True).fit(past, "fraud", times="time").model_
+    model = (
+        rb.RuleBoostClassifier(max_rules=3, verbose=True).fit(past, "fraud", times="time").model_
+    )
     print(model)
     counts = confusion(model.alert(future), model.target.is_rare(future["fraud"]))
     tp, fp, _, fn = map(int, counts)

@@ -1,13 +1,13 @@
+"""`rareboost edit`: change a model's rules or threshold."""
+
 import sys
 from pathlib import Path
 from typing import Annotated
 
+import rareboost as rb
 from rareboost.cli import options as shared
-from rareboost.cli.evaluate import Labels
-from rareboost.cli.options import option, refuse_overwrite, typed_bands
-from rareboost.cli.reading import Reading
-
-Texts = list[str] | None
+from rareboost.cli.options import Text, Texts, check_output, option, parse_bands
+from rareboost.cli.reading import ReadFlags
 
 
 def edit(
@@ -21,12 +21,12 @@ def edit(
     always: Annotated[Texts, option("RULE", "Alert where this holds, whatever the score.")] = None,
     never: Annotated[Texts, option("RULE", "Never alert where this holds.")] = None,
     measure: Annotated[
-        str | None, option("GOAL", "A new goal, such as f2 or alerts=0.02.", "--measure")
+        Text, option("GOAL", "A new goal, such as f2 or alerts=0.02.", "--measure")
     ] = None,
     band: Annotated[
         Texts, option("NAME[=GOAL]", "New bands; repeat, strictest first, the last with no goal.")
     ] = None,
-    target: Labels = None,
+    target: shared.OtherTarget = None,
     time: shared.Time = None,
     gap: shared.Gap = None,
     group: shared.Group = None,
@@ -34,34 +34,28 @@ def edit(
     common_kept: Annotated[
         float | None, option("SHARE", "The share of common rows in DATA, if not as in training.")
     ] = None,
-    reading: Reading,
+    reading: ReadFlags,
 ) -> None:
     """Change a model's rules or goal, refit it on labelled rows, and write a new model.
 
     The options that change rules may be repeated. Without any, the model is only refitted.
     """
-    from rareboost.editing.edit import edit as edited
-    from rareboost.trained_model import load
-
-    refuse_overwrite(output, model, data)
-    old = load(model)
-    source = reading.scoring(
+    check_output(output, model, data)
+    old = rb.load(model)
+    file = reading.for_scoring(
         data, old, labelled=True, target=target, extra=[weight, group, time], every_column=True
     )
-    result = edited(
+    rows = file.table(), file.target, weight, group, time
+    result = rb.edit(
         old,
-        source.read().table,
-        source.target,
-        weight,
-        group,
-        time,
+        *rows,
         remove=remove,
         add=add,
         forbid=forbid,
         always=always,
         never=never,
         measure=measure,
-        bands=typed_bands(band),
+        bands=parse_bands(band),
         common_kept=common_kept,
         gap=gap,
         verbose=True,

@@ -1,21 +1,21 @@
+"""`rareboost evaluate`: measure a model on labelled rows."""
+
 import json
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import rareboost as rb
 from rareboost.cli import options as shared
 from rareboost.cli.batches import Memory, Scheduler, open_parts
 from rareboost.cli.options import option
-from rareboost.cli.reading import Reading
+from rareboost.cli.reading import ReadFlags
 from rareboost.errors import RareBoostError, warn
 
 if TYPE_CHECKING:
     from rareboost.evaluation.results import Evaluation
-    from rareboost.files.source import Source
-    from rareboost.trained_model import Model
-
-Labels = Annotated[str | None, option("COL", "The column of labels, if not the model's own.")]
+    from rareboost.files.table_file import TableFile
 
 
 def evaluate(
@@ -25,52 +25,50 @@ def evaluate(
     against: Annotated[
         list[Path] | None, option("MODEL", "Compare with this model; may be repeated.")
     ] = None,
-    target: Labels = None,
+    target: shared.OtherTarget = None,
     weight: shared.Weight = None,
     as_json: shared.Json = False,
     memory: Memory = None,
     scheduler: Scheduler = None,
     threads: shared.Threads = -1,
-    reading: Reading,
+    reading: ReadFlags,
 ) -> None:
     """Measure a model on labelled rows, with 95% intervals."""
-    from rareboost.evaluation.evaluate import evaluate
-    from rareboost.trained_model import load
-
-    loaded, others = load(model), {str(path): load(path) for path in against or ()}
+    loaded, others = rb.load(model), {str(path): rb.load(path) for path in against or ()}
     needed = [weight, *(name for other in others.values() for name in other.columns)]
 
-    def judge(source: "Source") -> "Evaluation":
-        with open_parts(source, memory, scheduler, threads) as parts:
-            return evaluate(loaded, parts, source.target, weight, against=others, verbose=True)
+    def run(file: "TableFile") -> "Evaluation":
+        with open_parts(file, memory, scheduler, threads) as parts:
+            return rb.evaluate(loaded, parts, file.target, weight, against=others, verbose=True)
 
-    result = judged(judge, reading, data, _knowing(loaded, others.values()), target, needed)
+    merged = _merge_schemas(loaded, others.values())
+    result = evaluate_file(run, reading, data, merged, target, needed)
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)
 
 
-def judged(
-    judge: Callable[["Source"], "Evaluation"],
-    reading: Reading,
+def evaluate_file(
+    run: Callable[["TableFile"], "Evaluation"],
+    reading: ReadFlags,
     data: str,
-    model: "Model",
+    model: "rb.Model",
     target: str | None,
     extra: list[str | None],
 ) -> "Evaluation":
-    """Read every training column, to recognise training rows, unless an unused one is broken."""
-    source = partial(reading.scoring, data, model, labelled=True, target=target, extra=extra)
+    """Read every training column, to recognise training rows. Skip unused ones that fail."""
+    open_file = partial(reading.for_scoring, data, model, labelled=True, target=target, extra=extra)
     try:
-        return judge(source(every_column=True))
+        return run(open_file(every_column=True))
     except RareBoostError as error:
         unused = set(model.schema.by_name) - {*model.columns, *extra}
         broken = any(f"column {name!r}".lower() in str(error).lower() for name in unused)
         if not broken or data == "-" or Path(data).is_fifo():  # a pipe cannot be read again
             raise
-        result = judge(source())
+        result = run(open_file())
         warn(f"A column that the model does not read was skipped. {error}")
         return result
 
 
-def _knowing(model: "Model", others: Iterable["Model"]) -> "Model":
+def _merge_schemas(model: "rb.Model", others: Iterable["rb.Model"]) -> "rb.Model":
     """The model with a schema that also types the columns that only the others use."""
     from msgspec.structs import replace
 

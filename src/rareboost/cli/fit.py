@@ -1,3 +1,5 @@
+"""`rareboost fit`: train a model and save it."""
+
 import sys
 from functools import partial
 from pathlib import Path
@@ -7,8 +9,8 @@ from typer import Option
 
 from rareboost.cli import options as shared
 from rareboost.cli.batches import Memory, Scheduler, open_parts
-from rareboost.cli.options import option, pairs, refuse_overwrite, typed_bands
-from rareboost.cli.reading import Kinds, Reading
+from rareboost.cli.options import Text, Texts, check_output, option, parse_bands, parse_pairs
+from rareboost.cli.reading import ReadFlags
 from rareboost.errors import RareBoostError, check_choice
 from rareboost.runtime.atomic import is_special
 
@@ -18,15 +20,13 @@ _METHODS = (
 )
 _MAX_RULES = "The best model of at most N rules. By default, the most accurate, which is long."
 Count = int | None
-Text = str | None
-Texts = list[str] | None
 
 
 def fit(
     data: shared.Data,
     *,
     output: Annotated[Path, option("MODEL", "Where to write the model.", "-o", "--output")],
-    target: shared.Target = None,
+    target: shared.TargetName = None,
     positive: shared.Positive = None,
     method: Annotated[str, Option(metavar="NAME", help=_METHODS)] = "ruleboost",
     measure: shared.MeasureName = None,
@@ -40,7 +40,7 @@ def fit(
     rounds: Annotated[Count, option("N", "The most rounds of a published booster.")] = None,
     cost: Annotated[float | None, option("X", "A miss's cost, in adacost, csb1 and csb2.")] = None,
     drop: shared.Drop = None,
-    kind: Kinds = None,
+    kind: shared.Kinds = None,
     time: shared.Time = None,
     gap: shared.Gap = None,
     group: shared.Group = None,
@@ -59,10 +59,10 @@ def fit(
     scheduler: Scheduler = None,
     seed: shared.Seed = 0,
     threads: shared.Threads = -1,
-    reading: Reading,
+    reading: ReadFlags,
 ) -> None:
     """Learn a detector from a labelled table, save it and print it."""
-    refuse_overwrite(output, data, validation)
+    check_output(output, data, validation)
     if value and measure and not measure.startswith("alerts"):
         raise RareBoostError(
             "With --value, the saving decides. Give no --measure, or alerts=SHARE."
@@ -75,7 +75,7 @@ def fit(
         gap=gap,
         value=value,
         review_cost=review_cost,
-        bands=typed_bands(band),
+        bands=parse_bands(band),
         common_kept=common_kept,
         rare_share=rare_share,
         memory=memory,
@@ -86,7 +86,7 @@ def fit(
     )
     if measure is not None:
         estimator.measure = None if measure == "none" else as_measure(measure).name
-    own: dict[str, tuple[str, Any]] = {
+    method_options: dict[str, tuple[str, Any]] = {
         "--max-rules": ("max_rules", max_rules),
         "--max-conditions": ("max_conditions", max_conditions),
         "--min-support": ("min_support", min_support),
@@ -95,24 +95,24 @@ def fit(
         "--rounds": ("n_estimators", rounds),
         "--cost": ("cost", cost),
     }
-    for flag, (name, given) in own.items():
-        if given is not None:
+    for flag, (name, setting) in method_options.items():
+        if setting is not None:
             if not hasattr(estimator, name):
                 raise RareBoostError(f"{flag} does not apply to {method}. Leave it out.")
-            setattr(estimator, name, given)
-    source = reading.training(data, target=target, kind=kind, drop=drop)
+            setattr(estimator, name, setting)
+    file = reading.for_training(data, target=target, kind=kind, drop=drop)
     if validation not in (None, "-"):  # fail now, though it is read once the schema is known
-        reading.training(str(validation), target=source.target)
-    held = None if validation is None else partial(reading.read, validation)
-    with open_parts(source, memory, scheduler, threads) as parts:
-        model = estimator.fit(parts, source.target, weight, group, time, validation=held).model_
-    model.save(output)
-    print(model)
+        reading.for_training(str(validation), target=file.target)
+    read_validation = None if validation is None else partial(reading.read, validation)
+    with open_parts(file, memory, scheduler, threads) as parts:
+        estimator.fit(parts, file.target, weight, group, time, validation=read_validation)
+    estimator.model_.save(output)
+    print(estimator.model_)
     print(f"Saved to {output}", file=sys.stderr)
 
 
-def _directions(given: list[str] | None) -> dict[str, int] | None:
-    named = pairs(given, "--monotone", "debt=up")
+def _directions(texts: Texts) -> dict[str, int] | None:
+    named = parse_pairs(texts, "--monotone", "debt=up")
     for direction in named.values():
         check_choice("direction", direction, _DIRECTIONS)
     return {name: _DIRECTIONS[direction] for name, direction in named.items()} or None

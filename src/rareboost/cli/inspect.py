@@ -1,8 +1,12 @@
+"""`rareboost inspect`: show how a file is read."""
+
 import json
+import warnings
 from typing import Any
 
 from rareboost.cli import options as shared
-from rareboost.cli.reading import Kinds, Reading
+from rareboost.cli.reading import ReadFlags
+from rareboost.errors import RareBoostWarning, warn
 from rareboost.runtime.text import aligned, counted, printable
 
 _MAX_CLASSES = 20
@@ -11,40 +15,35 @@ _MAX_CLASSES = 20
 def inspect(
     data: shared.Data,
     *,
-    target: shared.Target = None,
+    target: shared.TargetName = None,
     positive: shared.Positive = None,
     drop: shared.Drop = None,
-    kind: Kinds = None,
+    kind: shared.Kinds = None,
     as_json: shared.Json = False,
-    reading: Reading,
+    reading: ReadFlags,
 ) -> None:
     """Show how a file is read, and what deserves a look before training on it."""
-    import warnings
-
-    from rareboost.errors import RareBoostWarning, warn
     from rareboost.table.summary import summarise
 
     with warnings.catch_warnings(record=True) as caught:
-        source = reading.training(
-            data, target, kind, drop, labelled=bool(target or positive) or None
-        )
-        summary = summarise(source.read().table, source.target, positive)
+        labelled = bool(target or positive) or None
+        file = reading.for_training(data, target, kind, drop, labelled)
+        summary = summarise(file.table(), file.target, positive)
     summary["warnings"][:0] = [str(w.message) for w in caught if w.category is RareBoostWarning]
     if as_json:
         print(json.dumps(summary, indent=2))
         return
-    print(_described(source.name, summary), flush=True)
+    print(_format_summary(file.name, summary), flush=True)
     for note in summary["warnings"]:
         warn(note)
 
 
-def _described(name: str, summary: dict[str, Any]) -> str:
+def _format_summary(name: str, summary: dict[str, Any]) -> str:
     rows, columns = summary["rows"], summary["columns"]
     lines = [("Column", "Kind", "Missing", "Values")]
     for column in columns:
-        role = (
-            " (target)" * (column["name"] == summary["target"]) + " (left out)" * column["left_out"]
-        )
+        role = " (target)" * (column["name"] == summary["target"])
+        role += " (left out)" * column["left_out"]
         share = column["missing"]
         missing = "" if not share else f"{share:.1%}" if share >= 0.0005 else "<0.1%"
         lines.append((column["name"], column["kind"] + role, missing, column["values"]))

@@ -1,4 +1,4 @@
-"""Arguments that several commands share."""
+"""Arguments and options that several commands share."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +8,9 @@ from typer import Argument, Option
 from rareboost.errors import RareBoostError
 from rareboost.runtime.atomic import check_writable
 
+Text = str | None
+Texts = list[str] | None
+
 
 def option(metavar: str, help: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=help, show_default=False)
@@ -16,12 +19,14 @@ def option(metavar: str, help: str, *names: str) -> Any:
 Data = Annotated[str, Argument(metavar="DATA", help="A table in a file, or - for standard input.")]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model that `fit` wrote.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Target = Annotated[str | None, option("COL", "The column of labels.")]
+TargetName = Annotated[Text, option("COL", "The column of labels.")]
+OtherTarget = Annotated[Text, option("COL", "The column of labels, if not the model's own.")]
+Kinds = Annotated[Texts, option("COL=KIND", "numeric, categorical, date, or text to leave it out.")]
 Positive = Annotated[
-    list[str] | None, option("LABEL", "A rare label; may be repeated. By default the rarer of two.")
+    Texts, option("LABEL", "A rare label; may be repeated. By default the rarer of two.")
 ]
 MeasureName = Annotated[
-    str | None,
+    Text,
     option(
         "GOAL",
         "What the alert threshold is chosen for: f1 (the default), f2, f0.5, gmean, mcc, "
@@ -30,24 +35,24 @@ MeasureName = Annotated[
         "--measure",
     ),
 ]
-Drop = Annotated[list[str] | None, option("COL", "Leave a column out; may be repeated.")]
-Time = Annotated[str | None, option("COL", "Dates or numbers. No fold trains on the future.")]
-Gap = Annotated[str | None, option("SPAN", "With --time, how late labels arrive, as 30d.")]
-Group = Annotated[str | None, option("COL", "Rows of one group stay in one fold.")]
-Weight = Annotated[str | None, option("COL", "Each row's weight.")]
+Drop = Annotated[Texts, option("COL", "Leave a column out; may be repeated.")]
+Time = Annotated[Text, option("COL", "Dates or numbers. No fold trains on the future.")]
+Gap = Annotated[Text, option("SPAN", "With --time, how late labels arrive, as 30d.")]
+Group = Annotated[Text, option("COL", "Rows of one group stay in one fold.")]
+Weight = Annotated[Text, option("COL", "Each row's weight.")]
 Seed = Annotated[int, Option(metavar="N", min=0, help="One seed gives one result.")]
 Threads = Annotated[int, option("N", "Threads to use. By default, every core.")]
 
 
-def pairs(given: list[str] | None, flag: str, example: str) -> dict[str, str]:
+def parse_pairs(texts: Texts, flag: str, example: str) -> dict[str, str]:
     """Repeated COL=VALUE options. A column's name may itself hold an equals sign."""
-    parts = [text.rpartition("=") for text in given or ()]
+    parts = [text.rpartition("=") for text in texts or ()]
     if not all(name and value for name, _, value in parts):
         raise RareBoostError(f"Give {flag} a column and a value, as in {flag} {example}.")
     return {name: value for name, _, value in parts}
 
 
-def typed_bands(texts: list[str] | None) -> dict[str, str | None] | None:
+def parse_bands(texts: Texts) -> dict[str, str | None] | None:
     """Bands given each as NAME=GOAL and the last as NAME."""
     parts = [text.partition("=") for text in texts or ()]
     goals = {name: goal or None for name, _, goal in parts}
@@ -56,7 +61,7 @@ def typed_bands(texts: list[str] | None) -> dict[str, str | None] | None:
     return goals or None
 
 
-def refuse_overwrite(output: Path, *inputs: str | Path | None) -> None:
+def check_output(output: Path, *inputs: str | Path | None) -> None:
     """Fail early if the output cannot be written, or would replace one of the inputs."""
     check_writable(output)
     for path in filter(None, inputs):

@@ -1,29 +1,26 @@
+"""`rareboost predict`: score the rows of a file."""
+
 import os
 import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any
 
+import rareboost as rb
 from rareboost.cli import options as shared
 from rareboost.cli.batches import Memory, Scheduler, open_parts
-from rareboost.cli.options import option, refuse_overwrite
-from rareboost.cli.reading import Reading
+from rareboost.cli.options import Texts, check_output, option
+from rareboost.cli.reading import ReadFlags
 from rareboost.errors import RareBoostError, check_count
+from rareboost.runtime.text import counted, printable
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from rareboost.trained_model import Model
 
 _PARQUET = (".parquet", ".pq")
-_NOT_WRITTEN = (".xlsx", ".xls", ".json", ".jsonl", ".arrow", ".feather", ".zip", ".tsv")
-
-
-class _Batch(NamedTuple):
-    output: "pl.DataFrame | bytes"
-    rows: int
-    alerts: int
+_UNSUPPORTED = (".xlsx", ".xls", ".json", ".jsonl", ".arrow", ".feather", ".zip", ".tsv")
 
 
 def predict(
@@ -33,44 +30,40 @@ def predict(
     output: Annotated[
         Path | None, option("FILE", "CSV, or Parquet by its extension.", "-o", "--output")
     ] = None,
-    keep: Annotated[
-        list[str] | None, option("COL", "Copy a column to the output; may be repeated.")
-    ] = None,
+    keep: Annotated[Texts, option("COL", "Copy a column to the output; may be repeated.")] = None,
     reasons: Annotated[int | None, option("N", "Add each row's N strongest reasons.")] = None,
     memory: Memory = None,
     scheduler: Scheduler = None,
     threads: shared.Threads = -1,
-    reading: Reading,
+    reading: ReadFlags,
 ) -> None:
     """Score every row, in order: its probability, its alert and its predicted label."""
-    from rareboost.partitions.writing import write_bytes, write_parquet
+    from rareboost.files.writing import write_bytes, write_parquet
     from rareboost.runtime.progress import progress_bar
-    from rareboost.runtime.text import counted
-    from rareboost.trained_model import load
 
     if output is not None:
-        refuse_overwrite(output, data, model)
-        if output.suffix.lower() in _NOT_WRITTEN:
+        check_output(output, data, model)
+        if output.suffix.lower() in _UNSUPPORTED:
             raise RareBoostError(f"Cannot write {output.suffix}. Name a .csv or .parquet file.")
-    loaded, kept = load(model), list(dict.fromkeys(keep or ()))
+    loaded, kept = rb.load(model), list(dict.fromkeys(keep or ()))
     if reasons is not None:
         check_count("--reasons", reasons, 1)
-    source = reading.scoring(data, loaded, keep=kept)
+    file = reading.for_scoring(data, loaded, keep=kept)
     parquet = output is not None and output.suffix.lower() in _PARQUET
     rows = alerts = 0
 
-    def blocks(batches: Iterable[_Batch]) -> Iterator[Any]:
+    def chunks(results: Iterable[tuple[Any, int, int]]) -> Iterator[Any]:
         nonlocal rows, alerts
-        for batch in batches:
-            rows, alerts = rows + batch.rows, alerts + batch.alerts
-            yield batch.output
+        for chunk, n_rows, n_alerts in results:
+            rows, alerts = rows + n_rows, alerts + n_alerts
+            yield chunk
 
     with (
-        open_parts(source, memory, scheduler, threads) as parts,
+        open_parts(file, memory, scheduler, threads) as parts,
         progress_bar(output is not None or not sys.stdout.isatty()) as progress,
     ):
         score = partial(_score, loaded, kept, reasons, parquet)
-        scored = blocks(parts.map(score, step="Scoring", progress=progress))
+        scored = chunks(parts.map(score, step="Scoring", progress=progress))
         if output is None:
             return _print(scored)
         (write_parquet if parquet else write_bytes)(scored, output)
@@ -78,17 +71,18 @@ def predict(
 
 
 def _score(
-    model: "Model",
+    model: "rb.Model",
     keep: list[str],
     reasons: int | None,
     parquet: bool,
     frame: "pl.DataFrame",
     position: int,
-) -> _Batch:
+) -> tuple["pl.DataFrame | bytes", int, int]:
+    """One partition's output, and its counts of rows and alerts."""
     import polars as pl
 
-    from rareboost.partitions.files import KEPT
-    from rareboost.partitions.writing import csv_bytes
+    from rareboost.files.table_file import KEPT
+    from rareboost.files.writing import csv_bytes
 
     decided = model.decide(frame, n_jobs=1)
     alert = pl.Series(decided.alert)
@@ -102,23 +96,19 @@ def _score(
     if reasons:
         texts = model.explain(frame, reasons).texts()
         scores |= {name: pl.Series(cells, dtype=pl.String) for name, cells in texts.items()}
-    for name in keep:
-        if name in scores:
-            raise RareBoostError(f"The output has its own column {name!r}. Rename it to keep it.")
-    kept = {name: frame[KEPT + name] for name in keep}
-    result = pl.DataFrame(kept | scores)
-    block = result if parquet else csv_bytes(result, header=position == 0)
-    return _Batch(block, result.height, int(decided.alert.sum()))
+    if taken := [name for name in keep if name in scores]:
+        raise RareBoostError(f"The output has its own column {taken[0]!r}. Rename it to keep it.")
+    result = pl.DataFrame({name: frame[KEPT + name] for name in keep} | scores)
+    chunk = result if parquet else csv_bytes(result, header=position == 0)
+    return chunk, result.height, int(decided.alert.sum())
 
 
-def _print(blocks: Iterable[bytes]) -> None:
-    from rareboost.runtime.text import printable
-
+def _print(chunks: Iterable[bytes]) -> None:
     try:
-        for block in blocks:
+        for chunk in chunks:
             if sys.stdout.isatty():
-                block = "\n".join(map(printable, block.decode().split("\n"))).encode()
-            sys.stdout.buffer.write(block)
+                chunk = "\n".join(map(printable, chunk.decode().split("\n"))).encode()
+            sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,11 +1,14 @@
+"""`rareboost sql`: export a model as a SQL query."""
+
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from rareboost.cli.options import ModelFile, option
-from rareboost.cli.reading import Reading
+import rareboost as rb
+from rareboost.cli.options import ModelFile, Text, option
+from rareboost.cli.reading import ReadFlags
 from rareboost.errors import RareBoostError
 from rareboost.runtime.text import counted, printable
 from rareboost.sql.dialects import DIALECTS
@@ -14,7 +17,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from rareboost.sql.verify import Agreement
-    from rareboost.trained_model import Model
 
 _DIALECTS = f"One of {', '.join(DIALECTS)}."
 _ROWS_AT_ONCE = 100_000
@@ -28,20 +30,18 @@ def sql(
     reasons: Annotated[int, option("N", "Add each row's N largest reasons.")] = 0,
     prefix: Annotated[str, option("TEXT", "Start the name of each added column with this.")] = "",
     verify: Annotated[
-        str | None,
+        Text,
         option("DATA", "Run the query on these rows and made-up ones; exit 1 if Python differs."),
     ] = None,
     server: Annotated[
-        str | None, option("DSN", "The connection string of the PostgreSQL server for --verify.")
+        Text, option("DSN", "The connection string of the PostgreSQL server for --verify.")
     ] = None,
-    reading: Reading,
+    reading: ReadFlags,
 ) -> None:
     """Print a SELECT that adds margin, probability and alert to a table."""
-    from rareboost.trained_model import load
-
-    if verify is None and (server is not None or reading != Reading()):
+    if verify is None and (server is not None or reading != ReadFlags()):
         raise RareBoostError("--server and the options for reading a file need --verify DATA.")
-    loaded = load(model)
+    loaded = rb.load(model)
     query = loaded.to_sql(table, dialect, reasons=reasons, prefix=prefix)
     if verify is not None:
         from rareboost.sql import verify as proof
@@ -54,32 +54,30 @@ def sql(
 
 
 def _frames(
-    reading: Reading, data: str, model: "Model", added: list[str]
+    reading: ReadFlags, data: str, model: "rb.Model", added: list[str]
 ) -> Iterator["pl.DataFrame"]:
     from rareboost.runtime.progress import progress_bar
     from rareboost.sql.query import check_free
 
-    source = reading.scoring(data, model)
-    check_free(added, source.raw.names)
+    file = reading.for_scoring(data, model)
+    check_free(added, file.raw.names)
     with progress_bar(True) as progress:
         done = 0
-        for part in source.batches():
-            for frame in part.frame.iter_slices(_ROWS_AT_ONCE):
+        for batch in file.batches():
+            for frame in batch.iter_slices(_ROWS_AT_ONCE):
                 yield frame
                 done += frame.height
-                progress("Verifying", done, source.rows)
+                progress("Verifying", done, file.raw.rows)
 
 
-def _report(dialect: str, given: "Agreement", made_up: "Agreement") -> bool:
-    for tally, kind in ((given, "row"), (made_up, "made-up row")):
-        columns = ", ".join(f"{name} {n:,}" for name, n in tally.by_column.items() if n)
-        mismatches = f"{tally.differing:,} mismatch{'' if tally.differing == 1 else 'es'}"
-        line = f"{dialect} and Python: {mismatches} in {counted(tally.rows, kind)}"
-        print(
-            f"{line} ({columns}). {printable(tally.example)}" if columns else f"{line}.",
-            file=sys.stderr,
-        )
-    return not (given.differing or made_up.differing)
+def _report(dialect: str, real: "Agreement", synthetic: "Agreement") -> bool:
+    for result, kind in ((real, "row"), (synthetic, "made-up row")):
+        columns = ", ".join(f"{name} {n:,}" for name, n in result.by_column.items() if n)
+        mismatches = f"{result.differing:,} mismatch{'' if result.differing == 1 else 'es'}"
+        line = f"{dialect} and Python: {mismatches} in {counted(result.rows, kind)}"
+        line += f" ({columns}). {printable(result.example)}" if columns else "."
+        print(line, file=sys.stderr)
+    return not (real.differing or synthetic.differing)
 
 
 def _print(query: str) -> None:

@@ -22,13 +22,13 @@ _WORDS = 100
 
 def _peaks(rng: np.random.Generator, size: int, width: float, offset: float) -> Floats:
     """Draws from four triangular peaks whose bases add up to `width` percent of [0, 1]."""
-    return _within(rng, rng.integers(0, 4, size), 4, width, offset)
+    return _draw(rng, rng.integers(0, 4, size), 4, width, offset)
 
 
-def _within(rng: np.random.Generator, peak: Rows, of: int, width: float, offset: float) -> Floats:
-    """A draw from each of the given peaks, which are numbered from 0 among `of` in all."""
-    half = width / 100 / of / 2
-    return (peak + offset) / of + rng.triangular(-half, 0, half, len(peak))
+def _draw(rng: np.random.Generator, peak: Rows, n: int, width: float, offset: float) -> Floats:
+    """A draw from each of the given peaks, which are numbered from 0 among `n`."""
+    half = width / 100 / n / 2
+    return (peak + offset) / n + rng.triangular(-half, 0, half, len(peak))
 
 
 def make_uncorrelated(
@@ -77,14 +77,14 @@ def make_correlated(
     rng, n = np.random.default_rng(random_state), n_rare + n_common
     numbers, words = rng.random((4, n)), rng.integers(0, _WORDS, (4, n))
     target = rng.permutation(np.arange(n) < n_rare)
-    for side, (members, offset, signatures) in enumerate(((target, 0.25, 2), (~target, 0.75, 4))):
+    for label, (members, offset, signatures) in enumerate(((target, 0.25, 2), (~target, 0.75, 4))):
         rows = rng.permutation(np.flatnonzero(members))
-        paired, single, worded = (rows[k::3] for k in range(3))
-        peak, signature = rng.integers(0, 2, len(paired)), rng.integers(0, signatures, len(worded))
+        paired, single, marked = (rows[k::3] for k in range(3))
+        peak, signature = rng.integers(0, 2, len(paired)), rng.integers(0, signatures, len(marked))
         for j in range(2):
-            numbers[j, paired] = _within(rng, peak, 2, _CORRELATED_WIDTH, offset)
-            words[2 * side + j, worded] = 2 * signature + rng.integers(0, 2, len(worded))
-        numbers[2 + side, single] = _peaks(rng, len(single), _CORRELATED_WIDTH, 0.5)
+            numbers[j, paired] = _draw(rng, peak, 2, _CORRELATED_WIDTH, offset)
+            words[2 * label + j, marked] = 2 * signature + rng.integers(0, 2, len(marked))
+        numbers[2 + label, single] = _peaks(rng, len(single), _CORRELATED_WIDTH, 0.5)
     vocabulary = np.array([f"w{k:02}" for k in range(_WORDS)])
     columns = {f"a{j}": values for j, values in enumerate([*numbers, *vocabulary[words]], 1)}
     return pl.DataFrame(columns | {"target": target.astype(np.int64)})

@@ -1,4 +1,4 @@
-"""Dates as people type them: 2024-01-31, 31/01/2024, 1/31/24 5:16 PM, 31 Jan 2024 and the like."""
+"""Parse dates as people type them: 2024-01-31, 31/01/2024, 1/31/24 5:16 PM or 31 Jan 2024."""
 
 import re
 
@@ -24,8 +24,8 @@ _TIME = (
     r"(?::(?<second>[0-9]{2})(?:[.,](?<fraction>[0-9]+))?)?\s*(?<half>[ap]m)?"
     r"\s*(?<zone>z|utc|gmt|(?<east>[-+])(?<hours>[0-9]{2}):?(?<minutes>[0-9]{2})?)?)?"
 )
-PATTERN = rf"(?i)^{_WEEKDAY}(?:{_DAY}){_TIME}$"
-_ROUGHLY = re.compile(r"\d[-/.] ?\d+[-/.] ?\d|(?i:" + "|".join(MONTHS) + r")\D*\d")
+_PATTERN = rf"(?i)^{_WEEKDAY}(?:{_DAY}){_TIME}$"
+_DATE_LIKE = re.compile(r"\d[-/.] ?\d+[-/.] ?\d|(?i:" + "|".join(MONTHS) + r")\D*\d")
 _FULL = "january february march april may june july august september october november december"
 _MONTHS = {
     spelling: str(number)
@@ -38,10 +38,10 @@ _ISO = {10: "%Y-%m-%d", 19: _SECONDS, 23: _SECONDS + ".%3f", 26: _SECONDS + ".%6
 
 def may_be_date(cell: str) -> bool:
     """A quick test that every date passes."""
-    return bool(_ROUGHLY.search(cell[:60]))
+    return bool(_DATE_LIKE.search(cell[:60]))
 
 
-def plain_dates(cells: pl.Series) -> pl.Series | None:
+def iso_dates(cells: pl.Series) -> pl.Series | None:
     """The column as dates, if all are in one ISO form without a zone, which is quick to read."""
     known = cells.drop_nulls()
     first = known[0] if len(known) else ""
@@ -54,8 +54,8 @@ def plain_dates(cells: pl.Series) -> pl.Series | None:
     return values if values.null_count() == cells.null_count() else None
 
 
-def readings(cells: pl.Series) -> pl.DataFrame:
-    """Each cell's instant under each order, null if it has none, and as `unit` if it has a zone."""
+def parse_dates(cells: pl.Series) -> pl.DataFrame:
+    """Each cell read day first and month first, or null. `unit` says if it has a zone."""
     part = pl.col("parts").struct.field
 
     def first(*names: str) -> pl.Expr:
@@ -65,8 +65,8 @@ def readings(cells: pl.Series) -> pl.DataFrame:
     century = pl.when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19"))
     year = pl.when(year.str.len_bytes() == 2).then(century + year).otherwise(year)
     hour = part("hour").cast(pl.Int32).fill_null(0)
-    on_dial = hour % 12 + 12 * (part("half") == "pm").cast(pl.Int32)
-    hour = pl.when(part("half").is_null()).then(hour).when(hour <= 12).then(on_dial)
+    from_12_hour = hour % 12 + 12 * (part("half") == "pm").cast(pl.Int32)
+    hour = pl.when(part("half").is_null()).then(hour).when(hour <= 12).then(from_12_hour)
     east = 60 * part("hours").cast(pl.Int32) + part("minutes").cast(pl.Int32).fill_null(0)
     east = pl.when(part("east") == "-").then(-east).otherwise(east).fill_null(0)
 
@@ -84,7 +84,7 @@ def readings(cells: pl.Series) -> pl.DataFrame:
         clock = (text + "." + fraction).str.to_datetime(form, time_unit="us", strict=False)
         return clock - pl.duration(minutes=east)
 
-    parts = cells.str.to_lowercase().str.extract_groups(PATTERN).to_frame("parts")
+    parts = cells.str.to_lowercase().str.extract_groups(_PATTERN).to_frame("parts")
     zoned = pl.when(part("zone").is_null()).then(pl.lit("")).otherwise(pl.lit("zone"))
     return parts.select(
         instant("a", "b").alias("day first"),

@@ -1,1 +1,1 @@
-"""A table too large for memory: map over its parts and merge, here or on Dask."""
+"""Process a table too large for memory one partition at a time, locally or on Dask."""

@@ -1,4 +1,4 @@
-"""The Dask back end. Each part is a stateless task, so Dask reruns those of a lost worker."""
+"""Run jobs on Dask. They are stateless, so Dask can rerun those of a lost worker."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ _SECONDS_FOR_A_WORKER = 60
 
 
 @contextmanager
-def connected(address: str) -> Iterator[Backend]:
+def connect(address: str) -> Iterator[Backend]:
     """The cluster whose scheduler is at this address."""
     try:
         from distributed import Client
@@ -37,13 +37,9 @@ def on_dask(jobs: Iterable[Job]) -> Iterator[Any]:
     try:
         from distributed import get_client
 
-        client = get_client()
+        return on_cluster(get_client(), jobs)
     except (ImportError, ValueError):
-        client = None
-    if client is not None:
-        yield from on_cluster(client, jobs)
-    else:
-        yield from (dask.delayed(function)(argument).compute() for function, argument in jobs)
+        return (dask.delayed(function)(argument).compute() for function, argument in jobs)
 
 
 def on_cluster(client: Any, jobs: Iterable[Job]) -> Iterator[Any]:

@@ -1,4 +1,4 @@
-"""An open file as parts. Parquet is read in ranges, anywhere; other formats as one stream, here."""
+"""Partition a table file: Parquet into ranges of rows, and other formats as one local stream."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -8,67 +8,56 @@ from pathlib import Path
 
 import polars as pl
 
-from rareboost.files import source as sources
-from rareboost.files.source import Source
-from rareboost.partitions.budget import rows_in_part
-from rareboost.partitions.frames import in_parts
+from rareboost.files.raw_table import select
+from rareboost.files.table_file import KEPT, TableFile
+from rareboost.partitions.budget import partition_rows
+from rareboost.partitions.frames import repartition
 from rareboost.partitions.parquet import RowRange, read_rows, row_ranges
-from rareboost.partitions.parts import Backend, Columns, Part, Parts, select
+from rareboost.partitions.parts import Backend, Columns, Partition, Parts
 
-# Starts the name of a column as it was written, beside the same column as it is read.
-KEPT = "\0kept "
 _BUDGET_PER_BYTE = 8  # a smaller file is read at once, so that all its rows decide each type
 
 
-def file_parts(source: Source, memory: int, backend: Backend) -> Parts:
-    files = source.parquet_files or [Path(source.name)]
-    known = partial(Parts, backend=backend, identity=_identity(source, files), table=source.table)
-    if source.parquet_files:
-        read = partial(_typed_rows, _light(source))
-        size = rows_in_part(memory, len(source.columns))
-        ranges = [Part(name, read, rows) for name, rows in row_ranges(files, size)]
-        if source.typing.kinds:  # what text settles here, such as a date's notation, must be kept
-            read(ranges[0].source, source.names)
-        names = (*source.names, *(KEPT + name for name in source.keep))
-        return known(names, lambda _: ranges, count=len(ranges), rows=source.rows)
-    if source.size * _BUDGET_PER_BYTE <= memory and not source.raw.typed:
-        frame = _joined(source.read())
-        slices = list(in_parts([frame], rows_in_part(memory, frame.width), source.name))
-        return known(tuple(frame.columns), lambda _: slices, count=len(slices), rows=frame.height)
-    names = tuple(_joined(next(source.batches())).columns)
+def partition_file(file: TableFile, memory: int, backend: Backend) -> Parts:
+    parquet = () if file.aliases else file.raw.parquet_files
+    identity = _identity(file, parquet or [Path(file.name)])
+    parts = partial(Parts, backend=backend, identity=identity, table=file.table)
+    if parquet:
+        # This is sent with every task, so it must not list every path.
+        raw = replace(file.raw, batches=lambda _: iter(()), parquet_files=())
+        read = partial(_read_range, replace(file, raw=raw, typer=replace(file.typer, raw=raw)))
+        size = partition_rows(memory, len(file.columns))
+        ranges = [Partition(name, read, rows) for name, rows in row_ranges(parquet, size)]
+        if file.typer.kinds:  # infer notations here, since a worker's findings are lost
+            read(ranges[0].source, file.names)
+        names = (*file.names, *(KEPT + name for name in file.keep))
+        return parts(names, lambda _: ranges, count=len(ranges), rows=file.raw.rows)
+    if file.size * _BUDGET_PER_BYTE <= memory and not file.raw.typed:
+        frame = file.read()
+        slices = list(repartition([frame], partition_rows(memory, frame.width), file.name))
+        return parts(tuple(frame.columns), lambda _: slices, count=len(slices), rows=len(frame))
+    names = tuple(next(file.batches()).columns)
 
-    def stream(columns: Columns) -> Iterator[Part]:
-        batches = map(_joined, source.batches(_in_file(columns)))
-        return in_parts(batches, rows_in_part(memory, len(names)), source.name)
+    def stream(columns: Columns) -> Iterator[Partition]:
+        size = partition_rows(memory, len(names))
+        return repartition(file.batches(_in_file(columns)), size, file.name)
 
-    return known(names, stream, rows=source.rows)
-
-
-def _light(source: Source) -> Source:
-    """Enough to type rows. It travels with every task, so it must not list every file."""
-    raw = replace(source.raw, blocks=lambda _: iter(()), parquet_files=())
-    return replace(source, raw=raw, typing=replace(source.typing, raw=raw))
+    return parts(names, stream, rows=file.raw.rows)
 
 
-def _in_file(columns: Sequence[str]) -> list[str]:
+def _in_file(columns: Columns) -> list[str]:
     return list(dict.fromkeys(name.removeprefix(KEPT) for name in columns))
 
 
-def _joined(part: sources.Part) -> pl.DataFrame:
-    kept = [column.alias(KEPT + column.name) for column in part.kept]
-    return pl.DataFrame([*part.frame, *kept]) if kept else part.frame
+def _read_range(file: TableFile, rows: RowRange, columns: Columns) -> pl.DataFrame:
+    return select(file.typed(read_rows(rows, _in_file(columns))), columns)
 
 
-def _typed_rows(source: Source, rows: RowRange, columns: Columns) -> pl.DataFrame:
-    raw = read_rows(rows, _in_file(columns))
-    return select(_joined(source.typed(raw)), columns)
-
-
-def _identity(source: Source, files: Sequence[Path]) -> str | None:
+def _identity(file: TableFile, paths: Sequence[Path]) -> str | None:
     """None for standard input and the like, which may be different each time."""
-    if not all(file.is_file() for file in files):
+    if not all(path.is_file() for path in paths):
         return None
-    marks = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    typing = source.typing
-    told = (source.rows, source.raw.delimiter, typing.kinds, typing.codes, typing.stated)
-    return hashlib.sha256(repr((marks, told)).encode()).hexdigest()
+    stats = [(str(path.resolve()), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
+    raw, typer = file.raw, file.typer
+    options = (raw.rows, raw.delimiter, typer.kinds, typer.codes, typer.stated)
+    return hashlib.sha256(repr((stats, options)).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""Frames as parts: Polars and pandas in memory, a Polars LazyFrame, and a Dask DataFrame."""
+"""Partition a pandas, Polars or Dask frame, lazy or in memory."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,17 +9,10 @@ import numpy as np
 import polars as pl
 
 from rareboost.errors import RareBoostError
-from rareboost.partitions.budget import read_memory, rows_in_part
+from rareboost.files.raw_table import select, select_lazily
+from rareboost.partitions.budget import partition_rows, read_memory
 from rareboost.partitions.cluster import on_dask
-from rareboost.partitions.parts import (
-    Columns,
-    Part,
-    Parts,
-    on_threads,
-    select,
-    select_lazily,
-    stack,
-)
+from rareboost.partitions.parts import Columns, Partition, Parts, on_threads, stack
 from rareboost.table.table import as_table
 from rareboost.table.values import Categories, Dates, as_values, is_from
 
@@ -32,43 +25,45 @@ def as_parts(data: Any, memory: str | int | None = None, threads: int = 1) -> Pa
         return _dask_parts(data)
     local = partial(on_threads, threads)
     if isinstance(data, pl.LazyFrame):
-        with _failing_plainly():
+        with _polars_errors():
             names = tuple(data.collect_schema())
-        size = rows_in_part(read_memory(memory), len(names))
-        return Parts(names, lambda columns: in_parts(_batches(data, columns, size), size), local)
+        size = partition_rows(read_memory(memory), len(names))
+        return Parts(names, lambda columns: repartition(_batches(data, columns, size), size), local)
     frame = as_polars(data)
-    parts = list(in_parts([frame], rows_in_part(read_memory(memory), frame.width)))
+    parts = list(repartition([frame], partition_rows(read_memory(memory), frame.width)))
     return Parts(tuple(frame.columns), lambda _: parts, local, len(parts), frame.height)
 
 
-def in_parts(frames: Iterable[pl.DataFrame], size: int, name: str = "the table") -> Iterator[Part]:
-    """A stream cut into parts of one size, so that a model never depends on how it arrived."""
-    held: list[pl.DataFrame] = []
+def repartition(
+    frames: Iterable[pl.DataFrame], size: int, name: str = "the table"
+) -> Iterator[Partition]:
+    """Cut a stream into partitions of one size, so that no model depends on its batches."""
+    buffer: list[pl.DataFrame] = []
     start = 0
 
-    def part(frame: pl.DataFrame) -> Part:
-        return Part(f"{name}, counting from its row {start + 1:,}", select, frame)
+    def part(frame: pl.DataFrame) -> Partition:
+        return Partition(f"{name}, counting from its row {start + 1:,}", select, frame)
 
     for frame in frames:
-        held.append(frame)
-        if sum(map(len, held)) > size:
-            rest = stack(held)
+        buffer.append(frame)
+        if sum(map(len, buffer)) > size:
+            rest = stack(buffer)
             while rest.height > size:
                 yield part(rest.head(size))
                 rest, start = rest.slice(size), start + size
-            held = [rest]
-    yield part(stack(held)) if start else Part(None, select, stack(held))
+            buffer = [rest]
+    yield part(stack(buffer)) if start else Partition(None, select, stack(buffer))
 
 
 def _batches(lazy: pl.LazyFrame, columns: Columns, size: int) -> Iterator[pl.DataFrame]:
     lazy = select_lazily(lazy, columns)
     yield pl.DataFrame(schema=lazy.collect_schema())
-    with _failing_plainly():
+    with _polars_errors():
         yield from lazy.collect_batches(chunk_size=size)
 
 
 @contextmanager
-def _failing_plainly() -> Iterator[None]:
+def _polars_errors() -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, OSError) as error:
@@ -78,12 +73,12 @@ def _failing_plainly() -> Iterator[None]:
 def _dask_parts(frame: Any) -> Parts:
     by_name = {str(name): name for name in frame.columns}
 
-    def parts(columns: Columns) -> Iterator[Part]:
+    def parts(columns: Columns) -> Iterator[Partition]:
         chosen = frame[[by_name[name] for name in columns]]
         # Dask's optimiser may merge partitions, and does so differently for different columns.
         for position in range(frame.npartitions):
             (partition,) = chosen.partitions[position].to_delayed()
-            yield Part(f"partition {position}", _from_pandas, partition)
+            yield Partition(f"partition {position}", _from_pandas, partition)
 
     return Parts(tuple(by_name), parts, on_dask, frame.npartitions)
 

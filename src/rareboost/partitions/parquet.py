@@ -1,4 +1,4 @@
-"""Parquet files as parts: ranges of rows that any process can read for itself."""
+"""Partition Parquet files into ranges of rows that any process can read."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from rareboost.errors import RareBoostError, listing
-from rareboost.partitions.parts import check_types, select_lazily
+from rareboost.files.raw_table import select_lazily
+from rareboost.partitions.parts import check_types
 
 
 class RowRange(NamedTuple):
@@ -18,26 +19,26 @@ class RowRange(NamedTuple):
 
 
 def row_ranges(files: Sequence[Path], size: int) -> Iterator[tuple[str, RowRange]]:
-    """Each range, after its name for errors. Only the footers are read here."""
+    """Each range, with its name for errors. Only the footers are read here."""
     names, types = set[str](), dict[str, Any]()
     for file in files:
-        with _naming(file):
+        with _read_errors(file):
             scan = _scan(file)
-            own, height = scan.collect_schema(), scan.select(pl.len()).collect().item()
-        names = names or set(own)
-        if odd := sorted(names ^ set(own)):
+            schema, height = scan.collect_schema(), scan.select(pl.len()).collect().item()
+        names = names or set(schema)
+        if differing := sorted(names ^ set(schema)):
             raise RareBoostError(
-                f"{file} and {files[0]} differ in the column {listing(odd)}. "
+                f"{file} and {files[0]} differ in the column {listing(differing)}. "
                 "Give every file the same columns."
             )
-        check_types(str(file), dict(own) if height else {}, types)
+        check_types(str(file), dict(schema) if height else {}, types)
         for start in range(0, max(height, 1), size):
             name = f"{file}, counting from its row {start + 1:,}" if start else str(file)
             yield name, RowRange(str(file.resolve()), start, size)
 
 
 def read_rows(rows: RowRange, columns: Sequence[str]) -> pl.DataFrame:
-    with _naming(rows.file):
+    with _read_errors(rows.file):
         return select_lazily(_scan(rows.file), columns).slice(rows.start, rows.size).collect()
 
 
@@ -46,7 +47,7 @@ def _scan(file: Path | str) -> pl.LazyFrame:
 
 
 @contextmanager
-def _naming(file: Path | str) -> Iterator[None]:
+def _read_errors(file: Path | str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:

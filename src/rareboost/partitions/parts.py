@@ -1,4 +1,4 @@
-"""A table as a sequence of parts, and the one operation on it: map a function over them."""
+"""A table as a sequence of partitions, and mapping a function over them."""
 
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -15,15 +15,15 @@ from rareboost.table.table import Table, as_table
 
 Result = TypeVar("Result")
 Columns = Sequence[str]
-_MOST_AT_ONCE = 8  # parts in memory, however many threads there are
+_MAX_THREADS = 8  # each holds a partition in memory
 
 
-class Part(NamedTuple):
+class Partition(NamedTuple):
     """Some consecutive rows: `read(source, columns)` gives them, as often as it is called."""
 
-    name: str | None  # for errors; None where the part is the whole table
+    name: str | None  # for errors; None where the partition is the whole table
     read: Callable[[Any, Columns], pl.DataFrame]
-    source: Any  # on Dask it may be a delayed value, which is computed where the part is read
+    source: Any  # on Dask it may be a delayed value, which the worker computes
 
 
 Job = tuple[Callable[[Any], Any], Any]  # a function and its argument
@@ -31,7 +31,7 @@ Backend = Callable[[Iterable[Job]], Iterator[Any]]  # gives the results in order
 
 
 def on_threads(threads: int, jobs: Iterable[Job]) -> Iterator[Any]:
-    threads = min(threads, _MOST_AT_ONCE)
+    threads = min(threads, _MAX_THREADS)
     if threads == 1:
         yield from (function(argument) for function, argument in jobs)
         return
@@ -43,26 +43,26 @@ def on_threads(threads: int, jobs: Iterable[Job]) -> Iterator[Any]:
 
 
 def in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
-    """The futures' results. Only `ahead` of them exist at once, which keeps memory flat."""
-    waiting: deque[Any] = deque()
+    """The futures' results. Only `ahead` of them exist at once, which bounds memory."""
+    pending: deque[Any] = deque()
     for future in futures:
-        waiting.append(future)
-        if len(waiting) >= ahead:
-            yield waiting.popleft().result()
-    while waiting:
-        yield waiting.popleft().result()
+        pending.append(future)
+        if len(pending) >= ahead:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
 
 
 @dataclass(frozen=True)
 class Parts:
-    """There is always at least one part, though it may have no rows."""
+    """There is always at least one partition, though it may have no rows."""
 
     names: tuple[str, ...]
-    parts: Callable[[Columns], Iterable[Part]]  # told which columns will be asked for
+    parts: Callable[[Columns], Iterable[Partition]]  # told which columns will be asked for
     backend: Backend
     count: int | None = None  # unknown for a stream
     rows: int | None = None  # if known without reading
-    identity: str | None = None  # changes whenever the rows do; only files have one
+    identity: str | None = None  # a hash that changes with the rows; only files have one
     table: Callable[[pl.DataFrame], Table] = as_table  # adds what the reader knows of the columns
 
     def map(
@@ -74,10 +74,10 @@ class Parts:
         step: str = "Reading",
         progress: Progress = no_progress,
     ) -> Iterator[Result]:
-        """`function(frame, position)` for each part, or those at the positions `only`, in order.
+        """`function(frame, position)` for each partition, or those at `only`, in order.
 
         The function must keep no state: Dask may call it twice, or in another process. Columns
-        that the table lacks are left for the function to miss.
+        that the table lacks are left out.
         """
         wanted = [name for name in self.names if columns is None or name in columns]
         wanted = wanted or list(self.names[:1])  # a frame of no columns would have no rows
@@ -94,37 +94,21 @@ class Parts:
             yield result
 
     def collect(self, columns: Columns | None = None) -> pl.DataFrame:
-        return stack(list(self.map(_itself, columns)))
-
-
-def select(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
-    """By name alone: `DataFrame.select` would take some names for patterns."""
-    if frame.columns == list(columns):
-        return frame
-    return pl.DataFrame([frame.get_column(name) for name in columns])
-
-
-def select_lazily(lazy: pl.LazyFrame, columns: Columns) -> pl.LazyFrame:
-    position = {name: i for i, name in enumerate(lazy.collect_schema())}
-    return lazy.select(pl.nth([position[name] for name in columns]))
+        return stack(list(self.map(lambda frame, _: frame, columns)))
 
 
 def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """One under another. Types may differ as far as `check_types` allows."""
+    """Concatenate rows. Types may differ as far as `check_types` allows."""
     filled = [frame for frame in frames if frame.height] or frames[:1]
     if any(frame.schema != filled[0].schema for frame in filled):
-        filled = [pl.DataFrame([_loosened(column) for column in frame]) for frame in filled]
+        filled = [pl.DataFrame([_relaxed(column) for column in frame]) for frame in filled]
     return pl.concat(filled, how="vertical_relaxed")
 
 
-def _loosened(column: pl.Series) -> pl.Series:
+def _relaxed(column: pl.Series) -> pl.Series:
     if column.null_count() == len(column):
         return pl.Series(column.name, [None]).new_from_index(0, len(column))
     return column.cast(pl.String) if column.dtype in (pl.Enum, pl.Categorical) else column
-
-
-def _itself(frame: pl.DataFrame, position: int) -> pl.DataFrame:
-    return frame
 
 
 def _apply(
@@ -146,7 +130,7 @@ def _apply(
 
 
 def check_types(name: str | None, types: dict[str, Any], seen: dict[str, Any]) -> None:
-    """Numbers may differ in width from part to part, and text in how it is stored."""
+    """Numbers may differ in width between partitions, and text in how it is stored."""
     for column, dtype in types.items():
         if dtype == pl.Null:
             continue

@@ -1,4 +1,4 @@
-"""svmlight and LIBSVM: a label, then index:value for each value that is not zero.
+"""Read svmlight and LIBSVM: a label, then index:value for each value that is not zero.
 
 scikit-learn has a reader, but scoring does not import it, and its errors name no line.
 """
@@ -9,26 +9,27 @@ from array import array
 import numpy as np
 import polars as pl
 
-from rareboost.files import unpack
-from rareboost.files.numbers import narrowed
-from rareboost.files.raw import File, Raw, check_cells, fault, in_memory, shown
+from rareboost.files.checks import check_cells, excerpt, line_error
+from rareboost.files.numbers import downcast
+from rareboost.files.raw_table import InputFile, RawTable, one_batch
+from rareboost.files.text import read_lines
 from rareboost.table.table import Hint
 
 _ROW = re.compile(r"[-+]?[0-9.]++(?:\s++qid:\S++)?((?:\s++[0-9]++:[-+.0-9eE]++)*+)")
 
 
-def is_svmlight(file: File) -> bool:
-    lines = file.opening.split("\n")[:50]
+def is_svmlight(file: InputFile) -> bool:
+    lines = file.head_text.split("\n")[:50]
     rows = [row for line in lines if (row := line.partition("#")[0].strip())]
     matches = [_ROW.fullmatch(row) for row in rows]
     return bool(matches and matches[0]) and any(match and match[1] for match in matches)
 
 
-def read_svmlight(file: File) -> Raw:
+def read_svmlight(file: InputFile) -> RawTable:
     """A feature that a model expects, and that no row mentions, is a column of zeros."""
-    labels, queries, places = array("d"), list[str | None](), list[int]()
+    labels, queries, lines = array("d"), list[str | None](), list[int]()
     rows, indices, values = array("q"), array("q"), array("d")
-    for number, line in unpack.lines(file):
+    for number, line in read_lines(file):
         if not (words := line.partition("#")[0].split()):
             continue
         has_query = len(words) > 1 and words[1].startswith("qid:")
@@ -41,22 +42,22 @@ def read_svmlight(file: File) -> Raw:
                 if not index.isdecimal() or int(index) in seen:
                     raise ValueError
                 seen.add(int(index))
-                rows.append(len(places))
+                rows.append(len(lines))
                 indices.append(int(index))
                 values.append(float(value))
         except (ValueError, OverflowError):
-            problem = f"cannot read {shown(word)}. Write one label, then each index:value once."
-            raise fault(file.name, number, problem) from None
-        places.append(number)
+            problem = f"cannot read {excerpt(word)}. Write one label, then each index:value once."
+            raise line_error(file.name, number, problem) from None
+        lines.append(number)
     wanted = [int(n[1:]) for n in file.expected if re.fullmatch("f[0-9]{1,6}", n)]
     low = min(1, min(indices, default=1), *wanted)
     high = max(0, max(indices, default=0), *wanted)
-    check_cells(file.name, len(places), high - low + 1)
-    dense = np.zeros((high - low + 1, len(places)))
+    check_cells(file.name, len(lines), high - low + 1)
+    dense = np.zeros((high - low + 1, len(lines)))
     dense[np.asarray(indices) - low, np.asarray(rows)] = values
     columns = [pl.Series(f"f{low + j}", column) for j, column in enumerate(dense)]
     columns += [pl.Series("qid", queries, pl.String)] * any(queries)
-    frame = pl.DataFrame([narrowed(pl.Series("label", np.asarray(labels))), *columns])
+    frame = pl.DataFrame([downcast(pl.Series("label", np.asarray(labels))), *columns])
     hints = {"qid": Hint("text")} if any(queries) else {}
-    blocks = in_memory(frame, places)
-    return Raw(tuple(frame.columns), blocks, target="label", hints=hints, typed=True)
+    batches = one_batch(frame, lines)
+    return RawTable(tuple(frame.columns), batches, target="label", hints=hints, typed=True)

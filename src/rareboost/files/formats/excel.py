@@ -1,4 +1,4 @@
-"""A sheet of a workbook. Its cells are taken as text, and typed as a CSV file's are."""
+"""Read an Excel sheet. Its cells are taken as text, and typed as a CSV file's are."""
 
 import posixpath
 import re
@@ -12,18 +12,10 @@ from xml.etree import ElementTree
 import polars as pl
 
 from rareboost.errors import RareBoostError, listing, suggestion, warn
-from rareboost.files.layout import SAMPLE_ROWS, find_layout, is_footer
-from rareboost.files.raw import (
-    Block,
-    File,
-    Raw,
-    Request,
-    check_cells,
-    gist,
-    note_empty_rows,
-    pick,
-)
-from rareboost.files.unpack import DAMAGE
+from rareboost.files.checks import check_cells, first_line, warn_empty_rows
+from rareboost.files.formats.layout import SAMPLE_ROWS, find_layout, is_footer
+from rareboost.files.raw_table import BatchRequest, InputFile, RawBatch, RawTable, select
+from rareboost.files.unpack import ARCHIVE_ERRORS
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
@@ -32,12 +24,12 @@ _REFERENCE = re.compile(rb""" r=["']([A-Za-z]{1,7})([0-9]{1,12})["']""")
 _PERCENT_FORMATS = {"9", "10"}  # built in, as 0% and 0.00%
 
 
-def is_workbook(file: File) -> bool:
-    return file.start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+def is_workbook(file: InputFile) -> bool:
+    return file.head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
 
 
-def _matches(archive: zipfile.ZipFile, member: str, pattern: re.Pattern[bytes]) -> Iterator[Any]:
-    """What the pattern finds in each stretch of a sheet, which may be too large to hold."""
+def _find_all(archive: zipfile.ZipFile, member: str, pattern: re.Pattern[bytes]) -> Iterator[Any]:
+    """The matches in each chunk of a sheet's XML, which may be too large for memory."""
     with archive.open(member) as content:
         tail = b""
         while chunk := content.read(1 << 22):
@@ -54,9 +46,9 @@ def _check_extent(path: Path, name: str) -> None:
     with zipfile.ZipFile(path) as archive:
         for member in (m for m in archive.namelist() if "sheets/" in m):
             rows = width = 0
-            for found in _matches(archive, member, _REFERENCE):
-                width = max(width, 0, *map(_column_number, {column for column, _ in found}))
-                rows = max(rows, 0, *map(int, {row for _, row in found}))
+            for matches in _find_all(archive, member, _REFERENCE):
+                width = max(width, 0, *map(_column_number, {column for column, _ in matches}))
+                rows = max(rows, 0, *map(int, {row for _, row in matches}))
                 check_cells(name, rows, width)
 
 
@@ -65,13 +57,13 @@ def _percent_columns(path: Path, sheet: str) -> set[int]:
     with suppress(KeyError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
 
         def elements(member: str, where: str) -> list[dict[str, str]]:
-            found = ElementTree.fromstring(archive.read(f"xl/{member}")).iterfind(where)
-            return [{key.split("}")[-1]: value for key, value in e.items()} for e in found]
+            matches = ElementTree.fromstring(archive.read(f"xl/{member}")).iterfind(where)
+            return [{key.split("}")[-1]: value for key, value in e.items()} for e in matches]
 
         formats = _PERCENT_FORMATS | {
-            form["numFmtId"]
-            for form in elements("styles.xml", "{*}numFmts/*")
-            if "%" in re.sub(r'"[^"]*"|\\.', "", form["formatCode"])  # a quoted % scales nothing
+            style["numFmtId"]
+            for style in elements("styles.xml", "{*}numFmts/*")
+            if "%" in re.sub(r'"[^"]*"|\\.', "", style["formatCode"])  # a quoted % scales nothing
         }
         styles = elements("styles.xml", "{*}cellXfs/*")
         if wanted := [str(i) for i, xf in enumerate(styles) if xf.get("numFmtId") in formats]:
@@ -79,8 +71,8 @@ def _percent_columns(path: Path, sheet: str) -> set[int]:
             parts = {e["Id"]: e["Target"] for e in elements("_rels/workbook.xml.rels", "*")}
             member = posixpath.join("/xl", parts[links[sheet]]).lstrip("/")
             cell = rf'c (?=[^>]{{0,99}}\bs="(?:{"|".join(wanted)})")[^>]{{0,99}}\br="([A-Z]{{1,3}})'
-            found = _matches(archive, member, re.compile(cell.encode()))
-            return {_column_number(letters) for some in found for letters in set(some)}
+            matches = _find_all(archive, member, re.compile(cell.encode()))
+            return {_column_number(letters) for chunk in matches for letters in set(chunk)}
     return set()
 
 
@@ -127,7 +119,7 @@ def _rows(cells: pl.DataFrame) -> list[list[str]]:
     return [[cell or "" for cell in row] for row in cells.head(SAMPLE_ROWS).rows()]
 
 
-def read_workbook(file: File) -> Raw:
+def read_workbook(file: InputFile) -> RawTable:
     import fastexcel
 
     path, name = file.path, file.name
@@ -138,10 +130,10 @@ def read_workbook(file: File) -> Raw:
         sheet = _choose_sheet(book, name, file.options.sheet)
         cells, numbers = _cells(book, sheet)
         percent = _percent_columns(path, sheet)
-    except (fastexcel.FastExcelError, ElementTree.ParseError, *DAMAGE) as error:
+    except (fastexcel.FastExcelError, ElementTree.ParseError, *ARCHIVE_ERRORS) as error:
         raise RareBoostError(
-            f"{name} cannot be read as a workbook ({gist(error)}). It is truncated, damaged or "
-            "protected by a password. Save it again as xlsx or CSV."
+            f"{name} cannot be read as a workbook ({first_line(error)}). It is truncated, damaged "
+            "or protected by a password. Save it again as xlsx or CSV."
         ) from None
     layout = find_layout(_rows(cells), file)
     body = cells.slice(layout.start)
@@ -153,18 +145,12 @@ def read_workbook(file: File) -> Raw:
         if is_footer(_rows(body[last])[0], above, name):
             body, empty = body.head(last), empty.head(last)
     body.columns = list(layout.names)
-    places = pl.int_range(layout.start + 1, layout.start + 1 + body.height, eager=True)
+    lines = pl.int_range(layout.start + 1, layout.start + 1 + body.height, eager=True)
 
-    def blocks(request: Request) -> Iterator[Block]:
+    def batches(request: BatchRequest) -> Iterator[RawBatch]:
         wanted = ~empty | request.keep_empty
-        yield Block(pick(body, request.columns).filter(wanted), places.filter(wanted).to_list())
-        note_empty_rows(name, places.filter(empty).to_list(), "row", request.keep_empty)
+        yield RawBatch(select(body, request.columns).filter(wanted), lines.filter(wanted).to_list())
+        warn_empty_rows(name, lines.filter(empty).to_list(), "row", request.keep_empty)
 
-    return Raw(
-        layout.names,
-        blocks,
-        "row",
-        positional=layout.positional,
-        blank=layout.blank,
-        percent=frozenset(n for n, j in zip(layout.names, numbers, strict=True) if j in percent),
-    )
+    percent_names = (n for n, j in zip(layout.names, numbers, strict=True) if j in percent)
+    return layout.table(batches, unit="row", percent=frozenset(percent_names))

@@ -1,6 +1,6 @@
 """Open delimited text: find its delimiter, its header, and where its rows start and end."""
 
-import codecs
+import json
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -10,30 +10,31 @@ from itertools import islice
 import polars as pl
 
 from rareboost.errors import RareBoostError
-from rareboost.files import unpack
-from rareboost.files.blocks import Dtypes, Reader, records
-from rareboost.files.layout import SAMPLE_ROWS, Rows, find_layout, is_footer
-from rareboost.files.raw import MAX_COLUMNS, File, Raw, check_width
+from rareboost.files.checks import MAX_COLUMNS, check_width
+from rareboost.files.formats.delimited_rows import DelimitedReader, Dtypes, csv_rows
+from rareboost.files.formats.layout import SAMPLE_ROWS, Rows, find_layout, is_footer
+from rareboost.files.raw_table import InputFile, RawTable
+from rareboost.files.text import decode, rest_of_line
 from rareboost.table.markers import MARKERS
 
 _DELIMITERS = "\t;|, "
-_NAMED = {"tab": "\t", "\\t": "\t", "space": " "}
-_WHOLE = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,17}))?\n)*+")
-_REAL = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)?\n)*+")
-_GROUPED = re.compile(r"(?:(?:-?[0-9]+|-?[1-9][0-9]{0,2}\.[0-9]{3})?\n)*+")
+_ALIASES = {"tab": "\t", "\\t": "\t", "space": " "}
+_INTEGERS = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,17}))?\n)*+")
+_FLOATS = re.compile(r"(?:(?:-?(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?)?\n)*+")
+_THOUSANDS = re.compile(r"(?:(?:-?[0-9]+|-?[1-9][0-9]{0,2}\.[0-9]{3})?\n)*+")
 _SAMPLE_BYTES = 1 << 18
 
 
 def _sample(text: str, delimiter: str, name: str) -> list[tuple[int, list[str]]]:
-    """The first records, up to any fault, which reading the rows will report."""
+    """The first rows, up to any error, which reading the rows will report."""
     rows: list[tuple[int, list[str]]] = []
     with suppress(RareBoostError):
-        rows.extend(islice(records(text, delimiter, name, 1), SAMPLE_ROWS))
+        rows.extend(islice(csv_rows(text, delimiter, name, 1), SAMPLE_ROWS))
     return rows
 
 
 def _guess_delimiter(text: str, name: str) -> str:
-    """The one that gives the most rows one width. A comma may be decimal, so it loses ties."""
+    """The one that gives the most rows the same width. A comma may be decimal, so it loses ties."""
 
     def agreement(delimiter: str) -> float:
         if delimiter not in (text.replace("\t", " ") if delimiter == " " else text):
@@ -53,55 +54,47 @@ def _guess_delimiter(text: str, name: str) -> str:
     return best if scores[best] else ","
 
 
-def _delimiter(text: str, file: File) -> tuple[str, str]:
-    """The delimiter, and the text without Excel's note of it."""
+def _delimiter(text: str, file: InputFile) -> tuple[str, str]:
+    """The delimiter, and the text without Excel's sep= line."""
     if len(top := text[: text.find("\n")]) > MAX_COLUMNS:
         check_width(file.name, max(map(re.sub('"[^"]*"', "", top).count, _DELIMITERS[:-1])) + 1)
-    delimiter = _NAMED.get(file.options.delimiter or "", file.options.delimiter)
-    if stated := re.match(r'"?sep=(.)"?\n', text):
-        delimiter, text = delimiter or stated[1], text[stated.end() - 1 :]
+    delimiter = _ALIASES.get(file.options.delimiter or "", file.options.delimiter)
+    if declared := re.match(r'"?sep=(.)"?\n', text):
+        delimiter, text = delimiter or declared[1], text[declared.end() - 1 :]
     if delimiter is None:  # a file to score may be one column, whose commas are then decimal
-        alone = top.strip() in file.expected and not re.search("[\t|]", text)
-        delimiter = ";" if alone else _guess_delimiter(text, file.name)
+        one_column = top.strip() in file.expected and not re.search("[\t|]", text)
+        delimiter = ";" if one_column else _guess_delimiter(text, file.name)
     if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
         raise RareBoostError(f"The delimiter is {delimiter!r}. Give one character, tab or space.")
     return delimiter, text
 
 
-def read_delimited(file: File) -> Raw:
+def read_delimited(file: InputFile) -> RawTable:
     name = file.name
     with file.path.open("rb") as stream:
         content = stream.read(_SAMPLE_BYTES)
         for _ in range(4):  # a very wide table still needs a few rows
-            content += unpack.rest_of_line(stream, name, 1)
-    delimiter, text = _delimiter(unpack.decode(content, name), file)
+            content += rest_of_line(stream, name, 1)
+    delimiter, text = _delimiter(decode(content, name), file)
     sample = _sample(text, delimiter, name)
     if not any("".join(row).strip() for _, row in sample):
-        list(records(text, delimiter, name, 1))  # raises the fault that cut the sample short
+        list(csv_rows(text, delimiter, name, 1))  # raises the error that cut the sample short
     layout = find_layout([row for _, row in sample], file)
     if layout.start < len(sample):
         line = sample[layout.start][0]
     else:
         line = sample[-1][0] + 1 + "".join(sample[-1][1]).count("\n")
     ends = islice(re.finditer(rb"\r\n|\r|\n|\Z", content), line - 1)
-    start = max((end.end() for end in ends), default=3 * content.startswith(codecs.BOM_UTF8))
+    bom = "".encode(json.detect_encoding(content))  # the codec's byte order mark, if it has one
+    start = max((end.end() for end in ends), default=len(bom))
     body = [row for _, row in sample[layout.start :] if len(row) == len(layout.names)]
     span = range(start, _end_of_rows(file, start, delimiter, len(layout.names)))
     numbers, markers = _plain_columns(layout.names, body, file.options.decimal)
-    # A code for missing is matched against a date's text, so that must then be kept.
-    reader = Reader(
-        file.path, name, delimiter, layout, span, line, numbers, markers, not file.codes
-    )
-    return Raw(
-        layout.names,
-        reader.blocks,
-        delimiter=delimiter,
-        positional=layout.positional,
-        blank=layout.blank,
-    )
+    reader = DelimitedReader(file, delimiter, layout, span, line, numbers, markers)
+    return layout.table(reader.batches, delimiter=delimiter)
 
 
-def _end_of_rows(file: File, start: int, delimiter: str, width: int) -> int:
+def _end_of_rows(file: InputFile, start: int, delimiter: str, width: int) -> int:
     """The offset of any row of totals or closing Markdown fence, or else the file's size."""
     size = file.path.stat().st_size
     with file.path.open("rb") as stream:
@@ -130,9 +123,9 @@ def _plain_columns(
         text = "\n".join(distinct - MARKERS) + "\n"
         if not text.strip():
             continue
-        if _WHOLE.fullmatch(text):
+        if _INTEGERS.fullmatch(text):
             numbers[name] = pl.Int64
-        elif _REAL.fullmatch(text) and decimal != "," and not _GROUPED.fullmatch(text):
+        elif _FLOATS.fullmatch(text) and decimal != "," and not _THOUSANDS.fullmatch(text):
             numbers[name] = pl.Float64
         if name in numbers and distinct & MARKERS:
             markers[name] = min(distinct & MARKERS)

@@ -1,0 +1,53 @@
+"""Read JSON Lines. Values are taken as text, and typed as a CSV file's are."""
+
+import json
+
+from rareboost.files.checks import MAX_CELL, check_cells, check_names, line_error, long_cell_error
+from rareboost.files.raw_table import InputFile, RawTable, one_batch, text_frame
+from rareboost.files.text import read_lines
+
+
+def is_jsonl(file: InputFile) -> bool:
+    return "".join(file.head_text.lstrip()[:200].split()).startswith(('{"', '[{"', "{}"))
+
+
+def _without_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if len(record := dict(pairs)) < len(pairs):
+        raise ValueError("a key is repeated")
+    return record
+
+
+def _cell(value: object) -> str | None:
+    text = value if isinstance(value, str | None) else json.dumps(value)
+    if text and not text.isascii():
+        text.encode()  # refuses half of a surrogate pair
+    return text
+
+
+def read_jsonl(file: InputFile) -> RawTable:
+    name = file.name
+    decoder = json.JSONDecoder(
+        parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=_without_duplicates
+    )
+    names: dict[str, None] = {}
+    records, lines = [], []
+    for number, line in read_lines(file):
+        if not line.strip():
+            continue
+        try:
+            if not isinstance(record := decoder.decode(line), dict):
+                raise ValueError("it is not an object")
+            cells = {_cell(key) or "": _cell(value) for key, value in record.items()}
+        except (ValueError, RecursionError) as error:
+            cause = getattr(error, "msg", error)
+            problem = f"this is not JSON Lines ({cause}). Write one whole object on each line."
+            raise line_error(name, number, problem) from None
+        if len(line) > MAX_CELL and any(len(cell or "") > MAX_CELL for cell in cells.values()):
+            raise long_cell_error(name, number)
+        names.update(dict.fromkeys(cells))
+        records.append(cells)
+        lines.append(number)
+        check_cells(name, len(records), len(names))
+    rows = (list(map(record.get, names)) for record in records)
+    frame = text_frame(check_names(name, list(names)), rows)
+    return RawTable(tuple(names), one_batch(frame, lines))

@@ -1,0 +1,77 @@
+"""Decode a file into lines of text. Libraries detect its encoding."""
+
+import io
+import json
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO
+
+from charset_normalizer import from_bytes
+
+from rareboost.errors import RareBoostError
+from rareboost.files.checks import MAX_LINE, line_error
+from rareboost.files.raw_table import InputFile
+from rareboost.files.unpack import temp_path
+
+# The first character beyond ASCII is the sample, so that a file that goes on in another encoding
+# fails at that line and is not garbled.
+_SAMPLE = re.compile(rb"[\x80-\xff][\x80-\xbf]*|\Z")
+
+
+def decode(content: bytes, name: str, line: int = 1, errors: str = "strict") -> str:
+    """UTF-8 or Windows-1252 as text, with every line end as a line feed."""
+    sample = next(_SAMPLE.finditer(content))[0]
+    # A table is not prose, so no chunk is scored as such, and valid UTF-8 always wins.
+    match = from_bytes(sample, steps=1, chunk_size=0, cp_isolation=["utf_8", "cp1252"]).best()
+    try:
+        text = content.decode(match.encoding if match else "utf_8", errors).removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        problem = "the text is neither UTF-8 nor Windows-1252. Name its encoding with --encoding."
+        raise line_error(name, line + content.count(b"\n", 0, error.start), problem) from None
+    return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
+
+
+def with_line_feeds(file: InputFile, stack: ExitStack) -> Path:
+    """The file if it can be split at line feed bytes, or else a copy that can be."""
+    # `json` holds the standard library's detector of UTF-16 and UTF-32. charset-normalizer
+    # takes some short UTF-8 tables for UTF-16.
+    encoding, result = file.options.encoding, "utf-8"
+    if encoding is None and (encoding := json.detect_encoding(file.head)).startswith("utf-8"):
+        if file.head.count(b"\r") <= 2 * file.head.count(b"\n"):
+            return file.path
+        encoding = result = "latin-1"  # passes bytes through, so that only the line ends change
+    copy = temp_path(stack)
+    try:
+        with file.path.open(encoding=encoding) as text, copy.open("w", -1, result, newline="") as f:
+            shutil.copyfileobj(text, f)
+    except LookupError:
+        problem = f"There is no encoding {encoding!r}. Name one such as cp1250."
+        raise RareBoostError(problem) from None
+    except UnicodeError:
+        raise RareBoostError(
+            f"{file.name} is binary, truncated, or not {encoding} text. Give a table, and name "
+            "its encoding with --encoding."
+        ) from None
+    return copy
+
+
+def rest_of_line(file: IO[bytes], name: str, line: int) -> bytes:
+    if len(rest := file.readline(MAX_LINE + 1)) > MAX_LINE:
+        problem = f"this line or a later one is over the limit of {MAX_LINE >> 20} MB."
+        remedy = "Export fewer columns or shorter cells, one row to a line."
+        raise line_error(name, line, f"{problem} {remedy}")
+    return rest
+
+
+def read_lines(file: InputFile) -> Iterator[tuple[int, str]]:
+    """Each line's number, and its text without the line end."""
+    line = 1
+    with file.path.open("rb") as stream:
+        while content := stream.read(1 << 20):
+            text = decode(content + rest_of_line(stream, file.name, line), file.name, line)
+            lines = text.removesuffix("\n").split("\n")
+            yield from enumerate(lines, line)
+            line += len(lines)
