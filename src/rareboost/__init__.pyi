@@ -1,5 +1,6 @@
-from ._version import __version__ as __version__
 from . import datasets as datasets
+from ._version import __version__ as __version__
+from .editing.edit import edit as edit
 from .errors import RareBoostError as RareBoostError
 from .errors import RareBoostWarning as RareBoostWarning
 from .estimators.network import MeasureNetClassifier as MeasureNetClassifier
@@ -13,10 +14,9 @@ from .estimators.published import RuleAdaBoostClassifier as RuleAdaBoostClassifi
 from .estimators.published import SlipperClassifier as SlipperClassifier
 from .estimators.ruleboost import RuleBoostClassifier as RuleBoostClassifier
 from .evaluation.compare import compare as compare
-from .monitoring.drift import drift as drift
-from .editing.edit import edit as edit
 from .evaluation.evaluate import evaluate as evaluate
 from .files.read import read_table as read_table
+from .monitoring.drift import drift as drift
+from .report.page import write_report as write_report
 from .trained_model import Model as Model
 from .trained_model import load as load
-from .report.page import write_report as write_report
