@@ -29,6 +29,12 @@ def long():
     return rb.RuleBoostClassifier().fit(OLD, "fraud").model_
 
 
+@pytest.fixture(scope="module")
+def batches():
+    """Each is as many rows as `drift` scores to estimate an effect."""
+    return [rb.datasets.make_payments(30_000, random_state=seed) for seed in (2, 3, 4)]
+
+
 def test_surprise_is_half_the_g_statistic():
     test = chi2_contingency([[30, 970], [25, 375]], correction=False, lambda_="log-likelihood")
     assert surprise(30 / 1000, 1000, 25 / 400, 400) == pytest.approx(test.statistic / 2)
@@ -71,13 +77,18 @@ def test_an_overfitted_model_raises_no_false_alarm():
         ("channel", "unseen", pl.col("channel").replace("online", "web")),
     ],
 )
-def test_the_broken_column_is_named_with_its_effect(request, size, column, kind, broken):
+def test_the_broken_column_is_named_with_its_effect(request, batches, size, column, kind, broken):
     model, rows = request.getfixturevalue(size), NEW.with_columns(broken.alias(column))
     changes = [change for change in rb.drift(model, rows).changes if change.column]
     assert {change.column for change in changes} == {column}
     assert (changes[0].kind, changes[0].material) == (kind, True)
-    truth = int(model.alert(rows).sum()) - int(model.alert(NEW).sum())
-    assert changes[0].effect == pytest.approx(truth, rel=0.4, abs=10)
+    # Both sides are counts that chance moves by their square root, so they need hundreds of alerts.
+    effect = truth = 0
+    for sound in batches:
+        rows = sound.with_columns(broken.alias(column))
+        effect += next(c.effect for c in rb.drift(model, rows).changes if c.column == column)
+        truth += int(model.alert(rows).sum()) - int(model.alert(sound).sum())
+    assert effect == pytest.approx(truth, rel=0.3)
 
 
 def test_changes_go_by_their_effect_on_alerts(short):
