@@ -38,11 +38,14 @@ def rate(measure, network, X, y):
 
 def test_the_three_schemes_rank_as_in_the_paper():
     schemes = [{"objective": "mse"}, {"objective": "mse", "oversample": 5}, {}]
-    fitted = [fit(*clouds(0), **PUBLISHED, **scheme) for scheme in schemes]
-    baseline, smote, mot = (rate(measures.gmean, network, *clouds(1)) for network in fitted)
+    new, gmeans, errors = clouds(1, 20_000), [], []
+    for scheme in schemes:
+        fitted = [fit(*clouds(0), **PUBLISHED, **scheme, random_state=seed) for seed in range(3)]
+        gmeans.append(np.mean([rate(measures.gmean, network, *new) for network in fitted]))
+        errors.append(np.mean([network.history_[0][-1].squared_error for network in fitted]))
+    baseline, smote, mot = gmeans
     assert baseline + 0.05 < smote < mot
     assert mot > 0.75
-    errors = [network.history_[0][-1].squared_error for network in fitted]
     assert errors == sorted(errors)
 
 

@@ -64,8 +64,11 @@ def test_counts_and_probabilities_are_those_of_the_whole_table(streamed, payment
     assert (record.rows, record.rare_rows) == (40_000, rare(payments).sum())
     assert (tp + fn, fp + tn) == pytest.approx((record.rare_rows, 40_000 - record.rare_rows))
     assert streamed.probability(future).mean() == pytest.approx(rare(future).mean(), rel=0.1)
-    later = confusion(streamed.alert(future), rare(future))
-    assert precision(*record.counts) == pytest.approx(precision(*later), abs=0.04)
+    # Each sampled false alarm stands for many rows, so one fit's precision is rough.
+    models = [quick(cv=5, random_state=s).fit(payments.lazy(), "fraud").model_ for s in range(3)]
+    stated = np.mean([precision(*model.training.counts) for model in models])
+    later = np.mean([precision(*confusion(model.alert(future), rare(future))) for model in models])
+    assert stated == pytest.approx(later, abs=0.04)
     assert record.profile.rare_share == pytest.approx(rare(payments).mean())
 
 
@@ -96,7 +99,7 @@ def test_a_lazy_frame_is_scored_like_a_frame(streamed, future):
 def test_every_method_streams(method, payments, future):
     estimator = METHODS[method](memory="1MB", cv=2)
     if hasattr(estimator, "n_estimators"):
-        estimator.n_estimators = 3
+        estimator.n_estimators = 8
     model = estimator.fit(payments.lazy(), "fraud").model_
     assert model.training.rows == 40_000
     assert ap(model, future) > (0.04 if method == "mot" else 0.5)  # chance is 0.02

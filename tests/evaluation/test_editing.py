@@ -175,8 +175,8 @@ def test_a_large_table_is_refitted_on_a_sample(long):
     ("estimator", "settings"),
     [
         (rb.RipperClassifier, {}),
-        (rb.RareBoost1Classifier, {"n_estimators": 3, "cv": 2}),
-        (rb.SlipperClassifier, {"n_estimators": 3, "measure": None}),
+        (rb.RareBoost1Classifier, {"n_estimators": 8, "cv": 2}),
+        (rb.SlipperClassifier, {"n_estimators": 8, "measure": None}),
     ],
 )
 def test_stages_of_several_rules(estimator, settings, rows, tmp_path):

@@ -118,8 +118,8 @@ def test_three_rules_find_the_three_planted_patterns(payments):
     assert "What a shorter model loses" in str(model)
 
 
-def test_probabilities_are_calibrated_and_goals_hold_on_new_rows(payments):
-    train, test = payments
+def test_probabilities_are_calibrated_and_goals_hold_on_new_rows():
+    train, test = (rb.datasets.make_payments(40_000, random_state=seed) for seed in (0, 1))
     model = rb.RuleBoostClassifier().fit(train, "fraud").model_
     y = (test["fraud"] == "yes").to_numpy()
     assert model.probability(test).mean() == pytest.approx(y.mean(), rel=0.2)
