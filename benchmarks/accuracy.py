@@ -23,6 +23,13 @@ from rareboost.estimators.methods import METHODS
 
 BOOSTERS = ["adaboost", "rareboost1", "rareboost2", "slipper", "adacost", "csb1", "csb2"]
 SIZES = [5, 10, 20, 50]
+HEADINGS = {
+    "ap": "Average precision",
+    "log_loss": "Log loss",
+    "f1": "F1",
+    "gmean": "G-mean",
+    "conditions": "Conditions",
+}
 
 
 def scored(make: Callable[..., Any]) -> Callable[..., Scores]:
@@ -71,11 +78,11 @@ def paired(rows: pd.DataFrame, ours: str, peers: list[str], scores: list[str]) -
         both = rows[rows["method"] == peer].merge(rows[rows["method"] == ours], on=["set", "fold"])
         if len(both):
             means = both.groupby("set").mean(numeric_only=True).mean()
-            table[peer] = {"sets": str(both["set"].nunique()), "folds": str(len(both))} | {
+            table[peer] = {"Sets": str(both["set"].nunique()), "Folds": str(len(both))} | {
                 score: "" if np.isnan(a := means[f"{score}_x"]) else pair(a, means[f"{score}_y"])
                 for score in scores
             }
-    return pd.DataFrame(table).T.rename_axis(f"Peer / {ours}")
+    return pd.DataFrame(table).T.rename(columns=HEADINGS).rename_axis(f"Other / {ours}")
 
 
 def pair(peer: float, ours: float) -> str:
@@ -85,7 +92,7 @@ def pair(peer: float, ours: float) -> str:
 def per_set(rows: pd.DataFrame, methods: list[str], score: str) -> pd.DataFrame:
     table = suite.by_set(rows[rows["method"].isin(methods)], score).reindex(columns=methods)
     table.loc["**mean**"] = table.mean(skipna=False)
-    return table.dropna(axis=1, how="all").rename_axis(score)
+    return table.dropna(axis=1, how="all").rename_axis(HEADINGS[score])
 
 
 def goals(rows: pd.DataFrame) -> pd.DataFrame:
@@ -96,11 +103,11 @@ def goals(rows: pd.DataFrame) -> pd.DataFrame:
         met = own.dropna(subset="flagged").groupby("set")[["flagged", "right", "rare"]].sum()
         precision = (met["right"] / met["flagged"]).dropna()
         table[method] = {
-            "sets where 0.8 was reported attainable": str(len(met)),
-            "test precision": precision.mean(),
-            "mean shortfall": (0.8 - precision).clip(lower=0).mean(),
-            "recall": (met["right"] / met["rare"]).mean(),
-            "alert share for 0.02": f"{own.groupby('set')['alerts'].mean().mean():.4f}",
+            "Sets where 0.8 was reported attainable": str(len(met)),
+            "Test precision": precision.mean(),
+            "Mean shortfall from 0.8": (0.8 - precision).clip(lower=0).mean(),
+            "Test recall": (met["right"] / met["rare"]).mean(),
+            "Flagged under `alerts=0.02`": f"{own.groupby('set')['alerts'].mean().mean():.4f}",
         }
     return pd.DataFrame(table).T
 
@@ -111,7 +118,7 @@ def needles() -> pd.DataFrame:
         train, test = (rb.datasets.make_uncorrelated(name, random_state=seed) for seed in (10, 11))
         alert = rb.RuleBoostClassifier().fit(train, "target").predict(test)
         scores[name] = suite.f1(test["target"].to_numpy(), alert)
-    return pd.DataFrame(scores | {"mean": np.mean([*scores.values()])}, index=["needles, F1"])
+    return pd.DataFrame(scores | {"mean": np.mean([*scores.values()])}, index=["F1"])
 
 
 def chart(rows: pd.DataFrame) -> None:

@@ -48,6 +48,27 @@ WORLDS = {
     "tied": World(rule_like, 1.7),
     "weighted": World(shifted(2.0), 2.1, weighted=True),
 }
+HEADINGS = {
+    "weak": "AUC 0.80",
+    "fair": "AUC 0.92",
+    "strong": "AUC 0.99",
+    "tied": "Tied scores",
+    "weighted": "Weighted rows",
+    "precision": "Precision",
+    "recall": "Recall",
+    "measure": "F1",
+    "gmean": "G-mean",
+    "alert_share": "Share flagged",
+    "average_precision": "Average precision",
+    "roc_auc": "ROC AUC",
+    "gain at 1%": "Recall in the top 1%",
+    "gain at 5%": "Recall in the top 5%",
+    "observed to expected": "Observed / expected rare rows",
+    "brier": "Brier score",
+    "paired measure": "Difference in F1",
+    "paired average_precision": "Difference in average precision",
+    "paired roc_auc": "Difference in ROC AUC",
+}
 
 
 def sample(world, rng, rows):
@@ -105,8 +126,7 @@ def coverage(world, samples, peer_samples, population):
 def main(samples, peer_samples, population):
     results = {name: coverage(w, samples, peer_samples, population) for name, w in WORLDS.items()}
     ours, peer = (pd.DataFrame({name: r[k] for name, r in results.items()}) for k in (0, 1))
-    within = ((ours >= 92) & (ours <= 98)).sum(axis=1)
-    ours["target 92 to 98"] = [f"met in {n} of {len(WORLDS)}" for n in within]
+    ours, peer = (table.rename(index=HEADINGS, columns=HEADINGS) for table in (ours, peer))
     print(f"Coverage, in % of {samples:,} samples of {ROWS:,} rows with 50 rare ones on average:\n")
     print(markdown(ours, 1))
     print(f"\nThe percentile bootstrap (200 resamples), in % of {peer_samples:,} samples:\n")

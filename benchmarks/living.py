@@ -1,4 +1,4 @@
-"""Money, sampled training data, monotone constraints and drift, each against its target."""
+"""Decisions by money, sampled training data, monotone constraints and drift."""
 
 import argparse
 import warnings
@@ -22,12 +22,12 @@ DIRECTIONS = {
     "NumberOfTimes90DaysLate": 1,
     "NumberOfTime60-89DaysPastDueNotWorse": 1,
 }
-SIZES = {"long": None, "20 rules": 20}
+SIZES = {"default": None, "20 rules": 20}
 
 
-def show(title: str, target: str, rows: dict[str, dict], index: str, digits: int = 3) -> None:
+def show(title: str, rows: dict[str, dict], index: str, digits: int = 3) -> None:
     table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name=index))
-    print(f"### {title}\n\nTarget: {target}\n\n{markdown(table, digits)}\n", flush=True)
+    print(f"### {title}\n\n{markdown(table, digits)}\n", flush=True)
 
 
 def fitted(X: pd.DataFrame, y: np.ndarray, **settings: object) -> rb.Model:
@@ -80,15 +80,19 @@ def money(quick: bool) -> None:
             "rareboost, best threshold in hindsight": ours >= best_threshold(ours, net),
             "LightGBM, best threshold in hindsight": theirs >= best_threshold(theirs, net),
             "LightGBM, threshold tuned out of fold": theirs >= tuned,
-            "LightGBM, probability times amount (no target)": theirs * amount > REVIEW_COST,
+            "LightGBM, probability times amount": theirs * amount > REVIEW_COST,
         }
         for name, alert in alerts.items():
             savings.setdefault(name, []).append(1000 * net[alert].sum() / len(net))
     table = {
-        name: {"Saving per 1,000 payments": np.mean(found), "Least": min(found), "Most": max(found)}
+        name: {
+            "Saving per 1,000 payments": np.mean(found),
+            "Lowest": min(found),
+            "Highest": max(found),
+        }
         for name, found in savings.items()
     }
-    show("Money", "the first row saves more than any single threshold.", table, "Decision", 0)
+    show("Money", table, "Decision", 0)
 
 
 def credit(quick: bool) -> tuple[pd.DataFrame, np.ndarray, pd.DataFrame, np.ndarray]:
@@ -103,7 +107,7 @@ def sampling(quick: bool) -> None:
         "`common_kept=0.1`": {"common_kept": 0.1},
         "`rare_share=`": {"rare_share": float(y.mean())},
         "`common_kept=0.1`, `alerts=0.02`": {"common_kept": 0.1, "measure": "alerts=0.02"},
-        "Nothing (no target)": {},
+        "No correction": {},
     }
     rows = {}
     for name, settings in stated.items():
@@ -114,8 +118,7 @@ def sampling(quick: bool) -> None:
             "Expected alerts / actual": (tp + fp) / (tp + fp + tn + fn) / alert.mean(),
             "Expected precision / actual": tp / (tp + fp) / truth[alert].mean(),
         }
-    target = "the first two ratios within 0.9 to 1.1, on unsampled test rows."
-    show("A tenth of the common rows of give_me_some_credit", target, rows, "Stated")
+    show("A tenth of the common rows of give_me_some_credit", rows, "Correction")
 
 
 def violations(model: rb.Model, rows: pd.DataFrame) -> int:
@@ -135,13 +138,17 @@ def monotone(quick: bool) -> None:
     X, y, new, truth = credit(quick)
     theirs = peer(monotone_constraints=[DIRECTIONS.get(name, 0) for name in X]).fit(X, y)
     bar = average_precision_score(truth, theirs.predict_proba(new)[:, 1])
-    rows = {"LightGBM": {"AP": bar, "Less LightGBM's": np.nan, "Violations": ""}}
+    rows = {"LightGBM": {"Average precision": bar, "Difference": np.nan, "Violations": ""}}
     for name, size in SIZES.items():
         model = fitted(X, y, monotone=DIRECTIONS, max_rules=size)
         ap = average_precision_score(truth, model.probability(new))
         found = violations(model, new[:200])
-        rows[f"rareboost, {name}"] = {"AP": ap, "Less LightGBM's": ap - bar, "Violations": found}
-    show("Monotone on give_me_some_credit", "no violation; AP within 0.01.", rows, "Model")
+        rows[f"rareboost, {name}"] = {
+            "Average precision": ap,
+            "Difference": ap - bar,
+            "Violations": found,
+        }
+    show("Monotone on give_me_some_credit", rows, "Model")
 
 
 def false_alarms(quick: bool) -> None:
@@ -168,7 +175,7 @@ def false_alarms(quick: bool) -> None:
     rows["All"] = {
         key: sum(row[key] for row in rows.values()) for key in ("Splits", "False alarms")
     }
-    show("Drift on unchanged data", "false alarms on at most 5% of the splits.", rows, "Data")
+    show("Drift on unchanged data", rows, "Data")
 
 
 def faults(quick: bool) -> None:
@@ -181,8 +188,10 @@ def faults(quick: bool) -> None:
         numeric = [column for column in model.columns if X[column].dtype != "category"]
         top = {c: new[c].mode()[0] for c in model.columns if c not in numeric}
         broken = {
-            "Unit times 100": {c: new[c] * 100 for c in numeric},
-            "Gone empty": {c: new[c].where(np.zeros(len(new), bool)) for c in model.columns},
+            "Numbers multiplied by 100": {c: new[c] * 100 for c in numeric},
+            "All values missing": {
+                c: new[c].where(np.zeros(len(new), bool)) for c in model.columns
+            },
             "Category renamed": {c: new[c].cat.rename_categories({top[c]: "?!"}) for c in top},
         }
         row = {}
@@ -194,9 +203,10 @@ def faults(quick: bool) -> None:
             row[fault] = f"{right} of {len(columns)}"
         early = fitted(X[: len(y) // 2], y[: len(y) // 2], max_rules=size)
         flagged = rb.drift(early, X[-len(y) // 5 :]).material
-        rows[name] = row | {"Last fifth against first half": "flagged" if flagged else "missed"}
-    target = "each column of the model, broken in turn, is the only one named; the last is flagged."
-    show("Drift on bank_marketing", target, rows, "Model")
+        rows[name] = row | {
+            "Last fifth against first half": "drift found" if flagged else "none found"
+        }
+    show("Drift on bank_marketing", rows, "Model")
 
 
 if __name__ == "__main__":

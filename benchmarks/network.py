@@ -20,7 +20,15 @@ from rareboost.learn.network.population import genome_size, pack, score, units_o
 from rareboost.measures import gmean
 from rareboost.runtime.threads import thread_map
 
-TARGETS = {"Cancer": 0.96, "Yeast": 0.78, "Wine": 0.71}
+HEADINGS = {
+    "Baseline": "Published, squared error",
+    "SMOTE": "Published, squared error with SMOTE",
+    "MOT": "Published, G-mean",
+    "Default (cma)": "Default, CMA-ES",
+    "Default, but ga": "Default, genetic algorithm",
+    "cma": "CMA-ES",
+    "ga": "Genetic algorithm",
+}
 SIZE, HIDDEN = 200, 5
 
 
@@ -41,17 +49,10 @@ def held_out(name: str, seed: int, quick: bool) -> dict[str, float]:
 
 
 def quality(pool: ProcessPoolExecutor, quick: bool) -> pd.DataFrame:
-    """MOT is the published form. On Yeast and Wine the target is also to beat both baselines."""
     seeds = range(1 if quick else 10)
-    jobs = {name: [pool.submit(held_out, name, s, quick) for s in seeds] for name in TARGETS}
-    means = {name: pd.DataFrame([job.result() for job in jobs[name]]).mean() for name in TARGETS}
-    table = pd.DataFrame(means).T.rename_axis("Mean test G-mean")
-    table["Target"] = pd.Series(TARGETS)
-    rival = table[["Baseline", "SMOTE"]].max(axis=1).mask(table.index == "Cancer", 0)
-    for key in ("MOT", "Default (cma)"):
-        met = (table[key] >= table.Target) & (table[key] > rival)
-        table[f"Met by {key}"] = np.where(met, "yes", "no")
-    return table
+    jobs = {name: [pool.submit(held_out, name, s, quick) for s in seeds] for name in yuan.FILES}
+    means = {name: pd.DataFrame([job.result() for job in jobs[name]]).mean() for name in jobs}
+    return pd.DataFrame(means).T.rename(columns=HEADINGS).rename_axis("Mean test G-mean")
 
 
 def by_optimizer(name: str, optimizer: str) -> float:
@@ -68,7 +69,7 @@ def optimizers(pool: ProcessPoolExecutor) -> pd.DataFrame:
     jobs = {o: {name: pool.submit(by_optimizer, name, o) for name in names} for o in ("cma", "ga")}
     table = pd.DataFrame(jobs).map(lambda job: job.result())
     table.loc["**mean**"] = table.mean()
-    return table.rename_axis("Mean test G-mean")
+    return table.rename(columns=HEADINGS).rename_axis("Mean test G-mean")
 
 
 def ours(X: np.ndarray, y: np.ndarray, generations: int, threads: int) -> None:
@@ -130,10 +131,9 @@ def speed(quick: bool) -> pd.DataFrame:
         rows[threads] = {
             "rareboost, s": own,
             "PyGAD, s": double,
-            "Times faster": double / own,
-            "Target": "15",
+            "PyGAD / rareboost": double / own,
             "PyGAD with float32 fitness, s": single,
-            "Times faster than that": single / own,
+            "PyGAD with float32 / rareboost": single / own,
         }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("Threads")
 
@@ -149,8 +149,8 @@ def on_credit(rows: int, generations: int) -> dict[str, float]:
     return {
         "Fit, s": seconds,
         "Generations": str(done),
-        "Microseconds a row and generation (target: level)": 1e6 * seconds / rows / done,
-        "Peak GB (target: under 1)": peak * (1 if sys.platform == "darwin" else 1024) / 1e9,
+        "Microseconds per row and generation": 1e6 * seconds / rows / done,
+        "Peak GB": peak * (1 if sys.platform == "darwin" else 1024) / 1e9,
     }
 
 

@@ -11,7 +11,6 @@ import polars as pl
 
 import rareboost as rb
 
-TARGET = 1.5
 ROWS = 250_000  # written again and again until the file is large enough
 READERS = {"polars.read_csv": "pl.read_csv", "rb.read_table": "rb.read_table"}
 # Each read has a process to itself, so that its peak memory is its own.
@@ -57,8 +56,8 @@ def main() -> None:
     quick = parser.parse_args().quick
     size, repeats = (5e6, 1) if quick else (1e9, 2)
     print(f"A clean CSV of {size / 1e6:,.0f} MB, best of {repeats}. Polars leaves dates as text.\n")
-    print("| Columns | Figure | polars.read_csv | rb.read_table | Ratio | Target |")
-    print("|---|---|---|---|---|---|")
+    print("| Columns | Figure | polars.read_csv | rb.read_table | rareboost / Polars |")
+    print("| - | - | - | - | - |")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "clean.csv"
         for name, frame in tables(ROWS // 25 if quick else ROWS).items():
@@ -68,7 +67,7 @@ def main() -> None:
             assert peer[0] == own[0], "the readers disagree on the number of rows"
             for i, figure in ((1, "seconds"), (2, "peak MB")):
                 cells = f"{peer[i]:,.1f} | {own[i]:,.1f} | {own[i] / peer[i]:.2f}"
-                print(f"| {name} | {figure} | {cells} | at most {TARGET} |", flush=True)
+                print(f"| {name} | {figure} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ def run(folder: Path, *args: str) -> dict[str, float]:
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise SystemExit(f"Failed: {' '.join(args)}")
-    return {"seconds": time.perf_counter() - start, "peak MB": usage.ru_maxrss / 1024}
+    return {"Seconds": time.perf_counter() - start, "Peak MB": usage.ru_maxrss / 1024}
 
 
 def main(folder: Path, rows: int, trained: int) -> None:
@@ -59,8 +59,7 @@ def main(folder: Path, rows: int, trained: int) -> None:
         given = [f"{model}.json", f"rows.{data}", "--segment", "merchant", "-o", "report.html"]
         found = run(folder, "-m", "rareboost", "report", *given)
         size = (folder / "report.html").stat().st_size / 1e6
-        met = "met" if found["seconds"] < 30 and size < 3 else "missed"
-        reports[f"{model} model, {data}"] = found | {"file MB": size, "under 30 s and 3 MB": met}
+        reports[f"{model} model, {data}"] = found | {"HTML file, MB": size}
     evaluate = ("-m", "rareboost", "evaluate", "long.json", "rows.parquet")
     evaluations["evaluate"] = run(folder, *evaluate)
     evaluations["evaluate --memory 64MB"] = run(folder, *evaluate, "--memory", "64MB")

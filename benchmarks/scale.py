@@ -96,12 +96,12 @@ def average_precision(y: Any, score: Any) -> float:
     return float(average_precision_score(y, score))
 
 
-def show(title: str, first: str, rows: dict[str, dict[str, Any]], target: str) -> None:
+def show(title: str, first: str, rows: dict[str, dict[str, Any]]) -> None:
     import pandas as pd
     from suite import markdown
 
     table = pd.DataFrame(rows).T.rename_axis(first).fillna("")
-    print(f"### {title}\n\n{markdown(table, 4)}\n\nTarget: {target}\n", flush=True)
+    print(f"### {title}\n\n{markdown(table, 4)}\n", flush=True)
 
 
 def cells(run: Run) -> dict[str, str]:
@@ -168,13 +168,15 @@ def accuracy(bench: Bench) -> None:
         n, kept, full, streamed = np.array(fits).T
         rows[name] = {
             "Rows": f"{n.mean():,.0f}",
-            "Sampled": f"{kept.mean():,.0f}",
+            "Rows sampled": f"{kept.mean():,.0f}",
             "AP in memory": full.mean(),
             "AP streamed": streamed.mean(),
-            "Difference": f"{(streamed - full).mean():+.4f}",
-            "In each fit": " ".join(f"{difference:+.4f}" for difference in streamed - full),
+            "Mean difference": f"{(streamed - full).mean():+.4f}",
+            "Difference in each table or fold": " ".join(
+                f"{difference:+.4f}" for difference in streamed - full
+            ),
         }
-    show("Streamed against in memory", "Data", rows, "AP within 0.005.")
+    show("Streamed against in memory", "Data", rows)
 
 
 def growth(bench: Bench) -> None:
@@ -182,11 +184,11 @@ def growth(bench: Bench) -> None:
     for size in bench.sizes:
         run, model = bench.default(size)
         rows[f"{size:,}"] = cells(run) | {
-            "Seconds a million rows": f"{run.seconds / size * 1e6:.2f}",
-            "Sampled": f"{model.training.settings['sampled_rows']:,}",
+            "Seconds per million rows": f"{run.seconds / size * 1e6:.2f}",
+            "Rows sampled": f"{model.training.settings['sampled_rows']:,}",
             "AP": bench.ap(model.margin(bench.test)),
         }
-    show("As the table grows", "Rows", rows, "under 2 GB and flat; time no worse than linear.")
+    show("As the table grows", "Rows", rows)
 
 
 def against_lightgbm(bench: Bench) -> None:
@@ -198,10 +200,9 @@ def against_lightgbm(bench: Bench) -> None:
         run = measured(peer, bench.folder(bench.large), output := bench.scratch / "peer.txt")
         score = lightgbm.Booster(model_file=output).predict(matrix(bench.test), raw_score=True)
         rows[peer] = {"AP": bench.ap(score)} | cells(run)
-        rows[peer]["Times rareboost's time"] = f"{run.seconds / ours.seconds:.1f}"
-        rows[peer]["Times its memory"] = f"{run.megabytes / ours.megabytes:.1f}"
-    target = "against all rows, AP as high, 5 times the time and 4 times the memory."
-    show(f"{bench.large:,} rows", "Model", rows, target)
+        rows[peer]["Time / rareboost's"] = f"{run.seconds / ours.seconds:.1f}"
+        rows[peer]["Memory / rareboost's"] = f"{run.megabytes / ours.megabytes:.1f}"
+    show(f"{bench.large:,} rows", "Model", rows)
 
 
 def scoring(bench: Bench) -> None:
@@ -230,11 +231,11 @@ def scoring(bench: Bench) -> None:
         rows[f"{size:,}"] = {
             f"Reading {len(model.columns)} columns, s": f"{reading:.2f}",
             "Reading and scoring, s": f"{both:.2f}",
-            "Share of reading's speed": f"{reading / both:.2f}",
+            "Reading's share of the time": f"{reading / both:.2f}",
             "`predict` to Parquet, s": f"{run.seconds:.1f}",
-            "Its peak MB": f"{run.megabytes:,.0f}",
+            "`predict`, peak MB": f"{run.megabytes:,.0f}",
         }
-    show("Scoring with 20 rules", "Rows", rows, "flat memory; at least 0.5 of reading's speed.")
+    show("Scoring with 20 rules", "Rows", rows)
 
 
 def on_dask(bench: Bench) -> None:
@@ -248,8 +249,8 @@ def on_dask(bench: Bench) -> None:
     ) as cluster:
         run, output = bench.fit(bench.large, "dask", "--scheduler", cluster.scheduler_address)
     same = rb.load(output) == here
-    rows = {"Two workers on loopback": {"Seconds": f"{run.seconds:.1f}", "Same model": same}}
-    show("On Dask", "Cluster", rows, "the same model as one process.")
+    rows = {"Two local workers": {"Seconds": f"{run.seconds:.1f}", "Same model": same}}
+    show("On Dask", "Cluster", rows)
 
 
 PARTS: dict[str, Callable[[Bench], None]] = {

@@ -54,7 +54,7 @@ def fit() -> pd.DataFrame:
         rows[name] = {
             "RuleBoost": timed(ours.fit, X, y),
             "20 rules": timed(rb.RuleBoostClassifier(max_rules=20, n_jobs=1).fit, X, y),
-            "LightGBM tuned": timed(tuned.fit, peers.plain_names(X), y),
+            "LightGBM, threshold tuned": timed(tuned.fit, peers.plain_names(X), y),
         }
     allowance = 4 * sum(row["RuleBoost"] for row in rows.values())
     for name, row in rows.items():
@@ -62,7 +62,9 @@ def fit() -> pd.DataFrame:
             row["CatBoost"] = timed(peers.catboost, *first_fold(name)[:2])
             allowance -= row["CatBoost"]
     table = with_total(rows, "Seconds to fit")
-    table.loc["**total**", "CatBoost"] = table["CatBoost"].sum()
+    shared = table.drop("**total**").dropna()
+    if len(shared) < len(rows):
+        table.loc[f"**total of the {len(shared)} sets that CatBoost ran**"] = shared.sum()
     return table
 
 
@@ -83,10 +85,10 @@ def scoring() -> pd.DataFrame:
 def threads() -> pd.DataFrame:
     X, y, _, _ = first_fold("give_me_some_credit")
     one, two = (warm(rb.RuleBoostClassifier(n_jobs=n)) for n in (1, 2))
-    times = {"one thread": best_of(3, one.fit, X, y), "two threads": best_of(3, two.fit, X, y)}
+    times = {"One thread": best_of(3, one.fit, X, y), "Two threads": best_of(3, two.fit, X, y)}
     gain = {
-        "ratio": times["one thread"] / times["two threads"],
-        "same model": one.model_ == two.model_,
+        "Speed-up": times["One thread"] / times["Two threads"],
+        "Same model": one.model_ == two.model_,
     }
     return pd.DataFrame(times | gain, index=["Seconds on give_me_some_credit"])
 
@@ -98,7 +100,7 @@ def weka_seconds(command: list[str], split: suite.Split) -> tuple[float, str]:
 
 def with_ratio(rows: dict[str, dict[str, float]], title: str) -> pd.DataFrame:
     table = pd.DataFrame(rows).T.rename_axis(title)
-    table["ratio to the faster peer"] = table.iloc[:, 1:].min(axis=1) / table.iloc[:, 0]
+    table["Fastest other / rareboost"] = table.iloc[:, 1:].min(axis=1) / table.iloc[:, 0]
     table.loc["**geometric mean**"] = np.exp(np.log(table).mean(skipna=False))
     return table
 
@@ -135,9 +137,9 @@ def rounds() -> pd.DataFrame:
             }
             later.append(1000 * (whole - first) / max(len(ours.trace_) - 1, 1))
             break
-    table = with_ratio(rows, "Milliseconds a round, set-up included")
-    table["rareboost, each further round"] = [*later, np.exp(np.log(later).mean())]
-    table["ratio to that"] = table["Weka"] / table["rareboost, each further round"]
+    table = with_ratio(rows, "Milliseconds per round")
+    table["rareboost, later rounds"] = [*later, np.exp(np.log(later).mean())]
+    table["Weka / later rounds"] = table["Weka"] / table["rareboost, later rounds"]
     return table
 
 
@@ -147,7 +149,7 @@ def _hundred_rounds(share: float) -> dict[str, float]:
     estimator = warm(rb.RareBoost1Classifier(measure=None, n_jobs=1))
     seconds = timed(estimator.fit, X.iloc[rows], y[rows])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return {"rounds": len(estimator.trace_), "seconds": seconds, "peak MB": peak}
+    return {"Rounds": len(estimator.trace_), "Seconds": seconds, "Peak MB": peak}
 
 
 def growth() -> pd.DataFrame:
@@ -181,12 +183,12 @@ def waiting() -> pd.DataFrame:
             "import lightgbm, pandas as pd; rows = pd.read_csv('rows.csv');"
             "pd.Series(lightgbm.Booster(model_file='m.txt').predict(rows)).to_csv('out.csv')"
         )
-        ours, allowed = ("-m", "rareboost"), 2 * process("-c", "import numpy") + 0.2
+        ours = ("-m", "rareboost")
         fit = (*ours, "fit", "train.csv", "--target", "y", "-o", "new.json")
         cold, cached = (process(*fit, count=1, NUMBA_CACHE_DIR=f"{folder}/cache") for _ in range(2))
         rows = {
-            "`--help`, s": (process(*ours, "--help"), allowed),
-            "`show`, s": (process(*ours, "show", "m.json"), allowed),
+            "`--help`, s": (process(*ours, "--help"), np.nan),
+            "`show`, s": (process(*ours, "show", "m.json"), np.nan),
             "`predict` on 1,000 rows, s": (
                 process(*ours, "predict", "m.json", "rows.csv", "-o", "out.csv"),
                 process("-c", script),
@@ -195,9 +197,9 @@ def waiting() -> pd.DataFrame:
                 1e6 * best_of(2000, model.predict, row),
                 1e6 * best_of(2000, booster.predict, array),
             ),
-            "compiling in the first `fit`, s": (cold - cached, 30.0),
+            "compiling in the first `fit`, s": (cold - cached, np.nan),
         }
-    return pd.DataFrame(rows, ["rareboost", "target or LightGBM"]).T
+    return pd.DataFrame(rows, ["rareboost", "LightGBM"]).T
 
 
 def bandwidth() -> pd.DataFrame:
@@ -210,14 +212,14 @@ def bandwidth() -> pd.DataFrame:
     model, many = rb.RuleBoostClassifier(max_rules=20).fit(X, y).model_, X.sample(n, replace=True)
     big = np.ones(2**26)
     rates = {
-        "summing an array": big.nbytes / best_of(3, big.sum),
-        "histogram": n * (width + 20 * width / 4) / best_of(3, fill),
-        "scoring 20 rules": 8
+        "Summing an array": big.nbytes / best_of(3, big.sum),
+        "Building histograms": n * (width + 20 * width / 4) / best_of(3, fill),
+        "Scoring 20 rules": 8
         * n
         * len(model.columns)
         / best_of(3, partial(model.margin, many, n_jobs=1)),
     }
-    return pd.DataFrame(rates, ["GB a second, one thread"]) / 1e9
+    return pd.DataFrame(rates, ["GB per second, one thread"]) / 1e9
 
 
 if __name__ == "__main__":

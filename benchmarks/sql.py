@@ -55,9 +55,9 @@ def agreement(quick: bool) -> pd.DataFrame:
                     where = server if dialect == "postgres" else None
                     tallies = verify(model, [others], dialect, server=where)
                     row["Rows"] = sum(tally.rows for tally in tallies)
-                    row[f"Differ in {dialect}"] = sum(tally.differing for tally in tallies)
+                    row[f"Mismatches in {dialect}"] = sum(tally.differing for tally in tallies)
                 rows.append(row)
-    return pd.DataFrame(rows).groupby("Method", sort=False).sum().assign(Target=0)
+    return pd.DataFrame(rows).groupby("Method", sort=False).sum()
 
 
 def connected(path: str) -> duckdb.DuckDBPyConnection:
@@ -95,9 +95,9 @@ def in_duckdb(quick: bool) -> pd.DataFrame:
     figures = {
         "Rules": len(model.rules),
         "SQL in DuckDB, s": ours,
-        "Pulled, then LightGBM, s": peer,
+        "Fetching and LightGBM, s": peer,
+        "LightGBM / SQL": peer / ours,
     }
-    figures |= {"Times faster": peer / ours, "Target": "10 or more"}
     return pd.DataFrame([figures], pd.Index([f"{n_rows:,}"], name="Rows"))
 
 
@@ -115,7 +115,6 @@ def one_row(quick: bool) -> pd.DataFrame:
     figures = {
         "Model.probability, µs": microseconds(model.probability, dicts),
         "Booster.predict, µs": microseconds(partial(booster.predict, num_threads=1), arrays),
-        "Target": "less than LightGBM",
     }
     return pd.DataFrame([figures], pd.Index([len(model.rules)], name="Rules"))
 
