@@ -74,7 +74,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     checkpoint : path
         A folder in which a streamed fit keeps its finished passes, to resume if it is stopped.
     random_state : int or None
-        One seed gives one model, whatever `n_jobs` is.
+        One seed gives one model on one kind of processor, whatever `n_jobs` is.
     n_jobs : int or None
         Threads; -1 uses every core.
     verbose : bool
