@@ -16,8 +16,8 @@ import pandas as pd
 from suite import markdown
 
 from rareboost.evaluation import metrics
-from rareboost.evaluation.cells import cells_of
 from rareboost.evaluation.intervals import Estimate
+from rareboost.evaluation.score_groups import groups_of
 from rareboost.measures import as_measure, confusion, gmean, precision, recall, sweep
 from rareboost.model.calibration import platt
 
@@ -60,18 +60,19 @@ def sample(world, rng, rows):
 def estimates(world, calibration, rare, weight, margin, other) -> dict[str, Estimate]:
     ours = {"margin": margin, "alert": margin > world.threshold}
     theirs = {"margin": other, "alert": other > world.threshold}
-    cells = cells_of(rare, weight, None, **ours)
-    pair = cells_of(rare, weight, None, **ours, **{f"other_{k}": v for k, v in theirs.items()})
-    figures = metrics.figures_of(cells, F1, None)[1]
-    rival = metrics.rival("", figures, cells_of(rare, weight, None, **theirs), pair, F1, None)
-    reliability = metrics.reliability(cells, calibration)
+    groups = groups_of(rare, weight, None, **ours)
+    pair = groups_of(rare, weight, None, **ours, **{f"other_{k}": v for k, v in theirs.items()})
+    figures = metrics.main_metrics(groups, F1, None)
+    other_figures = metrics.main_metrics(groups_of(rare, weight, None, **theirs), F1, None)
+    differences = metrics.differences(figures, other_figures, pair, F1, None)
+    reliability = metrics.reliability(groups, calibration)
     compared = ("measure", "average_precision", "roc_auc")
     return {
         **figures,
-        **{f"gain at {g.share:.0%}": g.recall for g in metrics.gains(cells, (0.01, 0.05))},
+        **{f"gain at {g.share:.0%}": g.recall for g in metrics.gains(groups, (0.01, 0.05))},
         "observed to expected": reliability.observed_to_expected,
         "brier": reliability.brier,
-        **{f"paired {name}": rival.differences[name] for name in compared},
+        **{f"paired {name}": differences[name] for name in compared},
     }
 
 

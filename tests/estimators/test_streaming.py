@@ -7,7 +7,7 @@ import rareboost as rb
 from rareboost.estimators.methods import METHODS
 from rareboost.learn import task as tasks
 from rareboost.measures import confusion, precision
-from rareboost.streaming import sampler as streaming
+from rareboost.streaming import passes
 
 MEMORY = "2MB"  # about 3,700 of these rows
 
@@ -205,7 +205,7 @@ def test_an_interrupted_fit_resumes(streamed, payments, tmp_path, monkeypatch, c
         with pytest.raises(KeyboardInterrupt):
             quick(checkpoint=folder).fit(payments.lazy(), "fraud")
     assert sorted(path.suffix for path in folder.iterdir()) == [".json", ".parquet"]
-    monkeypatch.setattr(streaming, "draw_rows", stop)
+    monkeypatch.setattr(passes, "sample_part", stop)
     with pytest.raises(KeyboardInterrupt):  # another seed must draw its own sample
         quick(checkpoint=folder, random_state=1).fit(payments.lazy(), "fraud")
     assert quick(checkpoint=folder).fit(payments.lazy(), "fraud").model_ == streamed

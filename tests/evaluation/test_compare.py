@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import rareboost as rb
 from rareboost.evaluation import references
-from rareboost.evaluation.compare import corrected_interval
+from rareboost.evaluation.intervals import corrected_interval
 
 pytestmark = pytest.mark.filterwarnings("ignore::rareboost.RareBoostWarning")
 
@@ -78,7 +78,7 @@ def test_the_references_keep_to_the_threads_asked_for(monkeypatch):
 
     def spy(*given):
         threads.update(pool["num_threads"] for pool in threadpool_info())
-        return references.Fitted(lambda X: X[:, 0], 1), 0.5
+        return references.FittedReference(lambda X: X[:, 0], 1), 0.5
 
     monkeypatch.setattr(references, "fit_reference", spy)
     with threadpool_limits(2):

@@ -10,7 +10,7 @@ from scipy.stats import chi2_contingency
 
 import rareboost as rb
 from rareboost.monitoring.periods import periods_of
-from rareboost.monitoring.significance import surprise
+from rareboost.monitoring.significance import log_likelihood_ratio
 from rareboost.table.values import as_values
 
 OLD = rb.datasets.make_payments(8000)
@@ -29,9 +29,9 @@ def long():
     return rb.RuleBoostClassifier().fit(OLD, "fraud").model_
 
 
-def test_surprise_is_half_the_g_statistic():
+def test_the_log_likelihood_ratio_is_half_the_g_statistic():
     test = chi2_contingency([[30, 970], [25, 375]], correction=False, lambda_="log-likelihood")
-    assert surprise(30 / 1000, 1000, 25 / 400, 400) == pytest.approx(test.statistic / 2)
+    assert log_likelihood_ratio(30 / 1000, 1000, 25 / 400, 400) == pytest.approx(test.statistic / 2)
 
 
 def test_the_profile_is_small_and_counts_as_a_naive_loop_does(short):

@@ -6,7 +6,7 @@ from scipy import stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from rareboost.evaluation import intervals, metrics
-from rareboost.evaluation.cells import cells_of, merged
+from rareboost.evaluation.score_groups import groups_of, merged
 from rareboost.measures import as_measure
 
 F1 = as_measure("f1")
@@ -26,7 +26,7 @@ def scored(seed, rows=40, rare_share=0.3, digits=0):
 @given(seed=st.integers(0, 1000), row=st.integers(0, 39))
 def test_value_and_influence_match_scikit_learn(ours, reference, seed, row):
     rare, weight, margin = scored(seed)
-    figure = ours(*cells_of(rare, weight, None, margin=margin).ranked())
+    figure = ours(*groups_of(rare, weight, None, margin=margin).sweep())
     value = reference(rare, margin, sample_weight=weight)
     assert figure.value == pytest.approx(value)
     weight[row] += 1e-6
@@ -37,25 +37,27 @@ def test_value_and_influence_match_scikit_learn(ours, reference, seed, row):
 @pytest.mark.parametrize("weight", [1.0, 1000.0, 0.001])
 def test_a_share_gets_the_jeffreys_interval_whatever_the_scale_of_the_weights(weight):
     rare, alert = np.arange(200) < 20, np.arange(200) < 15
-    cells = cells_of(rare, np.full(200, weight), None, alert=alert)
-    recall = metrics.at_threshold(cells, F1)[1]["recall"]
+    groups = groups_of(rare, np.full(200, weight), None, alert=alert)
+    recall = metrics.at_threshold(groups, F1)["recall"]
     expected = stats.beta(15.5, 5.5).interval(0.95)
     assert (recall.low, recall.high) == pytest.approx(expected, abs=0.01)
 
 
 def test_a_perfect_ranking_of_few_rare_rows_is_not_called_certain():
     rare = np.arange(100) < 5
-    for figure in metrics.ranking(cells_of(rare, np.ones(100), None, margin=1.0 * rare)).values():
+    for figure in metrics.ranking(groups_of(rare, np.ones(100), None, margin=1.0 * rare)).values():
         assert figure.low < 0.7
         assert figure.value == figure.high == 1
 
 
 def test_a_variance_that_rests_on_few_rows_gets_few_degrees_of_freedom():
     rare = np.arange(100) < 50
-    cells = cells_of(rare, np.ones(100), None)
+    groups = groups_of(rare, np.ones(100), None)
     for rows, freedom in ((1, 2), (3, 6), (50, 100)):
-        figure = intervals.Linear(0.5, 0.1 * (np.arange(100) < rows), np.zeros(100))
-        assert figure.error(cells) == pytest.approx((0.01 * rows, stats.t.ppf(0.975, freedom)))
+        figure = intervals.Influence(0.5, 0.1 * (np.arange(100) < rows), np.zeros(100))
+        assert figure.variance_and_t(groups) == pytest.approx(
+            (0.01 * rows, stats.t.ppf(0.975, freedom))
+        )
 
 
 def test_intervals_cover_the_truth_with_fifty_rare_rows():
@@ -74,8 +76,8 @@ def test_intervals_cover_the_truth_with_fifty_rare_rows():
     for _ in range(500):
         rare = rng.random(1000) < share
         margin = rng.normal(size=1000) + shift * rare
-        cells = cells_of(rare, np.ones(1000), None, margin=margin, alert=margin > threshold)
-        found = metrics.figures_of(cells, F1, None)[1]
+        groups = groups_of(rare, np.ones(1000), None, margin=margin, alert=margin > threshold)
+        found = metrics.main_metrics(groups, F1, None)
         held.append([found[name].low <= value <= found[name].high for name, value in truth.items()])
     assert np.mean(held, axis=0) == pytest.approx([0.95] * 5, abs=0.03)
 
@@ -83,15 +85,17 @@ def test_intervals_cover_the_truth_with_fifty_rare_rows():
 def test_merging_bounds_the_size_and_keeps_the_figures():
     rare, weight, margin = scored(0, 20_000, 0.02, digits=9)
 
-    def cells(rows):
-        return cells_of(rare[rows], weight[rows], None, margin=margin[rows], alert=margin[rows] > 2)
+    def groups(rows):
+        return groups_of(
+            rare[rows], weight[rows], None, margin=margin[rows], alert=margin[rows] > 2
+        )
 
-    whole, small = cells(slice(None)), cells(slice(0))
+    whole, small = groups(slice(None)), groups(slice(0))
     for start in range(0, 20_000, 3000):
-        small = merged([small, cells(slice(start, start + 3000))], most=2000)
+        small = merged([small, groups(slice(start, start + 3000))], max_groups=2000)
     assert len(small.frame) <= 2000
-    assert small.step == merged([whole], most=2000).step > 0
-    exact, rounded = (metrics.figures_of(each, F1, None)[1] for each in (whole, small))
+    assert small.bin_width == merged([whole], max_groups=2000).bin_width > 0
+    exact, rounded = (metrics.main_metrics(each, F1, None) for each in (whole, small))
     assert rounded["recall"].value == pytest.approx(exact["recall"].value, abs=1e-12)
     for name, figure in exact.items():
         ends = (rounded[name].low, rounded[name].high)

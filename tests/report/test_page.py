@@ -10,27 +10,21 @@ from judged import ROWS, A, B, above, by_hand, by_value, overridden, payments
 from msgspec.structs import replace
 
 import rareboost as rb
-from rareboost.evaluation.evaluate import labelled
+from rareboost.evaluation.inputs import read_labelled
 from rareboost.model.decisions import Threshold
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.stages import Rule, Stage
-from rareboost.report.mistakes import worst
-from rareboost.report.rules import rule_lines
-from rareboost.report.segments import segment_grid
-from rareboost.report.thresholds import stops_of
+from rareboost.report.mistakes import worst_mistakes
+from rareboost.report.rules import rule_stats
+from rareboost.report.segments import segment_table
+from rareboost.report.slider import slider_data
 from rareboost.table.table import as_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::rareboost.RareBoostWarning")
 
 
 def scored(model, frame=ROWS, weight=None):
-    rows = labelled(model, as_table(frame), None, weight)
-    return (
-        model,
-        rows,
-        model.decide(frame),
-        model.decision.override_rules.margin(model._features(rows.table)),
-    )
+    return read_labelled(model, as_table(frame), None, weight)
 
 
 def text_of(path):
@@ -39,12 +33,12 @@ def text_of(path):
 
 
 def test_rules_worked_by_hand():
-    first, second = rule_lines(*scored(by_hand()))
-    assert (first.coverage, first.precision.value, first.alone) == (0.4, 0.75, 3)
-    assert (second.coverage, second.precision.value, second.alone) == (0.4, 0.75, 0)
-    shadowed = rule_lines(*scored(by_hand(Threshold(-1.0), (Stage((A, B)),))))
-    assert [(line.coverage, line.alone) for line in shadowed] == [(0.4, 1), (0.2, 1)]
-    weighted = rule_lines(*scored(by_hand(), weight=np.arange(10.0)))[0]
+    first, second = rule_stats(scored(by_hand()))
+    assert (first.coverage, first.precision.value, first.unique_catches) == (0.4, 0.75, 3)
+    assert (second.coverage, second.precision.value, second.unique_catches) == (0.4, 0.75, 0)
+    shadowed = rule_stats(scored(by_hand(Threshold(-1.0), (Stage((A, B)),))))
+    assert [(line.coverage, line.unique_catches) for line in shadowed] == [(0.4, 1), (0.2, 1)]
+    weighted = rule_stats(scored(by_hand(), weight=np.arange(10.0)))[0]
     assert (weighted.coverage, weighted.precision.value) == (6 / 45, 0.5)
     assert weighted.precision.rare_rows == 2
 
@@ -65,41 +59,40 @@ def test_only_this_rule_is_what_removing_it_loses(votes, split, base):
 
     caught = without(None).alert(ROWS) & (ROWS["y"] == 1).to_numpy()
     lost = [(caught & ~without(rule).alert(ROWS)).sum() for rule in rules]
-    assert [line.alone for line in rule_lines(*scored(without(None)))] == lost
+    assert [line.unique_catches for line in rule_stats(scored(without(None)))] == lost
 
 
 @pytest.mark.parametrize("make", [by_hand, by_value, overridden])
 def test_the_slider_starts_at_the_models_own_alerts(make):
     weight = np.arange(1.0, 11)
-    stops, result = (
-        stops_of(*scored(make(), weight=weight)),
-        rb.evaluate(make(), ROWS, None, weight),
-    )
-    assert (stops.tp[stops.own], stops.fp[stops.own]) == (result.counts.tp, result.counts.fp)
+    result = rb.evaluate(make(), ROWS, None, weight)
+    slider = slider_data(scored(make(), weight=weight), result.counts)
+    tp, fp, start = slider["tp"], slider["fp"], slider["own"]
+    assert (tp[start], fp[start]) == (result.counts.tp, result.counts.fp)
     if result.money:
-        assert stops.saving[stops.own] == result.money.saving.value
-    assert (stops.tp[0], stops.tp[-1]) == ((8, 17) if make is overridden else (0, 18))
+        assert slider["saving"][start] == result.money.saving.value
+    assert (tp[0], tp[-1]) == ((8, 17) if make is overridden else (0, 18))
 
 
 def test_mistakes_are_the_worst_first_and_have_reasons():
-    misses, alarms = worst(*scored(by_hand())[:3], ["a", "b"], 5)
+    misses, alarms = worst_mistakes(scored(by_hand()), ["a", "b"], 5)
     assert [m.row for m in misses] == [7, 5]
     assert [(m.row, m.reasons[0].rule, m.cells[0]) for m in alarms] == [(4, 1, ("a", "1"))]
-    misses, _ = worst(*scored(overridden())[:3], ["a"], 5)
+    misses, _ = worst_mistakes(scored(overridden()), ["a"], 5)
     assert misses[-1].reasons[0].text == "never alert if amount > 99"
 
 
 def test_segments_of_each_kind_add_up():
     model, _, future = payments()
     future = future.with_columns(shop=(pl.int_range(pl.len()) % 100).cast(pl.String))
-    _, rows, decided, _ = scored(model, future)
+    rows = scored(model, future)
     expected = {"account_age": "(missing)", "time": "2025-12", "shop": "(76 others)"}
     for name, last in expected.items():
-        lines = segment_grid(model, as_table(future), name, rows, decided).rows[1:]
+        lines = segment_table(rows, as_table(future), name).rows[1:]
         assert lines[-1][0] == last
         assert sum(int(line[1].replace(",", "")) for line in lines) == 3000
-    _, rows, decided, _ = scored(by_value())
-    lines = segment_grid(by_value(), as_table(ROWS), "b", rows, decided).rows
+    rows = scored(by_value())
+    lines = segment_table(rows, as_table(ROWS), "b").rows
     assert [(line[0], line[6], line[-1]) for line in lines[1:]] == [
         ("0", "0.500", "40"),
         ("1", "0.667", "130"),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from rareboost.editing.rules import Draft
+from rareboost.editing.rules import PendingEdit
 from rareboost.editing.votes import Evidence, Refit
 from rareboost.errors import RareBoostError
 from rareboost.learn.finish import calibrate, finish, policy_for
@@ -24,49 +24,48 @@ from rareboost.table.values import Flags
 from rareboost.trained_model import Model
 
 
-class Goal(NamedTuple):
-    """What the decision is to be tuned for."""
-
+class TuningGoal(NamedTuple):
     measure: Measure | None
     bands: BandGoals | None
 
 
-def read_goal(model: Model, measure: str | Score | None, bands: BandGoals | None) -> Goal:
+def read_goal(model: Model, measure: str | Score | None, bands: BandGoals | None) -> TuningGoal:
     """What the user asks for, or else what the model was tuned for."""
     decision, name = model.decision, model.training.measure
-    stated = None if measure is None else as_measure(measure)
+    requested = None if measure is None else as_measure(measure)
     if decision.costs:
-        if bands is not None or (stated and not stated.budget):
+        if bands is not None or (requested and not requested.budget):
             raise RareBoostError(
                 "This model decides by expected saving, so its goal can only be a budget, such "
                 "as alerts=0.02. For another, fit it again without a value column."
             )
     elif bands is not None or decision.band_goals:
-        if stated:
+        if requested:
             raise RareBoostError(
                 "Bands have a goal each, in place of one measure. Give all the bands anew with "
                 "bands= (--band), and leave the measure out."
             )
         if bands is not None:
             BandsPolicy(bands)  # a mistake in them fails before the refit
-        return Goal(None, decision.band_goals if bands is None else bands)
-    if not stated and name and name.startswith("function:"):
+        return TuningGoal(None, decision.band_goals if bands is None else bands)
+    if not requested and name and name.startswith("function:"):
         raise RareBoostError(f"The model keeps only the name of {name}. Give the measure again.")
-    return Goal(stated or (as_measure(name) if name else None), None)
+    return TuningGoal(requested or (as_measure(name) if name else None), None)
 
 
-def refitted(old: Model, draft: Draft, goal: Goal, evidence: Evidence, progress: Progress) -> Model:
-    model, training, (features, rare, weight, *_) = draft.model, draft.model.training, evidence
-    rows, measure = np.arange(len(rare)), goal.measure
+def refitted(
+    old: Model, pending: PendingEdit, goal: TuningGoal, evidence: Evidence, progress: Progress
+) -> Model:
+    model, (features, rare, weight, *_) = pending.model, evidence
+    training, rows, measure = model.training, np.arange(len(rare)), goal.measure
     validation = Margins(rows, evidence.old_margin - evidence.optimism)
     old_prior = math.log(training.own_curve.tp[-1] / training.own_curve.fp[-1])
     reweighted = abs(prior_log_odds(rare, weight) - old_prior) > 0.01
     # On rows that it has learned from, an unchanged scorer has nothing new to learn.
-    if model.scorer is not old.scorer or draft.added or evidence.seen < 1 or reweighted:
-        model, validation, source = _with_new_votes(draft, evidence, progress)
-        calibration, curve = calibrate(
-            (validation.values, rare[validation.rows], weight[validation.rows])
-        )
+    if model.scorer is not old.scorer or pending.added or evidence.seen < 1 or reweighted:
+        model, validation, source = _with_new_votes(pending, evidence, progress)
+        labels = rare[validation.rows], weight[validation.rows]
+        calibration, curve = calibrate((validation.values, *labels))
         fingerprint = _extended_fingerprint(model, features.table, rare)
         training = replace(
             training, source=source, curve=curve, shorter=(), fingerprint=fingerprint
@@ -82,23 +81,23 @@ def refitted(old: Model, draft: Draft, goal: Goal, evidence: Evidence, progress:
 
 
 def _with_new_votes(
-    draft: Draft, evidence: Evidence, progress: Progress
+    pending: PendingEdit, evidence: Evidence, progress: Progress
 ) -> tuple[Model, Margins, FigureSource]:
-    """The model with its votes refitted, and margins that stand for those of new rows."""
-    model, features, rows = draft.model, evidence.features, np.arange(len(evidence.rare))
+    """The model with its votes refitted, and the best estimate of its margins on new rows."""
+    model, features, rows = pending.model, evidence.features, np.arange(len(evidence.rare))
     margin = evidence.old_margin
     source: FigureSource = "validation rows"
     if model.scorer.editable:
         # A short model's scores are tied, so a row's rank says nothing of its own optimism.
         optimism = evidence.optimism * (len(model.rules) > MAX_SHORT_RULES)
-        refit = Refit(model, draft.added, evidence._replace(optimism=optimism))
+        refit = Refit(model, pending.added, evidence._replace(optimism=optimism))
         model = replace(model, scorer=refit.on(rows))
         margin, source = model.scorer.margin(features), "training rows"
         if not model.rules:
             return model, Margins(rows, margin), source
         if folds := evidence.folds:
-            for done, (train, validation) in enumerate(folds):
-                progress("Refitting the votes", done, len(folds))
+            for i, (train, validation) in enumerate(folds):
+                progress("Refitting the votes", i, len(folds))
                 margin[validation] = refit.on(train).margin(features.take(validation))
             # Folds by time leave the earliest rows out.
             rows, source = np.sort(np.concatenate([f.validation for f in folds])), "out of fold"

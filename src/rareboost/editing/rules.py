@@ -1,4 +1,4 @@
-"""Changes to a model's rules and overrides, before any vote is refitted."""
+"""Apply a user's edits to a model's rules and overrides, before any vote is refitted."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -22,7 +22,7 @@ from rareboost.table.values import Categories
 from rareboost.trained_model import Model
 
 
-class Changes(NamedTuple):
+class RuleEdits(NamedTuple):
     remove: list[int | str]
     forbid: list[str]
     add: list[str]
@@ -30,8 +30,8 @@ class Changes(NamedTuple):
     never: list[str]
 
 
-class Draft(NamedTuple):
-    """The new rules have no votes yet, and are not in the model."""
+class PendingEdit(NamedTuple):
+    """A model before its refit. The added rules have no votes yet, and are not in it."""
 
     model: Model
     added: tuple[Rule, ...]
@@ -54,54 +54,54 @@ def vote_sign(conditions: tuple[Condition, ...], model: Model) -> int:
     return signs.pop() if signs else 0
 
 
-def apply_changes(model: Model, changes: Changes, table: Table) -> Draft:
+def apply_changes(model: Model, changes: RuleEdits, table: Table) -> PendingEdit:
     """Removals come first, so one edit can replace a rule. A new rule gets an ID never used."""
-    record = model.training
+    training = model.training
     if changes.add or changes.forbid:
         model.scorer.as_rules(
             ", so only its overrides and its measure can be edited. To leave out a column, fit it "
             "again with --drop"
         )
     by_id = {rule.id: rule for rule in rules_and_overrides(model)}
-    removed = {(id := _known_id(given, by_id)): by_id[id] for given in changes.remove}
+    removed = {(id := _parse_id(value, by_id)): by_id[id] for value in changes.remove}
     log = [f"removed #{id}: {rule}" for id, rule in removed.items()]
     overrides = [o for o in model.decision.overrides if o.id not in removed]
     for name in dict.fromkeys(changes.forbid):
         _check_forbiddable(model, name, overrides)
-        users = {r.id: r for r in model.rules if name in _inputs(model, r.conditions)}
-        removed |= users
-        log.append(f"forbade {quote_name(name)}, removing {counted(len(users), 'rule')}")
-    forbidden = tuple(dict.fromkeys([*record.forbidden, *changes.forbid]))
-    last_id, added = max([record.last_id, *by_id]), list[Rule]()
+        affected = {r.id: r for r in model.rules if name in _inputs(model, r.conditions)}
+        removed |= affected
+        log.append(f"forbade {quote_name(name)}, removing {counted(len(affected), 'rule')}")
+    forbidden = tuple(dict.fromkeys([*training.forbidden, *changes.forbid]))
+    last_id, added = max([training.last_id, *by_id]), list[Rule]()
     kept = [rule for rule in model.rules if rule.id not in removed]
     for text in changes.add:
-        rule = Rule(last_id := last_id + 1, _conditions(text, model, table, forbidden), 0.0)
+        rule = Rule(last_id := last_id + 1, _parse(text, model, table, forbidden), 0.0)
         vote_sign(rule.conditions, model)
-        _refuse_twin(rule.conditions, [*kept, *added])
+        _refuse_duplicate(rule.conditions, [*kept, *added])
         added.append(rule)
         log.append(f"added #{rule.id}: {rule}")
-    newest: list[Override] = []
+    new_overrides: list[Override] = []
     for word, texts in (("never", changes.never), ("always", changes.always)):
         for text in texts:
-            conditions = _conditions(text, model, table, forbidden)
-            _refuse_twin(conditions, [*newest, *overrides])
-            newest.append(Override(last_id := last_id + 1, conditions, word == "always"))
+            conditions = _parse(text, model, table, forbidden)
+            _refuse_duplicate(conditions, [*new_overrides, *overrides])
+            new_overrides.append(Override(last_id := last_id + 1, conditions, word == "always"))
             log.append(f"added #{last_id}: {word} alert if {rule_text(conditions)}")
     edited = replace(
         model,
         scorer=model.scorer if len(kept) == len(model.rules) else _without(model, set(removed)),
-        decision=replace(model.decision, overrides=(*newest, *overrides)),
-        training=replace(record, last_id=last_id, forbidden=forbidden),
+        decision=replace(model.decision, overrides=(*new_overrides, *overrides)),
+        training=replace(training, last_id=last_id, forbidden=forbidden),
     )
-    return Draft(edited, tuple(added), log)
+    return PendingEdit(edited, tuple(added), log)
 
 
 def _inputs(model: Model, conditions: tuple[Condition, ...]) -> tuple[str, ...]:
     return model.feature_set.inputs(condition.feature for condition in conditions)
 
 
-def _known_id(given: int | str, by_id: Mapping[int, Rule]) -> int:
-    text = str(given).strip().removeprefix("#")
+def _parse_id(value: int | str, by_id: Mapping[int, Rule]) -> int:
+    text = str(value).strip().removeprefix("#")
     if not (text.isdecimal() and len(text) < 20 and int(text) in by_id):
         raise RareBoostError(
             f"The model has no rule or override #{text}. Give an ID that `rareboost show --all` "
@@ -127,14 +127,14 @@ def _check_forbiddable(model: Model, name: str, overrides: list[Override]) -> No
             )
 
 
-def _conditions(
+def _parse(
     text: str, model: Model, table: Table, forbidden: tuple[str, ...]
 ) -> tuple[Condition, ...]:
     def features(used: Iterable[Feature]) -> FeatureTable:
         aligned = model.schema.align(table, model.feature_set.inputs(used))
         return FeatureTable(model.feature_set, aligned)
 
-    def known(feature: Feature) -> list[str]:
+    def known_labels(feature: Feature) -> list[str]:
         profile, rules = model.training.profile, rules_and_overrides(model)
         sources = [*(profile.columns if profile else ()), *(c for r in rules for c in r.conditions)]
         lists = [
@@ -144,16 +144,16 @@ def _conditions(
         assert isinstance(values, Categories)
         return list(dict.fromkeys(label for part in (*lists, values.labels) for label in part))
 
-    conditions = parse_rule(text, model.feature_set, known)
+    conditions = parse_rule(text, model.feature_set, known_labels)
     if banned := [name for name in _inputs(model, conditions) if name in forbidden]:
         raise RareBoostError(f"{banned[0]!r} is forbidden, so no rule may test it. Leave it out.")
-    alone = RuleSet(0.0, (Stage((Rule(1, conditions, 1.0),)),))
-    if not alone.margin(features(alone.features)).any():
+    single = RuleSet(0.0, (Stage((Rule(1, conditions, 1.0),)),))
+    if not single.margin(features(single.features)).any():
         warn(f"No row here meets {rule_text(conditions)}.")
     return conditions
 
 
-def _refuse_twin(conditions: tuple[Condition, ...], others: Iterable[Rule | Override]) -> None:
+def _refuse_duplicate(conditions: tuple[Condition, ...], others: Iterable[Rule | Override]) -> None:
     for other in others:
         if set(other.conditions) == set(conditions):
             raise RareBoostError(

@@ -1,1 +1,1 @@
-"""Judging models on rows that they have not seen."""
+"""Evaluation of models on labelled rows, and comparison of methods by cross-validation."""

@@ -1,15 +1,14 @@
 """What `compare` returns, and how it prints. `--json` prints exactly these fields."""
 
-import textwrap
-
+from rareboost.evaluation import formatting
+from rareboost.evaluation.formatting import TextTable, decimal, signed, with_interval
 from rareboost.evaluation.intervals import Estimate
 from rareboost.evaluation.results import Result
-from rareboost.evaluation.tables import Grid, decimal, grid_text, measure_label, shown, signed
 from rareboost.runtime.text import counted
 
 
-class Contender(Result, frozen=True):
-    """One method's means over the folds. A gap is its figure minus the best; None for the best."""
+class MethodResult(Result, frozen=True):
+    """One method's means over the folds. A gap is its metric minus the best; None for the best."""
 
     name: str
     reference: bool
@@ -33,45 +32,37 @@ class Comparison(Result, frozen=True):
     folds: int
     split: str  # what the folds were made by: class, time, group, or time and group
     measure_name: str
-    methods: tuple[Contender, ...]
+    methods: tuple[MethodResult, ...]
     warnings: tuple[str, ...]
 
-    def __str__(self) -> str:
-        return comparison_text(self)
+    def __repr__(self) -> str:
+        heading = ["Method", "Mean", "From best", "95% interval", ""]
+        limited = self.methods[0].goal_met_in is not None
+        by_measure = [heading + ["Size", "Seconds a fit"] + ["Limit held"] * limited]
+        for m in self.methods:
+            row = _row(m.name, m.measure, m.measure_gap)
+            row += counted(m.size, m.size_unit), f"{m.seconds:.2f}"
+            by_measure.append(row + [f"{m.goal_met_in} of {self.folds}"] * limited)
+        by_precision = [heading]
+        for m in sorted(self.methods, key=lambda m: -m.average_precision):
+            by_precision.append(_row(m.name, m.average_precision, m.average_precision_gap))
+        title = formatting.measure_label(self.measure_name)
+        note = formatting.wrapped(
+            "logistic and histogram_booster are scikit-learn's, with thresholds chosen the same "
+            "way. Intervals are paired, and allow for the training rows that folds share."
+            + " The order ignores the limit, so check where it held."
+            * limited
+        )
+        return (
+            f"{self.folds} folds by {self.split} of {counted(self.rows, 'row')}, "
+            f"{self.rare_rows:,} of them rare.\n\n"
+            f"{TextTable(title, '<>>><>>' + '>' * limited, by_measure)}\n\n"
+            f"{TextTable('Average precision', '<>>><', by_precision)}\n\n{note}"
+        )
 
-    __repr__ = __str__
 
-
-def _gap_cells(gap: Estimate | None) -> tuple[str, str, str]:
+def _row(name: str, mean: float, gap: Estimate | None) -> list[str]:
     if gap is None:
-        return "", "", "best"
-    return *shown(gap, signed(decimal)), "worse" if (gap.high or 0) < 0 else "within noise"
-
-
-def comparison_text(result: Comparison) -> str:
-    head = ("Mean", "From best", "95% interval", "")
-    first: list[tuple[str, ...]] = [("Method", *head, "Size", "Seconds a fit")]
-    second: list[tuple[str, ...]] = [("Method", *head)]
-    limited = result.methods[0].goal_met_in is not None
-    if limited:
-        first[0] += ("Limit held",)
-    for m in result.methods:
-        cost = (counted(m.size, m.size_unit), f"{m.seconds:.2f}")
-        held = (f"{m.goal_met_in} of {result.folds}",) if limited else ()
-        first.append((m.name, decimal(m.measure), *_gap_cells(m.measure_gap), *cost, *held))
-    for m in sorted(result.methods, key=lambda m: -m.average_precision):
-        second.append((m.name, decimal(m.average_precision), *_gap_cells(m.average_precision_gap)))
-    note = (
-        "logistic and histogram_booster are scikit-learn's, with thresholds chosen the same way. "
-        "Intervals are paired, and allow for the training rows that folds share."
-    )
-    note += " The order ignores the limit, so check where it held." * limited
-    return "\n\n".join(
-        [
-            f"{result.folds} folds by {result.split} of {counted(result.rows, 'row')}, "
-            f"{result.rare_rows:,} of them rare.",
-            grid_text(Grid(measure_label(result.measure_name), "<>>><>>" + ">" * limited, first)),
-            grid_text(Grid("Average precision", "<>>><", second)),
-            textwrap.fill(note, 100),
-        ]
-    )
+        return [name, decimal(mean), "", "", "best"]
+    verdict = "worse" if (gap.high or 0) < 0 else "within noise"
+    return [name, decimal(mean), *with_interval(gap, signed(decimal)), verdict]

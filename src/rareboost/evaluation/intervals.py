@@ -1,4 +1,4 @@
-"""95% intervals that hold with few rare rows. Rows count as independent, whatever they weigh."""
+"""95% confidence intervals for few rare rows. Rows count as independent, whatever they weigh."""
 
 import math
 from typing import Any, NamedTuple
@@ -7,17 +7,16 @@ import msgspec
 import numpy as np
 from scipy.special import stdtrit
 
-from rareboost.evaluation.cells import Cells
+from rareboost.evaluation.score_groups import ScoreGroups
 from rareboost.measures import Sweep
 from rareboost.table.values import Floats, Rows
 
-Z = 1.959964
-DRAWS = 4000
-_ODD_ROWS = 0.025  # of a rare row that scores like a common one, which a small sample often lacks
+# A small sample often lacks a rare row that scores like a common one. This much of one is added.
+_PSEUDO_COUNT = 0.025
 
 
 class Estimate(msgspec.Struct, frozen=True):
-    """A figure, its 95% interval and the rare rows behind it. None where it is undefined."""
+    """A metric, its 95% interval and the rare rows that it rests on. None where undefined."""
 
     value: float | None
     low: float | None
@@ -29,88 +28,98 @@ def undefined(rare_rows: int = 0) -> Estimate:
     return Estimate(None, None, None, rare_rows)
 
 
-def from_draws(value: Any, draws: Floats, rare_rows: int) -> Estimate:
-    """The middle 95% of the draws, stretched if need be to hold a value of exactly 0 or 1."""
+def percentile(value: Any, draws: Floats, rare_rows: int) -> Estimate:
+    """The percentile interval, stretched if need be to hold a value of exactly 0 or 1."""
     low, high = np.quantile(draws, [0.025, 0.975]).tolist()
     return Estimate(float(value), min(low, float(value)), max(high, float(value)), rare_rows)
 
 
-def draw_totals(
-    total: Floats, squares: Floats, prior: Floats | float, unit: Floats | float, draws: int = DRAWS
-) -> Floats:
-    """Plausible totals of each group (down), from the sums of its weights and of their squares.
+def log_normal(value: float, half_width: float, rare_rows: int) -> Estimate:
+    """A normal interval on the log scale."""
+    if not (value and rare_rows):
+        return Estimate(value, None, None, rare_rows)
+    factor = math.exp(half_width / value)
+    return Estimate(value, value / factor, value * factor, rare_rows)
 
-    This is the Bayesian bootstrap, with `prior` more rows of weight `unit` in each group. Half a
-    row makes the interval of a share Jeffreys's.
+
+def corrected_interval(by_fold: Floats, test_train_ratio: float, rare_rows: int) -> Estimate:
+    """Nadeau and Bengio's corrected t interval, which allows for the rows that folds share."""
+    count, mean = len(by_fold), float(by_fold.mean())
+    error = math.sqrt((1 / count + test_train_ratio) * by_fold.var(ddof=1))
+    half = float(stdtrit(count - 1, 0.975)) * error
+    return Estimate(mean, mean - half, mean + half, rare_rows)
+
+
+def bootstrap(total: Floats, squares: Floats, prior: Any, unit: Any, draws: int = 4000) -> Floats:
+    """Bayesian bootstrap draws of some totals, from the sums of weights and of their squares.
+
+    Each gets `prior` more rows of weight `unit`. Half a row gives a share the Jeffreys interval.
     """
     mean, variance = total + prior * unit, squares + prior * unit**2
     usable = (mean != 0) & (variance > 0)
     scale = np.where(usable, variance, 1.0) / np.where(usable, mean, 1.0)
-    shape = mean / scale
-    gamma = np.random.default_rng(0).standard_gamma(shape[:, None], (len(shape), draws))
+    gamma = np.random.default_rng(0).standard_gamma((mean / scale)[:, None], (len(mean), draws))
     return np.asarray(gamma * scale[:, None])
 
 
-def draw_groups(
-    cells: Cells, group: Rows, count: int, prior: float = 0.5, of: str = "weight"
+def bootstrap_by(
+    groups: ScoreGroups, key: Rows, n_keys: int, prior: float = 0.5, of: str = "weight"
 ) -> tuple[Floats, Floats]:
-    """Sums by group and class, indexed [group, rare], and draws of them along a last axis."""
-    index = 2 * group.astype(np.int64) + cells.rare
+    """Sums indexed [key, rare], and bootstrap draws of them along a last axis."""
+    index = 2 * key.astype(np.int64) + groups.rare
     total, squares, rows = (
-        np.bincount(index, cells[name], 2 * count).astype(np.float64).reshape(count, 2)
+        np.bincount(index, groups[name], 2 * n_keys).astype(np.float64).reshape(n_keys, 2)
         for name in (of, f"{of}_sq", "rows")
     )
-    # A row that might have been seen weighs what those of its class do.
-    unit = total.sum(0) / np.maximum(rows.sum(0), 1)
-    draws = draw_totals(total.ravel(), squares.ravel(), prior, np.tile(unit, count))
-    return total, draws.reshape(count, 2, -1)
+    class_mean = total.sum(0) / np.maximum(rows.sum(0), 1)
+    draws = bootstrap(total.ravel(), squares.ravel(), prior, np.tile(class_mean, n_keys))
+    return total, draws.reshape(n_keys, 2, -1)
 
 
-class Linear(NamedTuple):
-    """A figure, and its change per unit of rare or common weight added to each cell."""
+class Influence(NamedTuple):
+    """A metric, and its derivative by the rare and by the common weight of each score group."""
 
     value: float
     rare: Floats
     common: Floats
 
-    def error(self, cells: Cells) -> tuple[float, float]:
-        """The variance, and the 97.5% point of Student's t for it.
+    def variance_and_t(self, groups: ScoreGroups) -> tuple[float, float]:
+        """The delta-method variance, and the 97.5% point of Student's t for it.
 
-        A variance that rests on a few rows is itself uncertain, so it gets few degrees of freedom
-        (Satterthwaite).
+        A variance that rests on a few rows gets few degrees of freedom (Satterthwaite).
         """
-        weight, is_rare = cells["weight"], cells.rare
-        terms = cells["weight_sq"] * np.where(is_rare, self.rare, self.common) ** 2
-        unit = weight[is_rare].sum() / cells.rare_rows()
-        odd = unit**2 * np.average(self.rare[~is_rare] ** 2, weights=weight[~is_rare])
-        variance = float(terms.sum() + _ODD_ROWS * odd)
-        freedom = 2 * variance**2 / max(float((terms**2 / cells["rows"]).sum()), 1e-300)
+        weight, is_rare = groups["weight"], groups.rare
+        terms = groups["weight_sq"] * np.where(is_rare, self.rare, self.common) ** 2
+        unit = weight[is_rare].sum() / groups.rare_rows()
+        pseudo_row = unit**2 * np.average(self.rare[~is_rare] ** 2, weights=weight[~is_rare])
+        variance = float(terms.sum() + _PSEUDO_COUNT * pseudo_row)
+        freedom = 2 * variance**2 / max(float((terms**2 / groups["rows"]).sum()), 1e-300)
         return variance, float(stdtrit(max(freedom, 2.0), 0.975))
 
 
-def average_precision(curve: Sweep, place: Rows) -> Linear:
+def average_precision(curve: Sweep, rank: Rows) -> Influence:
     tp, fp = curve.tp[1:], curve.fp[1:]
     share, flagged = np.diff(curve.tp) / tp[-1], tp + fp
     value = min(curve.average_precision, 1.0)
 
-    def from_here_down(terms: Floats) -> Floats:
+    def tail_sums(terms: Floats) -> Floats:
         return np.cumsum((share * terms / flagged**2)[::-1])[::-1]
 
-    rare = (tp / flagged - value) / tp[-1] + from_here_down(fp)
-    return Linear(value, rare[place], -from_here_down(tp)[place])
+    rare = (tp / flagged - value) / tp[-1] + tail_sums(fp)
+    return Influence(value, rare[rank], -tail_sums(tp)[rank])
 
 
-def roc_auc(curve: Sweep, place: Rows) -> Linear:
+def roc_auc(curve: Sweep, rank: Rows) -> Influence:
     """DeLong's placements, with ties counted as half."""
     tp, fp = curve.tp / curve.tp[-1], curve.fp / curve.fp[-1]
-    beats, beaten_by = 1 - (fp[1:] + fp[:-1]) / 2, (tp[1:] + tp[:-1]) / 2
-    value = min(float((np.diff(tp) * beats).sum()), 1.0)
-    rare, common = (beats - value) / curve.tp[-1], (beaten_by - value) / curve.fp[-1]
-    return Linear(value, rare[place], common[place])
+    common_below, rare_above = 1 - (fp[1:] + fp[:-1]) / 2, (tp[1:] + tp[:-1]) / 2
+    value = min(float((np.diff(tp) * common_below).sum()), 1.0)
+    rare, common = (common_below - value) / curve.tp[-1], (rare_above - value) / curve.fp[-1]
+    return Influence(value, rare[rank], common[rank])
 
 
-def _arms(p: float, variance: float, t: float, rare_rows: int) -> tuple[float, float]:
-    """How far down and up Wilson's interval goes, for a share of this value and variance."""
+def _wilson_widths(p: float, variance: float, t: float, rare_rows: int) -> tuple[float, float]:
+    """How far Wilson's interval goes below and above a share of this value and variance."""
     if variance < 1e-24:  # every row has one score
         return 0.0, 0.0
     k = t**2 / (p * (1 - p) / variance if 1e-9 < p < 1 - 1e-9 else rare_rows)
@@ -118,22 +127,21 @@ def _arms(p: float, variance: float, t: float, rare_rows: int) -> tuple[float, f
     return max(p - max(centre - half, 0.0), 0.0), max(min(centre + half, 1.0) - p, 0.0)
 
 
-def bounded(figure: Linear, cells: Cells) -> Estimate:
-    value, rare_rows = figure.value, cells.rare_rows()
-    down, up = _arms(value, *figure.error(cells), rare_rows)
+def wilson(metric: Influence, groups: ScoreGroups) -> Estimate:
+    value, rare_rows = metric.value, groups.rare_rows()
+    down, up = _wilson_widths(value, *metric.variance_and_t(groups), rare_rows)
     return Estimate(value, value - down, value + up, rare_rows)
 
 
-def difference(value: float, first: Linear, second: Linear, cells: Cells) -> Estimate:
-    """Zou and Donner's interval for two models on the same rows. It keeps each figure's skew."""
-    gap = Linear(value, first.rare - second.rare, first.common - second.common)
-    (one, _), (two, _), (apart, t) = (figure.error(cells) for figure in (first, second, gap))
-    correlation = (one + two - apart) / (2 * math.sqrt(one * two) or math.inf)
+def difference(value: float, a: Influence, b: Influence, groups: ScoreGroups) -> Estimate:
+    """Zou and Donner's interval for two models on the same rows. It keeps each metric's skew."""
+    gap, rare_rows = Influence(value, a.rare - b.rare, a.common - b.common), groups.rare_rows()
+    (var_a, _), (var_b, _), (var_gap, t) = (each.variance_and_t(groups) for each in (a, b, gap))
+    correlation = (var_a + var_b - var_gap) / (2 * math.sqrt(var_a * var_b) or math.inf)
 
-    def reach(a: float, b: float) -> float:
-        return math.sqrt(max(a * a + b * b - 2 * correlation * a * b, 0.0)) if apart else 0.0
+    def width(x: float, y: float) -> float:
+        return math.sqrt(max(x * x + y * y - 2 * correlation * x * y, 0.0)) if var_gap else 0.0
 
-    rare_rows = cells.rare_rows()
-    down, up = _arms(first.value, one, t, rare_rows)
-    other_down, other_up = _arms(second.value, two, t, rare_rows)
-    return Estimate(value, value - reach(down, other_up), value + reach(up, other_down), rare_rows)
+    a_down, a_up = _wilson_widths(a.value, var_a, t, rare_rows)
+    b_down, b_up = _wilson_widths(b.value, var_b, t, rare_rows)
+    return Estimate(value, value - width(a_down, b_up), value + width(a_up, b_down), rare_rows)

@@ -1,4 +1,4 @@
-"""Each figure of an evaluation, from the cells of scored rows."""
+"""The metrics of an evaluation and their intervals, computed from score groups."""
 
 import math
 from collections.abc import Sequence
@@ -7,26 +7,26 @@ from typing import Any
 import numpy as np
 
 from rareboost import measures
-from rareboost.evaluation import intervals
-from rareboost.evaluation.cells import Cells
-from rareboost.evaluation.intervals import Estimate, Z, draw_groups, from_draws, undefined
-from rareboost.evaluation.results import (
-    BandResult,
-    Bin,
-    Counts,
-    Gain,
-    MoneyResult,
-    Reliability,
-    Rival,
-)
-from rareboost.measures import Measure, Score
+from rareboost.evaluation import intervals, results
+from rareboost.evaluation.intervals import Estimate, bootstrap_by, percentile, undefined
+from rareboost.evaluation.score_groups import ScoreGroups, cumulative
+from rareboost.measures import Measure, Score, as_measure
 from rareboost.model.calibration import Calibration
 from rareboost.model.decisions import BandGoals, Costs
 from rareboost.table.values import Flags, Floats
+from rareboost.trained_model import Model
 
-SHARES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+Metrics = dict[str, Estimate]
+_Z = 1.959964
+_TOP_SHARES = (0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 _BIN_EDGES = np.array([0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.5, 0.7, 0.9, 1])
-_RANKINGS = {"average_precision": intervals.average_precision, "roc_auc": intervals.roc_auc}
+_RANKING = {"average_precision": intervals.average_precision, "roc_auc": intervals.roc_auc}
+
+
+def measure_of(model: Model) -> Measure:
+    """The model's measure, or F1 if it has none that can be computed from its name."""
+    name = model.training.measure
+    return as_measure("f1" if name is None or name.startswith("function:") else name)
 
 
 def _confusion(by_alert: Floats) -> tuple[Any, Any, Any, Any]:
@@ -44,167 +44,154 @@ def _scores(measure: Measure) -> dict[str, Score]:
     }
 
 
-def at_threshold(cells: Cells, measure: Measure) -> tuple[Counts, dict[str, Estimate]]:
-    """The figures of the alerts that the model raised."""
-    total, draws = draw_groups(cells, cells["alert"], 2)
-    counts, rare_rows = _confusion(total), cells.rare_rows()
-    tp, fp, tn, fn = map(float, counts)
-    known: dict[Score, float] = {measures.precision: tp + fp, measures.gmean: tn + fp}
-    figures = {}
+def confusion_counts(groups: ScoreGroups) -> results.ConfusionCounts:
+    counts = measures.confusion(groups["alert"], groups.rare, groups["weight"])
+    return results.ConfusionCounts(*counts)
+
+
+def at_threshold(groups: ScoreGroups, measure: Measure) -> Metrics:
+    total, draws = bootstrap_by(groups, groups["alert"], 2)
+    tp, fp, tn, _ = counts = _confusion(total)
+    denominators: dict[Score, float] = {measures.precision: tp + fp, measures.gmean: tn + fp}
+    metrics = {}
     for name, score in _scores(measure).items():
         alerts_only = score in (measures.precision, measures.alert_share)
-        behind = cells.rare_rows(cells["alert"]) if alerts_only else rare_rows
-        if known.get(score, 1) and (alerts_only or rare_rows):
-            figures[name] = from_draws(score(*counts), score(*_confusion(draws)), behind)
+        rare_rows = groups.rare_rows(groups["alert"] if alerts_only else True)
+        if denominators.get(score, 1) and (alerts_only or rare_rows):
+            metrics[name] = percentile(score(*counts), score(*_confusion(draws)), rare_rows)
         else:
-            figures[name] = undefined(behind)
-    return Counts(tp, fp, tn, fn), figures
+            metrics[name] = undefined(rare_rows)
+    return metrics
 
 
-def ranking(cells: Cells) -> dict[str, Estimate]:
-    if cells.rare.all() or not cells.rare.any():
-        return dict.fromkeys(_RANKINGS, undefined(cells.rare_rows()))
-    ranked = cells.ranked()
-    return {name: intervals.bounded(of(*ranked), cells) for name, of in _RANKINGS.items()}
+def ranking(groups: ScoreGroups) -> Metrics:
+    if groups.single_class:
+        return dict.fromkeys(_RANKING, undefined(groups.rare_rows()))
+    swept = groups.sweep()
+    return {name: intervals.wilson(metric(*swept), groups) for name, metric in _RANKING.items()}
 
 
-def gains(cells: Cells, shares: Sequence[float] = SHARES) -> tuple[Gain, ...]:
-    """Rows that tie at a cut count in proportion, as if they were taken at random."""
-    if cells.rare.all() or not cells.rare.any():
+def gains(groups: ScoreGroups, shares: Sequence[float] = _TOP_SHARES) -> tuple[results.Gain, ...]:
+    """Rows that tie at a threshold count in proportion, as if they were taken at random."""
+    if groups.single_class:
         return ()
-    curve, place = cells.ranked()
+    curve, rank = groups.sweep()
     rare_weight, weight = curve.tp[-1], curve.tp[-1] + curve.fp[-1]
-    cuts = np.array([share for share in shares if share * cells["rows"].sum() >= 1])
-    edges = np.unique([0, *np.geomspace(min(shares) / 4, 1, 60), *cuts])
+    tops = np.array([share for share in shares if share * groups.rows() >= 1])
+    edges = np.unique([0, *np.geomspace(min(shares) / 4, 1, 60), *tops])
 
-    def above(name: str, side: Flags, at: Floats) -> Floats:
-        sums = np.append(0, np.cumsum(np.bincount(place, cells[name] * side)))
+    def in_top(name: str, mask: Flags, at: Floats) -> Floats:
+        sums = cumulative(rank, groups[name] * mask)
         return np.asarray(np.interp(at, (curve.tp + curve.fp) / weight, sums))
 
-    def drawn(side: Flags) -> Floats:
-        """A class's weight above each edge. Slices are thin, since cuts move with the sample."""
-        total, squares = (np.diff(above(name, side, edges)) for name in ("weight", "weight_sq"))
-        prior, unit = np.zeros(len(total)), total.sum() / cells["rows"][side].sum()
+    def bootstrapped(mask: Flags) -> Floats:
+        """A class's weight above each edge. Slices are thin, since thresholds move in each draw."""
+        total, squares = (np.diff(in_top(name, mask, edges)) for name in ("weight", "weight_sq"))
+        prior = np.zeros(len(total))
         prior[[0, -1]] = 0.5
-        slices = intervals.draw_totals(total, squares, prior, unit, 1000)
+        slices = intervals.bootstrap(total, squares, prior, total.sum() / groups.rows(mask), 1000)
         return np.pad(np.cumsum(slices, 0), ((1, 0), (0, 0))).T
 
-    tp = drawn(cells.rare)
-    rows = tp + drawn(~cells.rare)
-    draws = np.array([np.interp(cuts * n[-1], n, t) for t, n in zip(tp, rows, strict=True)])
-    seen = (above(name, cells.rare, cuts) for name in ("weight", "rows"))
+    tp = bootstrapped(groups.rare)
+    rows = tp + bootstrapped(~groups.rare)
+    draws = np.array([np.interp(tops * n[-1], n, t) for t, n in zip(tp, rows, strict=True)])
+    observed = (in_top(name, groups.rare, tops) for name in ("weight", "rows"))
     result = []
-    for share, caught, counted, hits in zip(cuts.tolist(), *seen, draws.T, strict=True):
-        behind, recall, recalls = round(float(counted)), caught / rare_weight, hits / tp[:, -1]
+    for share, caught, rare_rows, hits in zip(tops.tolist(), *observed, draws.T, strict=True):
+        recall, recalls = caught / rare_weight, hits / tp[:, -1]
         precision, precisions = min(caught / (share * weight), 1.0), hits / (share * rows[:, -1])
-        figures = (recall, recalls), (precision, precisions), (recall / share, recalls / share)
-        result.append(Gain(share, *(from_draws(*figure, behind) for figure in figures)))
+        pairs = (recall, recalls), (precision, precisions), (recall / share, recalls / share)
+        result.append(results.Gain(share, *(percentile(*pair, round(rare_rows)) for pair in pairs)))
     return tuple(result)
 
 
-def reliability(cells: Cells, calibration: Calibration) -> Reliability:
-    p, weight, rare = calibration.probability(cells["margin"]), cells["weight"], cells.rare
-    place = np.searchsorted(_BIN_EDGES[1:-1], p, side="right")
-    total, draws = draw_groups(cells, place, len(_BIN_EDGES) - 1)
+def _rare_share(groups: ScoreGroups, mask: Flags, total: Floats, draws: Floats) -> Estimate:
+    """The share of the masked rows that are rare, from their sums by class and draws of those."""
+    if not total.sum():
+        return undefined()
+    return percentile(total[1] / total.sum(), draws[1] / draws.sum(0), groups.rare_rows(mask))
+
+
+def reliability(groups: ScoreGroups, calibration: Calibration) -> results.Reliability:
+    p, weight, rare = calibration.probability(groups["margin"]), groups["weight"], groups.rare
+    bin_index = np.searchsorted(_BIN_EDGES[1:-1], p, side="right")
+    total, draws = bootstrap_by(groups, bin_index, len(_BIN_EDGES) - 1)
     bins = []
     for i in np.flatnonzero(total.sum(1)):
-        inside = place == i
-        share = total[i, 1] / total[i].sum()
-        observed = from_draws(share, draws[i, 1] / draws[i].sum(0), cells.rare_rows(inside))
-        predicted = float(np.average(p[inside], weights=weight[inside]))
-        low, high = _BIN_EDGES[i : i + 2].tolist()
-        bins.append(Bin(low, high, int(cells["rows"][inside].sum()), predicted, observed))
-    expected, squares = float((weight * p).sum()), cells["weight_sq"]
-    ratio = float(weight[rare].sum()) / expected
-    spread = Z * math.sqrt((squares * (rare - ratio * p) ** 2).sum()) / expected
-    error = (rare - p) ** 2
-    brier = float(np.average(error, weights=weight))
-    brier_spread = Z * math.sqrt((squares * (error - brier) ** 2).sum()) / float(weight.sum())
-    return Reliability(
-        _positive(ratio, spread, cells.rare_rows()),
-        _positive(brier, brier_spread, cells.rare_rows()),
+        mask, (low, high) = bin_index == i, _BIN_EDGES[i : i + 2].tolist()
+        predicted = float(np.average(p[mask], weights=weight[mask]))
+        observed = _rare_share(groups, mask, total[i], draws[i])
+        bins.append(results.Bin(low, high, groups.rows(mask), predicted, observed))
+
+    def estimate(value: float, residuals: Floats, denominator: float) -> Estimate:
+        half_width = _Z * math.sqrt((groups["weight_sq"] * residuals**2).sum()) / denominator
+        return intervals.log_normal(value, half_width, groups.rare_rows())
+
+    expected, error = float((weight * p).sum()), (rare - p) ** 2
+    ratio, brier = float(weight[rare].sum()) / expected, float(np.average(error, weights=weight))
+    return results.Reliability(
+        estimate(ratio, rare - ratio * p, expected),
+        estimate(brier, error - brier, float(weight.sum())),
         tuple(bins),
     )
 
 
-def _positive(value: float, spread: float, rare_rows: int) -> Estimate:
-    """A normal interval on the log scale."""
-    if not (value and rare_rows):
-        return Estimate(value, None, None, rare_rows)
-    factor = math.exp(spread / value)
-    return Estimate(value, value / factor, value * factor, rare_rows)
-
-
-def by_band(cells: Cells, goals: BandGoals) -> tuple[BandResult, ...]:
-    total, draws = draw_groups(cells, cells["band"], len(goals))
-    result = []
+def by_band(groups: ScoreGroups, goals: BandGoals) -> tuple[results.BandResult, ...]:
+    total, draws = bootstrap_by(groups, groups["band"], len(goals))
+    bands = []
     for i, (name, goal) in enumerate(goals.items()):
-        inside = cells["band"] == i
-        behind, size, rare = cells.rare_rows(inside), total[i].sum(), total[:, 1].sum()
-        precision = recall = undefined()
-        if size:
-            precision = from_draws(total[i, 1] / size, draws[i, 1] / draws[i].sum(0), behind)
-        if rare:
-            recall = from_draws(total[i, 1] / rare, draws[i, 1] / draws[:, 1].sum(0), behind)
-        rows, share = int(cells["rows"][inside].sum()), float(size / total.sum())
-        result.append(BandResult(name, goal, rows, share, precision, recall))
-    return tuple(result)
+        mask, share = groups["band"] == i, float(total[i].sum() / total.sum())
+        precision, recall = _rare_share(groups, mask, total[i], draws[i]), undefined()
+        if rare := total[:, 1].sum():
+            recalls = draws[i, 1] / draws[:, 1].sum(0)
+            recall = percentile(total[i, 1] / rare, recalls, groups.rare_rows(mask))
+        bands.append(results.BandResult(name, goal, groups.rows(mask), share, precision, recall))
+    return tuple(bands)
 
 
-def money(cells: Cells, costs: Costs) -> MoneyResult:
-    """The intervals are for as many rows again, so they allow for how much there is to catch."""
-    value, values = draw_groups(cells, cells["alert"], 2, of="value")
-    weight, weights = draw_groups(cells, cells["alert"], 2)
-    caught, behind = float(value[1, 1]), cells.rare_rows(cells["alert"])
+def money(groups: ScoreGroups, costs: Costs) -> results.MoneyResult:
+    """The intervals are for a new sample of this size, in which the total at stake varies too."""
+    value, values = bootstrap_by(groups, groups["alert"], 2, of="value")
+    weight, weights = bootstrap_by(groups, groups["alert"], 2)
     reviews = costs.review_cost * float(weight[1].sum())
     savings = values[1, 1] - costs.review_cost * weights[1].sum(0)
-    return MoneyResult(
-        costs.column.name,
-        float(value.sum()),
-        reviews,
-        from_draws(caught, values[1, 1], behind),
-        from_draws(caught - reviews, savings, behind),
-    )
+    caught = percentile(value[1, 1], values[1, 1], groups.rare_rows(groups["alert"]))
+    saving = percentile(value[1, 1] - reviews, savings, caught.rare_rows)
+    return results.MoneyResult(costs.column.name, float(value.sum()), reviews, caught, saving)
 
 
-def figures_of(
-    cells: Cells, measure: Measure, costs: Costs | None
-) -> tuple[Counts, dict[str, Estimate]]:
-    """The figures on which models are compared."""
-    counts, figures = at_threshold(cells, measure)
-    figures |= ranking(cells)
-    return counts, figures | ({"saving": money(cells, costs).saving} if costs else {})
+def main_metrics(groups: ScoreGroups, measure: Measure, costs: Costs | None) -> Metrics:
+    """The metrics on which models are compared."""
+    saving = {"saving": money(groups, costs).saving} if costs else {}
+    return at_threshold(groups, measure) | ranking(groups) | saving
 
 
-def rival(
-    name: str,
-    first: dict[str, Estimate],
-    own: Cells,
-    pair: Cells,
-    measure: Measure,
-    costs: Costs | None,
-) -> Rival:
-    """`own` holds the rival's scores alone, and `pair` those of both models."""
-    counts, figures = figures_of(own, measure, costs)
-    group = 2 * pair["alert"] + pair["other_alert"]
-    weights = draw_groups(pair, group, 4, prior=0.25)[1].reshape(2, 2, 2, -1)
-    ours, theirs = _confusion(weights.sum(1)), _confusion(weights.sum(0))
-    drawn = {key: score(*ours) - score(*theirs) for key, score in _scores(measure).items()}
+def differences(
+    first: Metrics, second: Metrics, pair: ScoreGroups, measure: Measure, costs: Costs | None
+) -> Metrics:
+    """The first model's main metrics minus the second's, with paired intervals."""
+    alerts = 2 * pair["alert"] + pair["other_alert"]
+    weights = bootstrap_by(pair, alerts, 4, prior=0.25)[1].reshape(2, 2, 2, -1)
+    a, b = _confusion(weights.sum(1)), _confusion(weights.sum(0))
+    draws = {name: score(*a) - score(*b) for name, score in _scores(measure).items()}
     if costs:
-        values = draw_groups(pair, group, 4, prior=0.25, of="value")[1]
+        values = bootstrap_by(pair, alerts, 4, prior=0.25, of="value")[1]
         more_reviews = weights[1, 0].sum(0) - weights[0, 1].sum(0)
-        drawn["saving"] = values[2, 1] - values[1, 1] - costs.review_cost * more_reviews
-    ranked = pair.ranked(), pair.ranked("other_margin")
-    differences = {}
-    for key, figure in figures.items():
-        ahead = first[key].value
-        if ahead is None or figure.value is None:
-            differences[key] = undefined()
-        elif key in drawn:
-            differences[key] = from_draws(ahead - figure.value, drawn[key], pair.rare_rows())
+        draws["saving"] = values[2, 1] - values[1, 1] - costs.review_cost * more_reviews
+    sweeps, result = (pair.sweep(), pair.sweep("other_margin")), {}
+    for name in second:
+        value, other_value = first[name].value, second[name].value
+        if value is None or other_value is None:
+            result[name] = undefined()
+        elif name in draws:
+            result[name] = percentile(value - other_value, draws[name], pair.rare_rows())
         else:
-            one, other = (_RANKINGS[key](*each) for each in ranked)
-            differences[key] = intervals.difference(ahead - figure.value, one, other, pair)
-    rows = np.bincount(2 * group + pair.rare, pair["rows"], 8).reshape(2, 2, 2)
-    alone = (rows[1, 0, 1], rows[0, 1, 1], rows[1, 0, 0], rows[0, 1, 0])
-    return Rival(name, counts, figures, differences, *map(int, alone))
+            influence, other = (_RANKING[name](*each) for each in sweeps)
+            result[name] = intervals.difference(value - other_value, influence, other, pair)
+    return result
+
+
+def disagreements(pair: ScoreGroups) -> list[int]:
+    """Rare rows flagged only by the first model and only by the second, then common rows alike."""
+    first, second = pair["alert"] & ~pair["other_alert"], pair["other_alert"] & ~pair["alert"]
+    return [pair.rows(only & mask) for mask in (pair.rare, ~pair.rare) for only in (first, second)]

@@ -4,29 +4,12 @@ from typing import Any
 
 import msgspec
 
+from rareboost.evaluation import formatting
+from rareboost.evaluation.formatting import Formatter, TextTable, amount, percent, with_interval
 from rareboost.evaluation.intervals import Estimate
-from rareboost.evaluation.tables import (
-    Format,
-    Grid,
-    amount,
-    decimal,
-    grid_text,
-    measure_label,
-    percent,
-    shown,
-    signed,
-)
 from rareboost.measures import as_measure
 
-_LABELS = {
-    "precision": "Precision",
-    "recall": "Recall",
-    "measure": "",
-    "gmean": "G-mean",
-    "alert_share": "Rows flagged",
-    "average_precision": "Average precision",
-    "roc_auc": "ROC AUC",
-}
+_INTERVAL = "95% interval"
 
 
 class Result(msgspec.Struct, frozen=True):
@@ -35,7 +18,7 @@ class Result(msgspec.Struct, frozen=True):
         return msgspec.json.decode(msgspec.json.encode(self))  # type: ignore[no-any-return]
 
 
-class Counts(Result, frozen=True):
+class ConfusionCounts(Result, frozen=True):
     """Sums of weights: numbers of rows, if there are no weights."""
 
     tp: float
@@ -45,7 +28,7 @@ class Counts(Result, frozen=True):
 
 
 class Gain(Result, frozen=True):
-    """What the highest-scoring `share` of rows holds."""
+    """The metrics of the highest-scoring `share` of rows."""
 
     share: float
     recall: Estimate
@@ -54,7 +37,7 @@ class Gain(Result, frozen=True):
 
 
 class Bin(Result, frozen=True):
-    """Rows with a probability from `low` up to `high`: its mean, and the share that were rare."""
+    """A calibration bin: the mean probability of its rows, and the share that were rare."""
 
     low: float
     high: float
@@ -86,11 +69,11 @@ class MoneyResult(Result, frozen=True):
     saving: Estimate
 
 
-class Rival(Result, frozen=True):
-    """Another model on the same rows. Differences are the first model's figure minus this one's."""
+class OtherModel(Result, frozen=True):
+    """Another model on the same rows. Differences are the first model's metric minus this one's."""
 
     name: str
-    counts: Counts
+    counts: ConfusionCounts
     figures: dict[str, Estimate]
     differences: dict[str, Estimate]
     only_first_catches: int
@@ -105,7 +88,7 @@ class Evaluation(Result, frozen=True):
     rows: int
     rare_rows: int
     weighted: bool
-    counts: Counts
+    counts: ConfusionCounts
     precision: Estimate
     recall: Estimate
     measure_name: str
@@ -119,16 +102,17 @@ class Evaluation(Result, frozen=True):
     gains: tuple[Gain, ...]
     bands: tuple[BandResult, ...]
     money: MoneyResult | None
-    against: tuple[Rival, ...]
+    against: tuple[OtherModel, ...]
     warnings: tuple[str, ...]
 
-    def __str__(self) -> str:
-        return evaluation_text(self)
+    def __repr__(self) -> str:
+        tables = [confusion_table(self), metrics_table(self), money_table(self), bands_table(self)]
+        tables += [calibration_table(self), gains_table(self)]
+        tables += [_against_table(self, other) for other in self.against]
+        return "\n\n".join([sentence(self.counts), *(str(table) for table in tables if table)])
 
-    __repr__ = __str__
 
-
-def sentence(counts: Counts) -> str:
+def sentence(counts: ConfusionCounts) -> str:
     flagged, rows = counts.tp + counts.fp, counts.tp + counts.fp + counts.tn + counts.fn
 
     def are(count: float, between: str = "") -> str:
@@ -140,110 +124,108 @@ def sentence(counts: Counts) -> str:
     )
 
 
-def _labels(result: Evaluation) -> dict[str, tuple[str, Format]]:
-    """Each figure's label and format. The measure is not repeated if it is another figure."""
-    labels = _LABELS | {"measure": measure_label(result.measure_name)}
-    if as_measure(result.measure_name).label in labels:
-        del labels["measure"]
-    return {
-        key: (text, percent if key == "alert_share" else decimal) for key, text in labels.items()
+def _with_rare_rows(estimate: Estimate, fmt: Formatter = formatting.decimal) -> list[str]:
+    return [*with_interval(estimate, fmt), f"{estimate.rare_rows:,}"]
+
+
+def _listed_metrics(result: Evaluation) -> list[tuple[str, str, Estimate, Formatter]]:
+    """Each metric's field, label, estimate and format."""
+    labels = {
+        "precision": "Precision",
+        "recall": "Recall",
+        "measure": formatting.measure_label(result.measure_name),
+        "gmean": "G-mean",
+        "alert_share": "Rows flagged",
+        "average_precision": "Average precision",
+        "roc_auc": "ROC AUC",
     }
-
-
-def confusion_grid(result: Evaluation) -> Grid:
-    c = result.counts
-    rows = [
-        ("", "Rare", "Common"),
-        ("Flagged", amount(c.tp), amount(c.fp)),
-        ("Not flagged", amount(c.fn), amount(c.tn)),
+    if as_measure(result.measure_name).label in labels:  # it is listed already
+        del labels["measure"]
+    return [
+        (key, label, getattr(result, key), percent if key == "alert_share" else formatting.decimal)
+        for key, label in labels.items()
     ]
-    note = (
-        f"Counts are sums of weights, over {result.rows:,} rows, {result.rare_rows:,} of them rare."
-    )
-    return Grid("Confusion counts", "<>>", [*rows], note if result.weighted else "")
 
 
-def figures_grid(result: Evaluation) -> Grid:
-    rows: list[tuple[str, ...]] = [("", "Value", "95% interval", "Rare rows")]
-    for key, (label, form) in _labels(result).items():
-        figure = getattr(result, key)
-        rows.append((label, *shown(figure, form), f"{figure.rare_rows:,}"))
+def confusion_table(result: Evaluation) -> TextTable:
+    rows = [
+        ["", "Rare", "Common"],
+        ["Flagged", amount(result.counts.tp), amount(result.counts.fp)],
+        ["Not flagged", amount(result.counts.fn), amount(result.counts.tn)],
+    ]
+    size = f"{result.rows:,} rows, {result.rare_rows:,} of them rare"
+    note = f"Counts are sums of weights, over {size}." if result.weighted else ""
+    return TextTable("Confusion counts", "<>>", rows, note)
+
+
+def metrics_table(result: Evaluation) -> TextTable:
+    rows = [["", "Value", _INTERVAL, "Rare rows"]]
+    for _, label, estimate, fmt in _listed_metrics(result):
+        rows.append([label, *_with_rare_rows(estimate, fmt)])
     note = "Each figure rests on the rare rows beside it."
     if result.goal_met is not None:
         verdict = "holds" if result.goal_met else "does not hold"
         note += f" The limit in {result.measure_name} {verdict} on these rows."
-    return Grid("Figures", "<>>>", rows, note)
+    return TextTable("Figures", "<>>>", rows, note)
 
 
-def money_grid(result: Evaluation) -> Grid | None:
+def money_table(result: Evaluation) -> TextTable | None:
     if not (money := result.money):
         return None
-    behind = f"{money.caught.rare_rows:,}"
-    rows: list[tuple[str, ...]] = [
-        ("", "Value", "95% interval", "Rare rows"),
-        ("At stake", amount(money.at_stake), "", f"{result.rare_rows:,}"),
-        ("Value caught", *shown(money.caught, amount), behind),
-        ("Cost of reviews", amount(money.reviews), "", ""),
-        ("Saving", *shown(money.saving, amount), behind),
+    rows = [
+        ["", "Value", _INTERVAL, "Rare rows"],
+        ["At stake", amount(money.at_stake), "", f"{result.rare_rows:,}"],
+        ["Value caught", *_with_rare_rows(money.caught, amount)],
+        ["Cost of reviews", amount(money.reviews), "", ""],
+        ["Saving", *_with_rare_rows(money.saving, amount)],
     ]
-    return Grid(f"Money, by {money.column}", "<>>>", rows)
+    return TextTable(f"Money, by {money.column}", "<>>>", rows)
 
 
-def bands_grid(result: Evaluation) -> Grid | None:
-    head = ("Band", "Goal", "Rows", "Share", "Precision", "95% interval", "Recall", "95% interval")
-    rows: list[tuple[str, ...]] = [(*head, "Rare rows")]
+def bands_table(result: Evaluation) -> TextTable | None:
+    heading = ["Band", "Goal", "Rows", "Share", "Precision", _INTERVAL, "Recall", _INTERVAL]
+    rows = [[*heading, "Rare rows"]]
     for band in result.bands:
-        size = (f"{band.rows:,}", percent(band.share))
-        figures = (*shown(band.precision), *shown(band.recall), f"{band.recall.rare_rows:,}")
-        rows.append((band.name, band.goal or "", *size, *figures))
-    return Grid("Bands", "<<>>>>>>>", rows) if result.bands else None
+        rates = *with_interval(band.precision), *_with_rare_rows(band.recall)
+        rows.append([band.name, band.goal or "", f"{band.rows:,}", percent(band.share), *rates])
+    return TextTable("Bands", "<<>>>>>>>", rows) if result.bands else None
 
 
-def calibration_grid(result: Evaluation) -> Grid:
-    rows: list[tuple[str, ...]] = [
-        ("Probability", "Rows", "Predicted", "Observed", "95% interval", "Rare rows")
-    ]
+def calibration_table(result: Evaluation) -> TextTable:
+    rows = [["Probability", "Rows", "Predicted", "Observed", _INTERVAL, "Rare rows"]]
     for b in result.calibration.bins:
-        span = f"{100 * b.low:g}% to {100 * b.high:g}%"
-        observed = (*shown(b.observed, percent), f"{b.observed.rare_rows:,}")
-        rows.append((span, f"{b.rows:,}", percent(b.predicted), *observed))
-    ratio = shown(result.calibration.observed_to_expected, "{:.2f}".format)
-    brier = shown(result.calibration.brier, "{:.3g}".format)
+        rates = percent(b.predicted), *_with_rare_rows(b.observed, percent)
+        rows.append([f"{100 * b.low:g}% to {100 * b.high:g}%", f"{b.rows:,}", *rates])
+    ratio = with_interval(result.calibration.observed_to_expected, "{:.2f}".format)
+    brier = with_interval(result.calibration.brier, "{:.3g}".format)
     note = "Rare rows observed over those expected: {} ({}). Brier score: {} ({})."
-    return Grid("Calibration", "<>>>>>", rows, note.format(*ratio, *brier))
+    return TextTable("Calibration", "<>>>>>", rows, note.format(*ratio, *brier))
 
 
-def gains_grid(result: Evaluation) -> Grid | None:
-    head = ("Recall", "95% interval", "Precision", "95% interval", "Lift", "95% interval")
-    rows: list[tuple[str, ...]] = [("Top rows", *head, "Rare rows")]
+def gains_table(result: Evaluation) -> TextTable | None:
+    heading = ["Top rows", "Recall", _INTERVAL, "Precision", _INTERVAL, "Lift", _INTERVAL]
+    rows = [[*heading, "Rare rows"]]
     for gain in result.gains:
-        figures = (*shown(gain.recall), *shown(gain.precision), *shown(gain.lift, "{:.1f}".format))
-        rows.append((f"{100 * gain.share:g}%", *figures, f"{gain.recall.rare_rows:,}"))
-    return Grid("Gains and lift", ">>>>>>>>", rows) if result.gains else None
+        rates = *with_interval(gain.recall), *with_interval(gain.precision)
+        lift = _with_rare_rows(gain.lift, "{:.1f}".format)
+        rows.append([f"{100 * gain.share:g}%", *rates, *lift])
+    return TextTable("Gains and lift", ">>>>>>>>", rows) if result.gains else None
 
 
-def _rival_grid(result: Evaluation, rival: Rival) -> Grid:
-    rows: list[tuple[str, ...]] = [
-        ("", "This model", "The other", "Difference", "95% interval", "")
-    ]
-    figures = [(key, getattr(result, key), *how) for key, how in _labels(result).items()]
+def _against_table(result: Evaluation, other: OtherModel) -> TextTable:
+    rows = [["", "This model", "The other", "Difference", _INTERVAL, ""]]
+    listed = _listed_metrics(result)
     if result.money:
-        figures.append(("saving", result.money.saving, "Saving", amount))
-    for key, figure, label, form in figures:
-        gap, verdict = rival.differences[key], ""
+        listed.append(("saving", "Saving", result.money.saving, amount))
+    for key, label, estimate, fmt in listed:
+        gap, verdict = other.differences[key], ""
         if gap.low is not None and gap.high is not None:
             verdict = "higher" if gap.low > 0 else "lower" if gap.high < 0 else "within noise"
-        values = (shown(figure, form)[0], shown(rival.figures[key], form)[0])
-        rows.append((label, *values, *shown(gap, signed(form)), verdict))
+        values = (with_interval(each, fmt)[0] for each in (estimate, other.figures[key]))
+        rows.append([label, *values, *with_interval(gap, formatting.signed(fmt)), verdict])
     note = (
-        f"Rare rows that only this model catches: {rival.only_first_catches:,}; only the other: "
-        f"{rival.only_this_catches:,}.\nFalse alarms that only this model raises: "
-        f"{rival.only_first_false_alarms:,}; only the other: {rival.only_this_false_alarms:,}."
+        f"Rare rows that only this model catches: {other.only_first_catches:,}; only the other: "
+        f"{other.only_this_catches:,}.\nFalse alarms that only this model raises: "
+        f"{other.only_first_false_alarms:,}; only the other: {other.only_this_false_alarms:,}."
     )
-    return Grid(f"Against {rival.name}", "<>>>><", rows, note)
-
-
-def evaluation_text(result: Evaluation) -> str:
-    makers = (confusion_grid, figures_grid, money_grid, bands_grid, calibration_grid, gains_grid)
-    grids = [*(make(result) for make in makers), *(_rival_grid(result, r) for r in result.against)]
-    return "\n\n".join([sentence(result.counts), *(grid_text(grid) for grid in grids if grid)])
+    return TextTable(f"Against {other.name}", "<>>>><", rows, note)

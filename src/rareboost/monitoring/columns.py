@@ -1,7 +1,7 @@
-"""How a column differs from its profile, and what that does to the alerts.
+"""Detect drift in each column, and estimate its effect on the alerts.
 
-The effect is measured by repair. Every changed column is moved back to its training distribution,
-and the rows are scored like that, and then with each change let through alone.
+Every drifted column is restored to its training distribution. The rows are scored like that, and
+then again with each drift left in alone.
 """
 
 from collections.abc import Iterator
@@ -10,178 +10,160 @@ import numpy as np
 from msgspec.structs import replace
 
 from rareboost.errors import listing
-from rareboost.features.feature import FeatureDefinition, FeatureValues
+from rareboost.features.feature import FeatureDefinition
 from rareboost.features.feature_set import FeatureTable
 from rareboost.features.scanner import quote_label
-from rareboost.learn.profiling import draw_by_weight
+from rareboost.learn.profiling import resample
 from rareboost.model.profile import Labels, Numbers, Profile, tie_ends
-from rareboost.monitoring.results import Change, Kind
-from rareboost.monitoring.significance import beyond_chance, surprise
+from rareboost.monitoring.results import Change, ChangeKind
+from rareboost.monitoring.significance import GTest
 from rareboost.table.table import typed_table
-from rareboost.table.values import Categories, Floats, Values, is_missing
+from rareboost.table.values import Categories, Floats, Rows, Values, is_missing
 from rareboost.trained_model import Model
 
 # A share that moves this far is material whatever it does to the alerts.
-_MORE_MISSING, _MORE_UNSEEN, _MOVED = 0.05, 0.02, 0.15
-_MOST_ROWS = 30_000  # scored again for each changed column
-_MOST_REPAIRS = 40
+_MISSING_SHIFT, _UNSEEN_SHIFT, _VALUE_SHIFT = 0.05, 0.02, 0.15
+_MAX_ROWS, _MAX_EFFECTS = 30_000, 40  # the rows are scored again for each effect
 
 
 def column_changes(
-    model: Model, profile: Profile, features: FeatureTable, repeats: int, many_alerts: float
+    model: Model, profile: Profile, features: FeatureTable, repeats: int, material_effect: float
 ) -> list[Change]:
-    """`repeats` counts the tables tested alike. An effect of `many_alerts` or more is material."""
-    tests = sum(2 + len(s.labels if isinstance(s, Labels) else s.cuts) for s in profile.columns)
-    bar, found = beyond_chance(tests * repeats), []
-    for spread in profile.columns:
-        values, definition = features[spread.feature], features.definitions[spread.feature]
-        if changes := list(_differences(spread, definition, values, profile.rows, bar)):
-            found.append((spread, changes))
-    if not found:
+    """`repeats` multiplies the number of tests, when each period is tested too."""
+    n_tests = sum(2 + len(c.labels if isinstance(c, Labels) else c.cuts) for c in profile.columns)
+    test = GTest(profile.rows, n_tests * repeats)
+    drifted = [(c, changes) for c in profile.columns if (changes := [*_changes(c, features, test)])]
+    if not drifted:
         return []
-    found.sort(key=lambda pair: -max(abs(c.found - c.expected) for c in pair[1]))
-    sample = features.take(draw_by_weight(np.ones(features.n_rows), _MOST_ROWS), cached=True)
-    mended = {spread.feature.column: _repaired(spread, sample) for spread, _ in found}
+    drifted.sort(key=lambda pair: -max(abs(c.found - c.expected) for c in pair[1]))
+    sample = features.take(resample(np.ones(features.n_rows), _MAX_ROWS), cached=True)
+    restored = {column.feature.column: _restored(column, sample) for column, _ in drifted}
 
-    def alerts(unmended: str | None) -> float:
+    def alerts(left_in: str | None) -> float:
         def values(name: str) -> Values:
-            return mended[name] if name in mended and name != unmended else sample.table[name]
+            return restored[name] if name in restored and name != left_in else sample.table[name]
 
         share = model.alert(typed_table(sample.table.names, sample.n_rows, values)).mean()
         return float(share) * features.n_rows
 
-    usual, result = alerts(None), list[Change]()
-    for spread, changes in found[:_MOST_REPAIRS]:
-        effect = alerts(spread.feature.column) - usual
-        large = abs(effect) >= many_alerts
+    baseline, result = alerts(None), list[Change]()
+    for column, changes in drifted[:_MAX_EFFECTS]:
+        effect = alerts(column.feature.column) - baseline
+        large = abs(effect) >= material_effect
         result += [replace(c, effect=effect, material=c.material or large) for c in changes]
-    return result + [change for _, changes in found[_MOST_REPAIRS:] for change in changes]
+    return result + [change for _, changes in drifted[_MAX_EFFECTS:] for change in changes]
 
 
-def _differences(
-    spread: Numbers | Labels,
-    definition: FeatureDefinition,
-    values: FeatureValues,
-    base: float,
-    bar: float,
-) -> Iterator[Change]:
-    """`base` is the number of rows that the profile rests on."""
-    absent = is_missing(values)
-    if surprise(spread.missing, base, share := float(absent.mean()), len(absent)) > bar:
-        large = abs(share - spread.missing) >= _MORE_MISSING
-        yield _change("missing", spread, "is missing", spread.missing, share, large)
-    if absent.all():
+def _changes(column: Numbers | Labels, features: FeatureTable, test: GTest) -> Iterator[Change]:
+    values = features[column.feature]
+    missing = is_missing(values)
+    if test.rejects(column.missing, share := float(missing.mean()), len(missing)):
+        large = abs(share - column.missing) >= _MISSING_SHIFT
+        yield _change(column, "missing", "is missing", column.missing, share, large)
+    if missing.all():
         return
-    base *= 1 - spread.missing
-    if isinstance(spread, Labels):
+    test = test._replace(train_rows=test.train_rows * (1 - column.missing))
+    if isinstance(column, Labels):
         assert isinstance(values, Categories)
-        yield from _other_labels(spread, definition, values, base, bar)
-    elif spread.cuts:
-        assert isinstance(values, np.ndarray)
-        yield from _other_numbers(spread, np.sort(values[~absent]), base, bar)
+        yield from _label_changes(column, features.definitions[column.feature], values, test)
+    elif column.cuts:
+        yield from _quantile_changes(column, np.sort(np.asarray(values)[~missing]), test)
 
 
 def _change(
-    kind: Kind, spread: Numbers | Labels, what: str, expected: float, found: float, large: object
+    column: Numbers | Labels, kind: ChangeKind, what: str, was: float, now: float, large: object
 ) -> Change:
-    text, column = f"{spread.feature.text} {what}", spread.feature.column
-    return Change(kind, text, float(expected), float(found), bool(large), column=column)
+    text, name = f"{column.feature.text} {what}", column.feature.column
+    return Change(kind, text, float(was), float(now), bool(large), column=name)
 
 
-def _other_labels(
-    spread: Labels, definition: FeatureDefinition, values: Categories, base: float, bar: float
+def _label_changes(
+    column: Labels, definition: FeatureDefinition, values: Categories, test: GTest
 ) -> Iterator[Change]:
-    cells, expected = _cells(spread, definition, values), _shares(spread)
-    present = np.bincount(cells, minlength=len(expected))[: len(expected)]
-    found = present / present.sum()
-    telling = surprise(expected, base, found, present.sum()) > bar
-    if telling[-1] and found[-1] > expected[-1]:
-        counts = values[cells == len(spread.labels)].counts()
+    index, expected = _label_index(column, definition, values), _shares(column)
+    present = np.bincount(index, minlength=len(expected))[: len(expected)]
+    observed = present / present.sum()
+    significant, shift = test.rejects(expected, observed, present.sum()), observed - expected
+    if significant[-1] and shift[-1] > 0:
+        counts = values[index == len(column.labels)].counts()
         names = (values.labels[i] for i in np.argsort(-counts, kind="stable") if counts[i])
         what = f"has unseen{' or rare' * bool(expected[-1] >= 1e-3)} labels: {listing(names, 2)}"
-        large = found[-1] - expected[-1] >= _MORE_UNSEEN
-        yield _change("unseen", spread, what, expected[-1], found[-1], large)
-    if telling[:-1].any():
+        large = shift[-1] >= _UNSEEN_SHIFT
+        yield _change(column, "unseen", what, expected[-1], observed[-1], large)
+    if significant[:-1].any():
         # A label that has halved or doubled says more than a common one that gave way to it.
-        size = np.abs(found - expected) / np.sqrt(found + expected + 1e-12)
-        k = int(np.argmax((size * telling)[:-1]))
-        what, moved = f"= {quote_label(spread.labels[k])}", np.abs(found - expected).sum() / 2
-        yield _change("values", spread, what, expected[k], found[k], moved >= _MOVED)
+        size = np.abs(shift) / np.sqrt(observed + expected + 1e-12)
+        k = int(np.argmax((size * significant)[:-1]))
+        what, large = f"= {quote_label(column.labels[k])}", np.abs(shift).sum() / 2 >= _VALUE_SHIFT
+        yield _change(column, "values", what, expected[k], observed[k], large)
 
 
-def _other_numbers(spread: Numbers, ordered: Floats, base: float, bar: float) -> Iterator[Change]:
-    """Compares the share below each cut, and then the share above each."""
-    (starts, stops), rows = tie_ends(spread.cuts), len(ordered)
-    expected = np.append(spread.below, 1 - np.array(spread.up_to))
-    beyond = ordered.searchsorted(starts), rows - ordered.searchsorted(stops, "right")
-    found = np.concatenate(beyond) / rows
-    if not (telling := surprise(expected, base, found, rows) > bar).any():
+def _quantile_changes(column: Numbers, ordered: Floats, test: GTest) -> Iterator[Change]:
+    """Compares the share below each training quantile, and then the share above each."""
+    (starts, stops), rows = tie_ends(column.cuts), len(ordered)
+    expected = np.append(column.below, 1 - np.array(column.up_to))
+    below, above = ordered.searchsorted(starts), rows - ordered.searchsorted(stops, "right")
+    observed = np.append(below, above) / rows
+    if not (significant := test.rejects(expected, observed, rows)).any():
         return
     # A tail that has tripled is as large a change as a shift of the whole.
-    tripled = (found >= 3 * expected) & (found - expected >= _MOVED / 3)
-    large = telling & (tripled | (found - expected >= _MOVED))
-    k = int(np.argmax(np.where(telling, found - expected + large, -np.inf)))
-    what = f"{'<>'[k // len(starts)]} {spread.cuts[k % len(starts)]:.6g}"
-    median = spread.cuts[min(int(np.searchsorted(spread.up_to, 0.5)), len(starts) - 1)]
+    shift, tripled = observed - expected, observed >= 3 * expected
+    large = significant & (shift >= np.where(tripled, _VALUE_SHIFT / 3, _VALUE_SHIFT))
+    k = int(np.argmax(np.where(significant, shift + large, -np.inf)))
+    what = f"{'<>'[k // len(starts)]} {column.cuts[k % len(starts)]:.6g}"
+    median = column.cuts[min(int(np.searchsorted(column.up_to, 0.5)), len(starts) - 1)]
     was, now = f"{median:.4g}", f"{ordered[(rows - 1) // 2]:.4g}"
     what += f" (median {was}, now {now})" * (was != now)
-    yield _change("values", spread, what, expected[k], found[k], large[k])
+    yield _change(column, "values", what, expected[k], observed[k], large[k])
 
 
-def _shares(spread: Labels) -> Floats:
-    """Of each named label, and last of all the others."""
-    return np.append(spread.shares, max(0.0, round(1 - sum(spread.shares), 4)))
+def _shares(column: Labels) -> Floats:
+    """The share of each named label, and then that of all the others."""
+    return np.append(column.shares, max(0.0, round(1 - sum(column.shares), 4)))
 
 
-def _cells(spread: Labels, definition: FeatureDefinition, values: Categories) -> np.ndarray:
+def _label_index(column: Labels, definition: FeatureDefinition, values: Categories) -> Rows:
     """Each row's position among the named labels; then come other labels, and then missing."""
-    position, other = (
-        {definition.key(x): i for i, x in enumerate(spread.labels)},
-        len(spread.labels),
-    )
-    per_label = [position.get(definition.key(label), other) for label in values.labels]
-    return values.lookup(np.array(per_label, np.intp), other + 1)
+    position = {definition.key(label): i for i, label in enumerate(column.labels)}
+    per_label = [position.get(definition.key(label), len(column.labels)) for label in values.labels]
+    return values.lookup(np.array(per_label, np.intp), len(column.labels) + 1)
 
 
-def _repaired(spread: Numbers | Labels, features: FeatureTable) -> Values:
-    definition, values = features.definitions[spread.feature], features[spread.feature]
+def _restored(column: Numbers | Labels, features: FeatureTable) -> Values:
+    definition, values = features.definitions[column.feature], features[column.feature]
     rng = np.random.default_rng(features.definitions.schema.columns.index(definition.inputs[0]) + 1)
-    if isinstance(spread, Labels):
+    if isinstance(column, Labels):
         assert isinstance(values, Categories)
-        return _relabelled(spread, definition, values, rng)
-    return definition.to_input(_rescaled(spread, np.asarray(values), rng), features.table, rng)
+        return _relabelled(column, definition, values, rng)
+    numbers = _quantile_mapped(column, np.asarray(values), rng)
+    return definition.to_input(numbers, features.table, rng)
 
 
 def _relabelled(
-    spread: Labels, definition: FeatureDefinition, values: Categories, rng: np.random.Generator
+    column: Labels, definition: FeatureDefinition, values: Categories, rng: np.random.Generator
 ) -> Categories:
     """The surplus rows of each label go to the labels that fall short."""
-    cells = _cells(spread, definition, values)
-    expected = np.append(_shares(spread) * (1 - spread.missing), spread.missing)
-    found = np.bincount(cells, minlength=len(expected)) / len(cells)
-    moving = rng.random(len(cells)) * found[cells] > expected[cells]
-    lack = np.maximum(expected - found, 1e-12)
-    new = rng.choice(len(lack), len(cells), p=lack / lack.sum())
-    new = np.where(new > len(spread.labels), -1, new + len(values.labels))
-    labels = (
-        *values.labels,
-        *spread.labels,
-        "\0" if definition.inputs[0].stored_as == "text" else "0",
-    )
-    return Categories(
-        np.where(moving, new, values.codes).astype(np.int32), labels, values.stored_as
-    )
+    index = _label_index(column, definition, values)
+    expected = np.append(_shares(column) * (1 - column.missing), column.missing)
+    observed = np.bincount(index, minlength=len(expected)) / len(index)
+    moving = rng.random(len(index)) * observed[index] > expected[index]
+    deficit = np.maximum(expected - observed, 1e-12)
+    new = rng.choice(len(deficit), len(index), p=deficit / deficit.sum())
+    new = np.where(new > len(column.labels), -1, new + len(values.labels))
+    codes = np.where(moving, new, values.codes).astype(np.int32)
+    other = "\0" if definition.inputs[0].stored_as == "text" else "0"
+    return Categories(codes, (*values.labels, *column.labels, other), values.stored_as)
 
 
-def _rescaled(spread: Numbers, values: Floats, rng: np.random.Generator) -> Floats:
-    """Each value becomes the training value of the same rank. Surplus gaps are filled at random."""
-    if not spread.cuts:
+def _quantile_mapped(column: Numbers, values: Floats, rng: np.random.Generator) -> Floats:
+    """Each value becomes the training value of its rank. Random rows restore the missing share."""
+    if not column.cuts:
         return np.full(len(values), np.nan)
-    absent, (rank, luck) = np.isnan(values), rng.random((2, len(values)))
-    order = np.flatnonzero(~absent)[np.lexsort((rank[~absent], values[~absent]))]
+    missing, (rank, u) = np.isnan(values), rng.random((2, len(values)))
+    order = np.flatnonzero(~missing)[np.lexsort((rank[~missing], values[~missing]))]
     rank[order] = (np.arange(len(order)) + 0.5) / max(len(order), 1)
-    knots = np.column_stack([spread.below, spread.up_to]).ravel()
-    mended = np.interp(rank, np.maximum.accumulate(knots), np.repeat(spread.cuts, 2))
-    surplus = absent.mean() - spread.missing
-    blank = np.where(absent, luck * absent.mean() >= surplus, luck * (~absent).mean() < -surplus)
-    return np.where(blank, np.nan, mended)
+    knots = np.column_stack([column.below, column.up_to]).ravel()
+    mapped = np.interp(rank, np.maximum.accumulate(knots), np.repeat(column.cuts, 2))
+    surplus = missing.mean() - column.missing
+    blank = np.where(missing, u * missing.mean() >= surplus, u * (~missing).mean() < -surplus)
+    return np.where(blank, np.nan, mapped)

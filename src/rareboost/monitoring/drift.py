@@ -1,8 +1,7 @@
-"""Compare new rows with what a model expects of them. No labels are needed.
+"""Detect drift: test new rows against a model's training statistics. No labels are needed.
 
-A change is listed if it is beyond chance, and is material if it is also large. A model's scores on
-its training rows are too sure and those of its inner folds a little too noisy, so anything between
-the two is expected.
+A change is listed if it is significant, and is material if it is also large. Training scores are
+overconfident and out-of-fold scores a little too noisy, so anything between the two is expected.
 """
 
 from collections.abc import Iterator
@@ -12,10 +11,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from rareboost.errors import RareBoostError
-from rareboost.evaluation.evaluate import as_model, without_roles
+from rareboost.evaluation.inputs import as_model, without_roles
 from rareboost.features.feature_set import FeatureTable
 from rareboost.learn.inputs import per_row, read_weights
-from rareboost.learn.profiling import draw_by_weight, firing
+from rareboost.learn.profiling import count_firings, resample
 from rareboost.measures import alert_share, precision, recall
 from rareboost.model.curve import Curve
 from rareboost.model.data import features_for, rules_and_overrides
@@ -23,17 +22,18 @@ from rareboost.model.decisions import Decided
 from rareboost.model.profile import Labels, Profile
 from rareboost.monitoring.columns import column_changes
 from rareboost.monitoring.periods import periods_of
-from rareboost.monitoring.results import Change, Drift, Kind, Period, RuleRate
-from rareboost.monitoring.significance import beyond_chance, surprise
+from rareboost.monitoring.results import Change, ChangeKind, Drift, Period, RuleRate
+from rareboost.monitoring.significance import GTest
 from rareboost.runtime.progress import progress_bar
 from rareboost.table.table import Table, as_table
-from rareboost.table.values import Categories, Flags, Floats, Rows, as_values, is_missing
+from rareboost.table.values import Categories, Flags, Rows, as_values, is_missing
 from rareboost.trained_model import Model
 
-_RATIO = 1.25  # by which alerts, mean probability, precision or recall must move to be material
+# A change is material from these sizes on.
+_RATIO = 1.25  # of the alerts, mean probability, precision or recall, to what was expected
 _SCORE_GAP = 0.15  # in the share of rows above some score
-_RULE_RATIO = 1.5
-_MANY_ALERTS = 0.15  # the share of the alerts that one column or rule must add or take
+_RULE_RATIO = 1.5  # of a rule's firing rate
+_EFFECT = 0.15  # the share of the alerts that one column or rule adds or removes
 _NO_PROFILE = (
     "This model has no profile, so only alert volume and scores were compared, and not rules' "
     "firing rates, missing shares or unseen categories. To give it one, fit it again, or refit it "
@@ -46,26 +46,25 @@ _NOT_HELD_OUT = (
 )
 
 
-class Expected(NamedTuple):
-    alerts: tuple[float, float]
-    probability: tuple[float, float]
-    rows: float  # that these rest on
+class _Baseline(NamedTuple):
+    alerts: tuple[float, float]  # the range of their share
+    probability: tuple[float, float]  # the range of its mean
+    rows: float  # on which these were measured
     held_out: bool
 
 
-class Batch(NamedTuple):
-    """Rows that count alike. Those without a label are neither `rare` nor `common`."""
+class _NewRows(NamedTuple):
+    """Rows of equal weight. Those without a label are not `rare`."""
 
     features: FeatureTable
     decided: Decided
     rare: Flags
-    common: Flags
+    labelled: Flags
 
-    def take(self, rows: Rows) -> "Batch":
-        decided = Decided(*(None if part is None else part[rows] for part in self.decided))  # type: ignore[arg-type]
-        return Batch(
-            self.features.take(rows, cached=True), decided, self.rare[rows], self.common[rows]
-        )
+    def take(self, rows: Rows) -> "_NewRows":
+        decided = Decided._make(None if part is None else part[rows] for part in self.decided)
+        features = self.features.take(rows, cached=True)
+        return _NewRows(features, decided, self.rare[rows], self.labelled[rows])
 
 
 def drift(
@@ -82,26 +81,26 @@ def drift(
     `y`, `sample_weight` and `times` may be column names. Labels are optional, and some may be
     missing; the model's own target column is used if the table has it. `times` adds each period.
     """
-    model, given = as_model(model), as_table(X)
-    if not given.n_rows:
+    model, table = as_model(model), as_table(X)
+    if not table.n_rows:
         raise RareBoostError("The table has no rows. Give the new rows to compare.")
     _check_profile(model)
-    y = model.target.name if y is None and model.target.name in given.names else y
-    weight, (rare, common) = read_weights(given, sample_weight), _labels(model, given, y)
+    y = model.target.name if y is None and model.target.name in table.names else y
+    weight, (rare, labelled) = read_weights(table, sample_weight), _known_labels(model, table, y)
     periods: dict[str, Rows] = {}
     if times is not None:
-        periods = periods_of(as_values(per_row(given, times, "time column"), "times"))
-    features = features_for(model, without_roles(model, given, y, sample_weight, times))
-    batch, expected = Batch(features, model.decide(features.table), rare, common), _expected(model)
+        periods = periods_of(as_values(per_row(table, times, "time column"), "times"))
+    features = features_for(model, without_roles(model, table, y, sample_weight, times))
+    batch = _NewRows(features, model.decide(features.table), rare, labelled)
     parts = [("", np.arange(features.n_rows))]
     parts += [(name, rows) for name, rows in periods.items() if weight[rows].any()]
-    results: list[Period] = []
+    results, expected = list[Period](), _baseline(model)
     with progress_bar(verbose) as progress:
         for name, rows in parts:
             progress("Comparing", len(results), len(parts))
-            drawn = rows[draw_by_weight(weight[rows], len(rows))]
+            sample = batch.take(rows[resample(weight[rows], len(rows))])
             repeats = len(periods) * 2 if results else 1
-            results.append(_period(name, len(rows), model, batch.take(drawn), expected, repeats))
+            results.append(_test_period(name, len(rows), model, sample, expected, repeats))
     whole = results[0]
     notes = {
         _NO_PROFILE: model.training.profile is None,
@@ -129,16 +128,16 @@ def _check_profile(model: Model) -> None:
         return
     features = [model.feature_set.monitored(name) for name in model.columns]
     wanted = {(feature, model.feature_set[feature].categorical) for feature in features}
-    kept = {(spread.feature, isinstance(spread, Labels)) for spread in profile.columns}
-    if kept != wanted or len(profile.fires) != len(rules_and_overrides(model)):
+    profiled = {(column.feature, isinstance(column, Labels)) for column in profile.columns}
+    if profiled != wanted or len(profile.fires) != len(rules_and_overrides(model)):
         raise RareBoostError(
             "The model's profile does not match its rules. To renew it, refit the model with "
             "`rareboost edit MODEL DATA -o NEW`."
         )
 
 
-def _labels(model: Model, table: Table, y: Any) -> tuple[Flags, Flags]:
-    """Which rows are known to be rare, and which to be common."""
+def _known_labels(model: Model, table: Table, y: Any) -> tuple[Flags, Flags]:
+    """Which rows are known to be rare, and which have a label."""
     rare = np.zeros(table.n_rows, bool)
     if y is None:
         return rare, rare
@@ -148,135 +147,130 @@ def _labels(model: Model, table: Table, y: Any) -> tuple[Flags, Flags]:
         known = values.lookup(np.array([bool(x.strip()) for x in values.labels], bool), False)
     if known.any():
         rare[known] = model.target.is_rare(values[known])
-    return rare, known & ~rare
+    return rare, known
 
 
-def _above(curve: Curve, margins: Any) -> Any:
+def _share_above(curve: Curve, margins: Any) -> Any:
     """The share of the curve's rows above each margin."""
     return np.interp(margins, curve.thresholds[::-1], curve.shares[::-1])
 
 
-def _expected(model: Model) -> Expected:
-    record, decision, profile = model.training, model.decision, model.training.profile
-    curves, alerts = (record.curve, record.own_curve), [float(alert_share(*record.counts))]
+def _baseline(model: Model) -> _Baseline:
+    training, decision, profile = model.training, model.decision, model.training.profile
+    curves, alerts = (training.curve, training.own_curve), [float(alert_share(*training.counts))]
     if decision.costs:  # its alerts depend on values, of which the curves know nothing
         alerts += [profile.alerts] if profile else []
     else:
         overridden = profile.overridden if profile else 0.0
-        alerts += [max(float(_above(curve, decision.cutoff)) + overridden, 0.0) for curve in curves]
+        alerts += [
+            max(float(_share_above(curve, decision.cutoff)) + overridden, 0.0) for curve in curves
+        ]
     means = [
         float(np.diff(alert_share(*c.counts)) @ model.calibration.probability(np.array(c.margins)))
         for c in curves
     ]
-    held = record.curve
-    rows = min(record.rows, held.n_rare * (1 + held.fp[-1] / held.tp[-1]))
-    held_out = record.source != "training rows" or not model.scorer.features
-    return Expected((min(alerts), max(alerts)), (min(means), max(means)), rows, held_out)
+    curve = training.curve
+    rows = min(training.rows, curve.n_rare * (1 + curve.fp[-1] / curve.tp[-1]))
+    held_out = training.source != "training rows" or not model.scorer.features
+    return _Baseline((min(alerts), max(alerts)), (min(means), max(means)), rows, held_out)
 
 
-def _period(
-    name: str, rows: int, model: Model, batch: Batch, expected: Expected, repeats: int
+def _test_period(
+    name: str, rows: int, model: Model, batch: _NewRows, expected: _Baseline, repeats: int
 ) -> Period:
     alert, profile, size = batch.decided.alert, model.training.profile, batch.features.n_rows
-    bar = beyond_chance(4 * repeats)
-    changes = [
-        *_levels(batch, expected, bar),
-        *_shifted_scores(model, batch, expected, bar),
-        *_fallen_rates(model, batch, expected, bar),
-    ]
+    test = GTest(expected.rows, 4 * repeats)
+    checks = _mean_changes, _score_changes, _rate_changes
+    changes = [change for check in checks for change in check(model, batch, expected, test)]
     rules: tuple[RuleRate, ...] = ()
     if profile:
-        many = max(_MANY_ALERTS * max(expected.alerts[1] * size, float(alert.sum())), 3.0)
-        changes += column_changes(model, profile, batch.features, repeats, many)
-        rules, rule_changes = _rules(model, profile, batch, repeats, many)
+        effect = max(_EFFECT * max(expected.alerts[1] * size, float(alert.sum())), 3.0)
+        changes += column_changes(model, profile, batch.features, repeats, effect)
+        rules, rule_changes = _rule_changes(model, profile, batch, repeats, effect)
         changes += rule_changes
     if rows != size:  # weights made the batch smaller
         changes = [replace(c, effect=c.effect and c.effect * rows / size) for c in changes]
     changes.sort(key=lambda c: (not c.material, c.column is None, -abs(c.effect or 0.0)))
-    tp, fp = int((alert & batch.rare).sum()), int((alert & batch.common).sum())
+    tp, alerts = (int((alert & mask).sum()) for mask in (batch.rare, batch.labelled))
     return Period(
         name,
         rows,
         float(alert.mean()),
         float(batch.decided.probability.mean()),
-        tp / (tp + fp) if tp + fp else None,
+        tp / alerts if alerts else None,
         tuple(changes),
         rules,
         any(change.material for change in changes),
     )
 
 
-def _levels(batch: Batch, expected: Expected, bar: float) -> Iterator[Change]:
+def _mean_changes(_: Model, batch: _NewRows, expected: _Baseline, test: GTest) -> Iterator[Change]:
     decided, size = batch.decided, batch.features.n_rows
-    levels: list[tuple[Kind, str, tuple[float, float], float]] = [
+    means: list[tuple[ChangeKind, str, tuple[float, float], float]] = [
         ("alerts", "rows flagged", expected.alerts, float(decided.alert.mean())),
         ("scores", "mean probability", expected.probability, float(decided.probability.mean())),
     ]
-    for kind, what, (low, high), found in levels:
-        nearest = min(max(found, low), high)
-        if surprise(nearest, expected.rows, found, size) > bar:
-            large = found >= _RATIO * nearest or (expected.held_out and found * _RATIO <= nearest)
-            effect = (found - nearest) * size if kind == "alerts" else None
-            yield Change(kind, what, nearest, found, large, effect)
+    for kind, what, (low, high), now in means:
+        if test.rejects(nearest := min(max(now, low), high), now, size):
+            large = now >= _RATIO * nearest or (expected.held_out and now * _RATIO <= nearest)
+            effect = (now - nearest) * size if kind == "alerts" else None
+            yield Change(kind, what, nearest, now, large, effect)
 
 
-def _shifted_scores(model: Model, batch: Batch, expected: Expected, bar: float) -> Iterator[Change]:
+def _score_changes(
+    model: Model, batch: _NewRows, expected: _Baseline, test: GTest
+) -> Iterator[Change]:
     """The score at which the share of rows above it is furthest from what was expected."""
-    record, size = model.training, batch.features.n_rows
-    cuts = np.array(record.own_curve.thresholds)
-    own, held = _above(record.own_curve, cuts), _above(record.curve, cuts)
-    above = 1 - np.sort(batch.decided.margin).searchsorted(cuts) / size
-    within = np.clip(above, np.minimum(own, held), np.maximum(own, held))
-    gap = np.abs(above - within) * (surprise(within, expected.rows, above, size) > bar + 3)
-    chance = model.calibration.probability(cuts)
-    gap *= chance >= expected.probability[1]  # among rows of less than average risk, none matters
+    curves, size = (model.training.own_curve, model.training.curve), batch.features.n_rows
+    thresholds = np.array(curves[0].thresholds)
+    train, oof = (_share_above(curve, thresholds) for curve in curves)
+    now = 1 - np.sort(batch.decided.margin).searchsorted(thresholds) / size
+    nearest = np.clip(now, np.minimum(train, oof), np.maximum(train, oof))
+    gap = np.abs(now - nearest) * test.rejects(nearest, now, size, extra=3)  # for many thresholds
+    probability = model.calibration.probability(thresholds)
+    gap *= probability >= expected.probability[1]  # below the average risk, no shift matters
     if expected.held_out and gap[k := int(gap.argmax())] >= _SCORE_GAP:
-        what = f"probability above {chance[k]:.3g}"
-        yield Change("scores", what, float(within[k]), float(above[k]), True)
+        what = f"probability above {probability[k]:.3g}"
+        yield Change("scores", what, float(nearest[k]), float(now[k]), True)
 
 
-def _fallen_rates(model: Model, batch: Batch, expected: Expected, bar: float) -> Iterator[Change]:
+def _rate_changes(
+    model: Model, batch: _NewRows, expected: _Baseline, test: GTest
+) -> Iterator[Change]:
+    """Falls in precision and recall, on the rows that have labels."""
     counts, curve, alert = model.training.counts, model.training.curve, batch.decided.alert
-    hits, alerts = (int((alert & rows).sum()) for rows in (batch.rare, batch.rare | batch.common))
-    # The alerts that the expected precision rests on, in rows and not in weight.
-    base_alerts = sum(counts[:2]) * curve.n_rare / curve.tp[-1]
-    base_alerts = min(base_alerts, expected.rows * alert_share(*counts))
-    rates: list[tuple[Kind, float, float, int]] = [
-        ("precision", float(precision(*counts)), base_alerts, alerts),
+    tp, alerts = (int((alert & mask).sum()) for mask in (batch.rare, batch.labelled))
+    # The alerts on which the expected precision was measured, in rows and not in weight.
+    train_alerts = sum(counts[:2]) * curve.n_rare / curve.tp[-1]
+    train_alerts = min(train_alerts, expected.rows * alert_share(*counts))
+    rates: list[tuple[ChangeKind, float, float, int]] = [
+        ("precision", float(precision(*counts)), train_alerts, alerts),
         ("recall", float(recall(*counts)), curve.n_rare, int(batch.rare.sum())),
     ]
-    for kind, was, base, judged in rates:
-        if judged and (now := hits / judged) < was and surprise(was, base, now, judged) > bar:
+    for kind, was, train_n, n in rates:
+        if n and (now := tp / n) < was and GTest(train_n, test.n_tests).rejects(was, now, n):
             yield Change(kind, kind, was, now, expected.held_out and now * _RATIO <= was)
 
 
-def _rules(
-    model: Model, profile: Profile, batch: Batch, repeats: int, many_alerts: float
+def _rule_changes(
+    model: Model, profile: Profile, batch: _NewRows, repeats: int, material_effect: float
 ) -> tuple[tuple[RuleRate, ...], list[Change]]:
     rules, size = rules_and_overrides(model), batch.features.n_rows
-    groups = [np.ones(size, bool), batch.rare, batch.rare | batch.common]
-    every, rare, known = firing(model, batch.features, batch.decided, groups)
-    expected, found = np.array(profile.fires), every.fires / size
-    rates = tuple(
-        RuleRate(rule.id, now, was, hits / judged if judged else None, sure)
-        for rule, now, was, hits, judged, sure in zip(
-            rules, found.tolist(), profile.fires, rare.fires.tolist(), known.fires.tolist(),
-            profile.precision, strict=True,
-        )
-    )  # fmt: skip
-    # Extra firings are like those seen now, and lost ones like those in training.
-    pivotal = np.where(
-        found > expected, every.pivotal / np.maximum(every.fires, 1), profile.pivotal
-    )
-    effects: Floats = (found - expected) * size * pivotal
-    bar = beyond_chance(len(rules) * repeats)
-    telling = surprise(expected, profile.scored_rows, found, size) > bar
-    changes = []
-    for k in np.flatnonzero(telling):
-        rule, was, now, effect = rules[k], float(expected[k]), float(found[k]), float(effects[k])
-        if any(model.feature_set[c.feature].seasonal for c in rule.conditions):
-            continue  # any batch has its own weekdays and months
-        large = max(was, now) >= _RULE_RATIO * min(was, now) and abs(effect) >= many_alerts
-        what = f"#{rule.id} fires: {rule}"
-        changes.append(Change("rule", what, was, now, large, effect, rule=rule.id))
-    return rates, changes
+    masks = [np.ones(size, bool), batch.rare, batch.labelled]
+    every, rare, labelled = count_firings(model, batch.features, batch.decided, masks)
+    test = GTest(profile.scored_rows, len(rules) * repeats)
+    significant = test.rejects(np.array(profile.fires), every.fires / size, size)
+    rates, changes = [], []
+    for k, rule in enumerate(rules):
+        was, now = profile.fires[k], float(every.fires[k] / size)
+        rate = float(rare.fires[k] / labelled.fires[k]) if labelled.fires[k] else None
+        rates.append(RuleRate(rule.id, now, was, rate, profile.precision[k]))
+        # Any batch has its own weekdays and months, so seasonal rules are not reported.
+        seasonal = (model.feature_set[c.feature].seasonal for c in rule.conditions)
+        if significant[k] and not any(seasonal):
+            # Extra firings are like those observed now, and lost ones like those in training.
+            pivotal = every.pivotal[k] / every.fires[k] if now > was else profile.pivotal[k]
+            effect, what = float((now - was) * size * pivotal), f"#{rule.id} fires: {rule}"
+            large = max(was, now) >= _RULE_RATIO * min(was, now) and abs(effect) >= material_effect
+            changes.append(Change("rule", what, was, now, large, effect, rule=rule.id))
+    return tuple(rates), changes

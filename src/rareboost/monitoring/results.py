@@ -1,19 +1,21 @@
 """What `drift` returns, and how it prints. `--json` prints exactly these fields."""
 
-import textwrap
 from typing import Literal
 
+from rareboost.evaluation.formatting import wrapped
 from rareboost.evaluation.results import Result
-from rareboost.runtime.text import aligned, counted, printable
+from rareboost.runtime.text import aligned, counted
 
-Kind = Literal["alerts", "scores", "precision", "recall", "missing", "unseen", "values", "rule"]
-_SHOWN = 15
+ChangeKind = Literal[
+    "alerts", "scores", "precision", "recall", "missing", "unseen", "values", "rule"
+]
+_MAX_LISTED = 15
 
 
 class Change(Result, frozen=True):
-    """A share that differs by more than chance. `effect` is the alerts that it adds or takes."""
+    """A share that differs significantly. `effect` is the alerts that it adds or removes."""
 
-    kind: Kind
+    kind: ChangeKind
     what: str
     expected: float
     found: float
@@ -24,7 +26,7 @@ class Change(Result, frozen=True):
 
 
 class RuleRate(Result, frozen=True):
-    """`expected` figures are from the training rows, so that of precision is optimistic."""
+    """A rule's rates. The expected precision is from the training rows, so it is optimistic."""
 
     id: int
     fires: float
@@ -61,11 +63,30 @@ class Drift(Result, frozen=True):
     notes: tuple[str, ...]
 
     def __repr__(self) -> str:
-        return drift_text(self)
+        probability = _range(self.expected_mean_probability)
+        overall = [
+            ("", "Expected", "Found"),
+            ("Rows flagged", _range(self.expected_alert_share), _percent(self.alert_share)),
+            ("Mean probability", probability, _percent(self.mean_probability)),
+        ]
+        if self.precision is not None:
+            overall.append(("Precision", _rate(self.expected_precision), _rate(self.precision)))
+        where = counted(self.rows, "row")
+        if self.material and not any(change.material for change in self.changes):
+            where = f"{counted(sum(p.material for p in self.periods), 'period')} of these {where}"
+        parts = [
+            f"{'Material' if self.material else 'No material'} change in {where}.",
+            aligned(overall, "<>>"),
+            self.changes and _changes_table(self.changes),
+            self.rules and _rules_table(self.rules),
+            self.periods and _periods_table(self.periods),
+            "\n".join(map(wrapped, self.notes)),
+        ]
+        return "\n\n".join(str(part) for part in parts if part)
 
 
-def _share(share: float | None) -> str:
-    return "-" if share is None else f"{share:.2%}" if share < 0.1 else f"{share:.1%}"
+def _percent(share: float) -> str:
+    return f"{share:.2%}" if share < 0.1 else f"{share:.1%}"
 
 
 def _rate(precision: float | None) -> str:
@@ -73,70 +94,39 @@ def _rate(precision: float | None) -> str:
 
 
 def _range(ends: tuple[float, float]) -> str:
-    return " to ".join(dict.fromkeys(map(_share, ends)))
+    return " to ".join(dict.fromkeys(map(_percent, ends)))
 
 
-def drift_text(drift: Drift) -> str:
-    verdict = "Material change" if drift.material else "No material change"
-    expected = _range(drift.expected_mean_probability)
-    overall = [
-        ("", "Expected", "Found"),
-        ("Rows flagged", _range(drift.expected_alert_share), _share(drift.alert_share)),
-        ("Mean probability", expected, _share(drift.mean_probability)),
-    ]
-    if drift.precision is not None:
-        overall.append(("Precision", _rate(drift.expected_precision), _rate(drift.precision)))
-    where = counted(drift.rows, "row")
-    if drift.material and not any(change.material for change in drift.changes):
-        where = f"{counted(sum(p.material for p in drift.periods), 'period')} of these {where}"
-    parts = [
-        f"{verdict} in {where}.",
-        aligned(overall, "<>>"),
-        _changes(drift.changes),
-        _rules(drift.rules),
-        _periods(drift.periods),
-        "\n".join(textwrap.fill(printable(note), 100) for note in drift.notes),
-    ]
-    return "\n\n".join(part for part in parts if part)
-
-
-def _changes(changes: tuple[Change, ...]) -> str:
-    if not changes:
-        return ""
+def _changes_table(changes: tuple[Change, ...]) -> str:
     rows = [("", "Beyond chance (! is material)", "Expected", "Found", "Alerts")]
-    for c in changes[:_SHOWN]:
+    for c in changes[:_MAX_LISTED]:
         effect = "" if c.effect is None else f"{round(c.effect):+,}" if round(c.effect) else "0"
-        rows.append(("!" * c.material, _cut(c.what), _share(c.expected), _share(c.found), effect))
-    more = f"\nAnd {len(changes) - _SHOWN:,} more; --json lists all." * (len(changes) > _SHOWN)
-    return aligned(rows, "<<>>>") + more
+        shares = _percent(c.expected), _percent(c.found)
+        rows.append(("!" * c.material, _truncated(c.what), *shares, effect))
+    more = len(changes) - _MAX_LISTED
+    return aligned(rows, "<<>>>") + f"\nAnd {more:,} more; --json lists all." * (more > 0)
 
 
-def _cut(text: str, width: int = 68) -> str:
+def _truncated(text: str, width: int = 68) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
-def _rules(rules: tuple[RuleRate, ...]) -> str:
-    if not rules:
-        return ""
-    shown, more = rules, ""
-    if len(rules) > 2 * _SHOWN:
-        shown = rules[:10]
-        more = f"\nThe first 10 rules of {len(rules):,}; --json lists all."
+def _rules_table(rules: tuple[RuleRate, ...]) -> str:
+    too_many = len(rules) > 2 * _MAX_LISTED
+    more = f"\nThe first 10 rules of {len(rules):,}; --json lists all." * too_many
     rows = [("Rule", "Fired in training", "Fires", "Precision in training", "Precision")]
-    for r in shown:
-        fires = _share(r.expected_fires), _share(r.fires)
+    for r in rules[:10] if too_many else rules:
+        fires = _percent(r.expected_fires), _percent(r.fires)
         rows.append((f"#{r.id}", *fires, _rate(r.expected_precision), _rate(r.precision)))
     width = 5 if any(r.precision is not None for r in rules) else 3
     return aligned([row[:width] for row in rows], ">" * width) + more
 
 
-def _periods(periods: tuple[Period, ...]) -> str:
-    if not periods:
-        return ""
+def _periods_table(periods: tuple[Period, ...]) -> str:
     rows = [["", "Period", "Rows", "Flagged", "Mean probability", "Precision", "Largest change"]]
     for p in periods:
-        shares = _share(p.alert_share), _share(p.mean_probability), _rate(p.precision)
-        what = _cut(p.changes[0].what, 44) if p.material else ""
+        shares = _percent(p.alert_share), _percent(p.mean_probability), _rate(p.precision)
+        what = _truncated(p.changes[0].what, 44) if p.material else ""
         rows.append(["!" * p.material, p.name, f"{p.rows:,}", *shares, what])
     if all(p.precision is None for p in periods):
         return aligned([row[:5] + row[6:] for row in rows], "<<>>><")

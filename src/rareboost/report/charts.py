@@ -1,4 +1,4 @@
-"""Charts as coordinates, which the page draws as SVG."""
+"""The coordinates of the report's charts, which the page draws as SVG."""
 
 import math
 from collections.abc import Iterable
@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rareboost.evaluation.formatting import percent
 from rareboost.evaluation.results import Evaluation
-from rareboost.evaluation.tables import percent
 from rareboost.measures import Sweep, precision
-from rareboost.report.thresholds import Stops
 from rareboost.table.values import Floats
 
 WIDTH, HEIGHT = 300, 220  # of the area inside the axes
@@ -22,7 +21,7 @@ class Axis(NamedTuple):
     title: str
     decades: int = 0
 
-    def place(self, values: Any) -> Floats:
+    def position(self, values: Any) -> Floats:
         if self.decades:
             values = 1 + np.log10(np.maximum(values, 10.0**-self.decades)) / self.decades
         return np.asarray(values, np.float64)
@@ -40,7 +39,7 @@ class Chart(NamedTuple):
     x: Axis
     y: Axis
     line: str  # SVG points
-    chance: str
+    baseline: str
     dots: tuple[tuple[float, float, float, float, str], ...] = ()  # x, y, its interval, a label
 
 
@@ -49,16 +48,16 @@ def _points(x: Iterable[float], y: Iterable[float]) -> str:
     return " ".join(dict.fromkeys(pairs))
 
 
-def _decades(least: float) -> int:
-    return min(max(math.ceil(-math.log10(max(least, 1e-9))), 1), 5)
+def _decades(smallest: float) -> int:
+    return min(max(math.ceil(-math.log10(max(smallest, 1e-9))), 1), 5)
 
 
-def precision_recall(stops: Stops, rare: float, common: float) -> Chart:
+def precision_recall(slider: dict[str, Any], curve: Sweep) -> Chart:
     """In steps, since a straight line between two thresholds would overstate precision."""
-    some = stops.tp + stops.fp > 0
-    recalls, precisions = stops.tp[some] / rare, precision(stops.tp, stops.fp, 0, 0)[some]
+    tp, fp, rare = np.array(slider["tp"]), np.array(slider["fp"]), curve.tp[-1]
+    recalls, precisions = tp[tp + fp > 0] / rare, precision(tp, fp, 0, 0)[tp + fp > 0]
     line = _points(np.append(0, np.repeat(recalls, 2))[:-1], np.repeat(precisions, 2))
-    base = rare / (rare + common)
+    base = rare / (rare + curve.fp[-1])
     note = f"The dashed line is a guess at random: {percent(base)} of rows are rare."
     axes = Axis("Recall: rare rows caught"), Axis("Precision: alerts that are right")
     return Chart("Precision and recall", note, *axes, line, _points((0, 1), (base, base)))
@@ -77,7 +76,7 @@ def gains(curve: Sweep, rows: int) -> Chart:
     axes = Axis("Highest-scoring rows", min(_decades(10 / rows), 4)), Axis("Recall")
     shares = np.geomspace(10.0 ** -axes[0].decades, 1, _POINTS)
     flagged = curve.tp + curve.fp
-    caught, x = np.interp(shares * flagged[-1], flagged, curve.tp), axes[0].place(shares)
+    caught, x = np.interp(shares * flagged[-1], flagged, curve.tp), axes[0].position(shares)
     note = "Lift is the curve's height over that of the dashed line, a guess at random."
     return Chart("Gains", note, *axes, _points(x, caught / curve.tp[-1]), _points(x, shares))
 
@@ -88,10 +87,12 @@ def calibration(result: Evaluation) -> Chart:
     x, y = Axis("Predicted probability", decades), Axis("Share that were rare", decades)
     dots = []
     for b in bins:
-        seen = [b.observed.value or 0.0, b.observed.low or 0.0, b.observed.high or 0.0]
-        middle, low, high = (HEIGHT * (1 - y.place(seen))).round(1).tolist()
-        label = f"{b.rows:,} rows: predicted {percent(b.predicted)}, observed {percent(seen[0])}"
-        dots.append((round(WIDTH * float(x.place(b.predicted)), 1), middle, low, high, label))
+        observed = [b.observed.value or 0.0, b.observed.low or 0.0, b.observed.high or 0.0]
+        middle, low, high = (HEIGHT * (1 - y.position(observed))).round(1).tolist()
+        label = (
+            f"{b.rows:,} rows: predicted {percent(b.predicted)}, observed {percent(observed[0])}"
+        )
+        dots.append((round(WIDTH * float(x.position(b.predicted)), 1), middle, low, high, label))
     note = "Probabilities that can be trusted lie on the dashed line. Bars are 95% intervals."
     if any(not b.observed.value for b in bins):
         note += " A share of 0 is drawn at the foot."

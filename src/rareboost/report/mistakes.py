@@ -4,16 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rareboost.evaluation.evaluate import Labelled
+from rareboost.evaluation.inputs import LabelledRows
 from rareboost.features.feature import Feature, FeatureValues
-from rareboost.model.decisions import Decided
 from rareboost.model.reasons import Reason
-from rareboost.table.table import Table
 from rareboost.table.values import Categories, Rows, label_text
-from rareboost.trained_model import Model
 
-_REASONS = 3
-_COLUMNS = 8  # whose values are shown
+_MAX_REASONS, _MAX_COLUMNS = 3, 8
 
 
 class Mistake(NamedTuple):
@@ -24,40 +20,34 @@ class Mistake(NamedTuple):
     cells: list[tuple[str, str]]
 
 
-def worst(
-    model: Model, rows: Labelled, decided: Decided, columns: list[str], count: int
-) -> tuple[list[Mistake], list[Mistake]]:
+def worst_mistakes(rows: LabelledRows, columns: list[str], count: int) -> list[list[Mistake]]:
     """Misses by lowest score or, with money, by largest value; false alarms by highest score."""
-    features = [f for name in columns[:_COLUMNS] for f in model.scorer.features if f.column == name]
-    lightness = decided.margin if decided.value is None else -decided.value
-    table, result = rows.table, []
-    for rare, order in ((True, lightness), (False, -decided.margin)):
+    decided, used, result = rows.decided, rows.model.scorer.features, []
+    features = [f for name in columns[:_MAX_COLUMNS] for f in used if f.column == name]
+    miss_order = decided.margin if decided.value is None else -decided.value
+    for rare, order in ((True, miss_order), (False, -decided.margin)):
         wrong = np.flatnonzero((rows.rare == rare) & (decided.alert != rare) & (rows.weight > 0))
-        chosen = wrong[np.argsort(order[wrong], kind="stable")[:count]]
-        result.append(_described(model, table, decided, chosen, features) if len(chosen) else [])
-    return result[0], result[1]
+        worst = wrong[np.argsort(order[wrong], kind="stable")[:count]]
+        result.append(_described(rows, worst, features) if len(worst) else [])
+    return result
 
 
-def _described(
-    model: Model, table: Table, decided: Decided, chosen: Rows, features: list[Feature]
-) -> list[Mistake]:
-    table = table.take(chosen)
-    texts = {feature.text: _texts(model.feature_set[feature].values(table)) for feature in features}
-    mistakes = []
-    for i, (row, reasons) in enumerate(zip(chosen, model.explain(table, None), strict=True)):
+def _described(rows: LabelledRows, worst: Rows, features: list[Feature]) -> list[Mistake]:
+    decided, taken, mistakes = rows.decided, rows.features.take(worst), []
+    texts = {feature.text: _texts(taken[feature]) for feature in features}
+    for i, reasons in enumerate(rows.model.explain(taken.table, None)):
+        row = int(worst[i])
         # An override, which contributes nothing, comes first. Then those that push the wrong way.
         wrong_way = -1 if decided.alert[row] else 1
         ranked = sorted(reasons, key=lambda r: (r.contribution != 0, wrong_way * r.contribution))
         value = None if decided.value is None else float(decided.value[row])
         cells = [(name, column[i]) for name, column in texts.items()]
         probability = float(decided.probability[row])
-        mistakes.append(Mistake(int(row) + 1, probability, value, ranked[:_REASONS], cells))
+        mistakes.append(Mistake(row + 1, probability, value, ranked[:_MAX_REASONS], cells))
     return mistakes
 
 
 def _texts(values: FeatureValues) -> list[str]:
     if isinstance(values, Categories):
         return [values.labels[code] if code >= 0 else "missing" for code in values.codes]
-    return [
-        "missing" if np.isnan(value) else label_text(float(f"{value:.12g}")) for value in values
-    ]
+    return ["missing" if np.isnan(x) else label_text(float(f"{x:.12g}")) for x in values]

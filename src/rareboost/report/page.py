@@ -1,9 +1,10 @@
-"""Gather what the report shows, and write the page."""
+"""Write the HTML report: compute each section, and render the template."""
 
 import hashlib
 import os
 import platform
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -13,18 +14,18 @@ import numpy as np
 
 from rareboost._version import __version__
 from rareboost.errors import RareBoostError, check_count, listing
-from rareboost.evaluation import results, tables
-from rareboost.evaluation.evaluate import Labelled, as_model, conclude, labelled, summarise
+from rareboost.evaluation import formatting, results
+from rareboost.evaluation.evaluate import evaluation_of, summarise
+from rareboost.evaluation.inputs import LabelledRows, as_model, read_labelled
 from rareboost.evaluation.results import Evaluation
-from rareboost.model.data import features_for
 from rareboost.model.text import printing
 from rareboost.model.text.rule_lists import is_staged
 from rareboost.partitions.lazy import in_memory
 from rareboost.report import charts
-from rareboost.report.mistakes import worst
-from rareboost.report.rules import RuleLine, rule_lines
-from rareboost.report.segments import segment_grid
-from rareboost.report.thresholds import Stops, stops_of
+from rareboost.report.mistakes import worst_mistakes
+from rareboost.report.rules import RuleStats, rule_stats
+from rareboost.report.segments import segment_table
+from rareboost.report.slider import slider_data
 from rareboost.runtime.atomic import check_writable, replacing
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.text import printable
@@ -34,8 +35,8 @@ from rareboost.table.table import Table, as_table
 from rareboost.table.values import as_bytes
 from rareboost.trained_model import Model
 
-_MOST_RULES = 300
-_SAMPLE = 50_000  # rows that give the columns' importance
+_MAX_RULES = 300
+_IMPORTANCE_ROWS = 50_000
 
 
 def write_report(
@@ -63,8 +64,8 @@ def write_report(
     segments = [segments] if isinstance(segments, str) else list(dict.fromkeys(segments))
     for name in segments:
         table.require(name, "segment column")
-    rows = labelled(model, table, y, sample_weight)
-    rows = rows._replace(table=model.schema.align(rows.table, model.columns))
+    rows = read_labelled(model, table, y, sample_weight)
+    rows = replace(rows, table=rows.features.table)
     if len(np.unique(rows.rare[rows.weight > 0])) < 2:
         raise RareBoostError(
             f"A report needs rows that are labelled {listing(model.target.rare)} and rows that "
@@ -72,34 +73,31 @@ def write_report(
         )
     with progress_bar(verbose) as progress:
         progress("Scoring", 0, None)
-        decided = model.decide(rows.table)
-        override = model.decision.override_rules.margin(features_for(model, rows.table))
-        summary = summarise([model], rows, [decided])
-        result = conclude([model], [], summary, weighted=sample_weight is not None)
-        curve, stops = summary.own[0].ranked()[0], stops_of(model, rows, decided, override)
+        summary = summarise(rows)
+        result = evaluation_of(summary, [model], [], weighted=sample_weight is not None)
+        curve, slider = summary.groups[0].sweep()[0], slider_data(rows, result.counts)
         progress("Measuring each rule", 0, None)
         importance = _importance(model, rows.table)
-        lines = rule_lines(model, rows, decided, override)
         page = _template().render(
             model=model,
             size=printing.size(model),
             policy=printing.footer(model),
             staged=bool(model.rules) and is_staged(model.scorer.as_rules().stages),
             result=result,
-            slider=_slider(stops, result),
-            precision_recall=charts.precision_recall(stops, curve.tp[-1], curve.fp[-1]),
+            slider=slider,
+            precision_recall=charts.precision_recall(slider, curve),
             roc=charts.roc(curve),
             gains=charts.gains(curve, result.rows),
             calibration=charts.calibration(result),
-            rules=_most_telling(lines),
+            rules=_top_rules(rule_stats(rows)),
             importance=importance,
-            segments=[segment_grid(model, table, name, rows, decided) for name in segments],
-            mistakes=worst(model, rows, decided, list(importance), examples) if examples else None,
+            segments=[segment_table(rows, table, name) for name in segments],
+            mistakes=worst_mistakes(rows, list(importance), examples) if examples else None,
             data_warnings=_data_warnings(model, rows),
             provenance=_provenance(model, rows, result),
         )
-    with replacing(path) as draft:
-        draft.write_text(page, encoding="utf-8", errors="backslashreplace")
+    with replacing(path) as temporary:
+        temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
     return result
 
 
@@ -111,54 +109,40 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"tables": tables, "results": results}
+    environment.globals |= {"formatting": formatting, "results": results}
     environment.globals |= {"WIDTH": charts.WIDTH, "HEIGHT": charts.HEIGHT}
-    environment.filters |= {"percent": tables.percent, "amount": tables.amount}
+    environment.filters |= {"percent": formatting.percent, "amount": formatting.amount}
     environment.filters |= {"printable": printable, "listing": listing, "commas": "{:,}".format}
     return environment.get_template("report.html")
 
 
-def _slider(stops: Stops, result: Evaluation) -> dict[str, Any]:
-    counts = result.counts
-    return {
-        "tp": stops.tp.tolist(),
-        "fp": stops.fp.tolist(),
-        "saving": None if stops.saving is None else stops.saving.tolist(),
-        "labels": stops.labels,
-        "own": stops.own,
-        "rare": counts.tp + counts.fn,
-        "common": counts.fp + counts.tn,
-        "size": [charts.WIDTH, charts.HEIGHT],
-    }
-
-
-def _most_telling(lines: list[RuleLine]) -> list[RuleLine]:
-    if len(lines) <= _MOST_RULES:
-        return lines
-    return sorted(lines, key=lambda r: (-r.alone, -abs(r.vote) * r.coverage**0.5))[:_MOST_RULES]
+def _top_rules(stats: list[RuleStats]) -> list[RuleStats]:
+    if len(stats) > _MAX_RULES:
+        stats.sort(key=lambda s: (-s.unique_catches, -abs(s.rule.vote) * s.coverage**0.5))
+    return stats[:_MAX_RULES]
 
 
 def _importance(model: Model, table: Table) -> dict[str, float]:
-    if table.n_rows > _SAMPLE:
-        table = table.take(np.random.default_rng(0).choice(table.n_rows, _SAMPLE, replace=False))
+    if table.n_rows > _IMPORTANCE_ROWS:
+        table = table.take(np.random.default_rng(0).choice(table.n_rows, _IMPORTANCE_ROWS, False))
     return model.importance(table)
 
 
-def _data_warnings(model: Model, rows: Labelled) -> list[tuple[str, str]]:
+def _data_warnings(model: Model, rows: LabelledRows) -> list[tuple[str, str]]:
     """Those from training, and any new ones about the training columns that these rows have."""
-    record, table = model.training, rows.table
+    training, table = model.training, rows.table
     columns = tuple(c for c in model.schema.usable if c.name in table.names)
     try:
-        found = data_warnings(table, Schema(columns), rows.rare, set(table.names))
+        notes = data_warnings(table, Schema(columns), rows.rare, set(table.names))
     except RareBoostError as error:  # in a column that the model does not read
-        found = [str(error)]
+        notes = [str(error)]
     return [
-        *(("In training", note) for note in filter(None, [*record.notes, record.unmet])),
-        *(("In these rows", note) for note in found if note not in record.notes),
+        *(("In training", note) for note in filter(None, [*training.notes, training.unmet])),
+        *(("In these rows", note) for note in notes if note not in training.notes),
     ]
 
 
-def _rows_hash(model: Model, rows: Labelled) -> str:
+def _rows_hash(model: Model, rows: LabelledRows) -> str:
     """SHA-256 of the labels, the weights and the columns that the model reads."""
     digest = hashlib.sha256(rows.rare.tobytes() + rows.weight.tobytes())
     for name in model.columns:
@@ -166,22 +150,22 @@ def _rows_hash(model: Model, rows: Labelled) -> str:
     return digest.hexdigest()
 
 
-def _provenance(model: Model, rows: Labelled, result: Evaluation) -> dict[str, str]:
-    record = model.training
-    settings = {name: value for name, value in record.settings.items() if value is not None}
+def _provenance(model: Model, rows: LabelledRows, result: Evaluation) -> dict[str, str]:
+    training = model.training
+    settings = {name: value for name, value in training.settings.items() if value is not None}
     seed = settings.pop("random_state", "not recorded")
     versions = [f"rareboost {__version__}", f"Python {platform.python_version()}"]
     versions += [f"{name} {version(name)}" for name in ("numpy", "numba", "polars")]
     return {
         "These rows": f"{result.rows:,}, {result.rare_rows:,} of them rare",
         "Their hash": _rows_hash(model, rows),
-        "Training rows": f"{record.rows:,}, {record.rare_rows:,} of them rare",
-        "Training hash": record.data_hash,
+        "Training rows": f"{training.rows:,}, {training.rare_rows:,} of them rare",
+        "Training hash": training.data_hash,
         "Model hash": hashlib.sha256(msgspec.json.encode(model)).hexdigest(),
-        "Method": record.method,
-        "Measure": record.measure or ("expected saving" if record.money else "none"),
+        "Method": training.method,
+        "Measure": training.measure or ("expected saving" if training.money else "none"),
         "Seed": str(seed),
         "Settings": ", ".join(f"{name}={value}" for name, value in settings.items()),
-        "Trained with": f"rareboost {record.version}",
+        "Trained with": f"rareboost {training.version}",
         "Reported with": ", ".join(versions),
     }

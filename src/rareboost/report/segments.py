@@ -1,44 +1,43 @@
-"""Results for each part of the rows: a category, a range of numbers or a period."""
+"""Metrics by segment of the rows: a category, a range of numbers or a period."""
 
 from itertools import pairwise
 
 import numpy as np
 
 from rareboost.evaluation import metrics
-from rareboost.evaluation.cells import cells_of
-from rareboost.evaluation.evaluate import Labelled, measure_of
-from rareboost.evaluation.tables import Grid, amount, percent, shown
+from rareboost.evaluation.formatting import TextTable, amount, percent, with_interval
+from rareboost.evaluation.inputs import LabelledRows
+from rareboost.evaluation.score_groups import groups_of
 from rareboost.model.conditions import number_text
-from rareboost.model.decisions import Decided
 from rareboost.table.schema import conform, infer_schema
 from rareboost.table.table import Table
 from rareboost.table.values import Categories, Dates, Floats, Values
-from rareboost.trained_model import Model
 
-_MOST = 24  # segments; smaller categories are pooled
+_MAX_SEGMENTS = 24  # smaller categories are pooled
 _FEW_NUMBERS = 12  # up to this many, each number is a segment
 
 
-def segment_grid(model: Model, table: Table, name: str, rows: Labelled, decided: Decided) -> Grid:
-    column = model.schema.by_name.get(name)
+def segment_table(rows: LabelledRows, table: Table, name: str) -> TextTable:
+    column = rows.model.schema.by_name.get(name)
     if column is None or column.kind == "text":
         column = infer_schema(table.without(set(table.names) - {name})).columns[0]
     segments = _segments(conform(column, table[name]))
-    costs = model.decision.costs
-    head = (name, "Rows", "Rare rows", "Flagged", "Precision", "95% interval", "Recall")
-    lines = [(*head, "95% interval", *(["Saving"] if costs else []))]
+    decided, costs = rows.decided, rows.model.decision.costs
+    heading = (name, "Rows", "Rare rows", "Flagged", "Precision", "95% interval", "Recall")
+    lines = [(*heading, "95% interval", *(["Saving"] if costs else []))]
     for code, label in [*enumerate(segments.labels), (-1, "(missing)")]:
-        inside = (segments.codes == code) & (rows.weight > 0)
-        if not inside.any():
+        mask = (segments.codes == code) & (rows.weight > 0)
+        if not mask.any():
             continue
-        value = None if decided.value is None else decided.value[inside]
-        cells = cells_of(rows.rare[inside], rows.weight[inside], value, alert=decided.alert[inside])
-        figures = metrics.at_threshold(cells, measure_of(model))[1]
-        size = (f"{inside.sum():,}", f"{cells.rare_rows():,}")
-        rates = (*shown(figures["precision"]), *shown(figures["recall"]))
-        money = [shown(metrics.money(cells, costs).saving, amount)[0]] if costs else []
-        lines.append((label, *size, shown(figures["alert_share"], percent)[0], *rates, *money))
-    return Grid(f"By {name}", "<" + ">" * (len(lines[0]) - 1), lines)
+        value = None if decided.value is None else decided.value[mask]
+        groups = groups_of(rows.rare[mask], rows.weight[mask], value, alert=decided.alert[mask])
+        result = metrics.at_threshold(groups, metrics.measure_of(rows.model))
+        size = f"{mask.sum():,}", f"{groups.rare_rows():,}"
+        flagged = with_interval(result["alert_share"], percent)[0]
+        rates = *with_interval(result["precision"]), *with_interval(result["recall"])
+        saving = [with_interval(metrics.money(groups, costs).saving, amount)[0]] if costs else []
+        lines.append((label, *size, flagged, *rates, *saving))
+    return TextTable(f"By {name}", "<" + ">" * (len(lines[0]) - 1), lines)
 
 
 def _segments(values: Values) -> Categories:
@@ -46,7 +45,7 @@ def _segments(values: Values) -> Categories:
         return _periods(values)
     if not isinstance(values, Categories):
         return _ranges(values)
-    largest = np.argsort(-values.counts(), kind="stable")[:_MOST]
+    largest = np.argsort(-values.counts(), kind="stable")[:_MAX_SEGMENTS]
     position = np.full(len(values.labels), len(largest), np.int32)
     position[largest] = np.arange(len(largest))
     rest = f"({len(values.labels) - len(largest):,} others)"
@@ -57,7 +56,7 @@ def _periods(dates: Dates) -> Categories:
     clock = dates.wall_clock(dates.time_zone)
     for unit in "DMY":
         periods = np.unique(clock[~np.isnat(clock)].astype(f"datetime64[{unit}]"))
-        if len(periods) <= 1.5 * _MOST:
+        if len(periods) <= 1.5 * _MAX_SEGMENTS:
             break
     codes = np.where(np.isnat(clock), -1, np.searchsorted(periods, clock, side="right") - 1)
     return Categories(codes.astype(np.int32), tuple(map(str, periods)))

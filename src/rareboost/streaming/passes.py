@@ -1,4 +1,4 @@
-"""What passes 1 to 3 of a streamed fit do to one part, on a thread or on a Dask worker."""
+"""Count and sample one partition of a streamed fit, on a thread or on a Dask worker."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -12,11 +12,13 @@ from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.learn.inputs import checked_weights
 from rareboost.model.calibration import sigmoid
 from rareboost.model.rule_set import RuleSet
-from rareboost.streaming.priority_sampling import interest_of, keys_of
+from rareboost.streaming.priority_sampling import importance_of, random_keys
 from rareboost.table.schema import Schema
 from rareboost.table.table import Table, as_table
 from rareboost.table.target import Label, Target, coded_labels
 from rareboost.table.values import Flags, Floats
+
+LabelCounts = list[tuple[Label, float, float]]  # each label, its rows of any weight, that weight
 
 
 class Roles(NamedTuple):
@@ -41,16 +43,8 @@ class Roles(NamedTuple):
         return column.is_in(rare.implode()).to_numpy()
 
 
-class Tally(NamedTuple):
-    """One label's rows of positive weight in one part."""
-
-    label: Label
-    rows: int
-    weight: float
-
-
-def count_labels(roles: Roles, frame: pl.DataFrame, position: int) -> tuple[int, list[Tally]]:
-    """The part's rows, and its tallies."""
+def count_labels(roles: Roles, frame: pl.DataFrame, position: int) -> tuple[int, LabelCounts]:
+    """The partition's number of rows, and its labels' counts."""
     if frame.is_empty():
         return 0, []
     column = frame.get_column(roles.target)
@@ -59,11 +53,11 @@ def count_labels(roles: Roles, frame: pl.DataFrame, position: int) -> tuple[int,
         with suppress(RareBoostError):  # the whole column gives an error that names the row
             labels, codes = coded_labels(distinct, roles.target)
             rows = np.bincount(codes, counts.to_numpy())
-            return frame.height, list(map(Tally, labels, map(int, rows), map(float, rows)))
+            return frame.height, list(zip(labels, rows, rows, strict=True))
     labels, codes = coded_labels(column, roles.target)
     weight = roles.weights(frame)
     rows, sums = np.bincount(codes, weight > 0), np.bincount(codes, weight)
-    return frame.height, list(map(Tally, labels, map(int, rows), map(float, sums)))
+    return frame.height, list(zip(labels, rows, sums, strict=True))
 
 
 class Pilot(msgspec.Struct, frozen=True):
@@ -77,12 +71,12 @@ class Pilot(msgspec.Struct, frozen=True):
     def probability(self, table: Table) -> Floats:
         return sigmoid(self.rules.margin(FeatureTable(FeatureSet(self.schema), table)))
 
-    def interest(self, table: Table) -> Floats:
-        return interest_of(self.probability(table), self.mean, self.mean_root)
+    def importance(self, table: Table) -> Floats:
+        return importance_of(self.probability(table), self.mean, self.mean_root)
 
 
-class Draw(NamedTuple):
-    """How to sample. Without a pilot, a row's interest is its weight."""
+class SamplingPlan(NamedTuple):
+    """Without a pilot, a row's importance is its weight."""
 
     roles: Roles
     target: Target
@@ -91,28 +85,26 @@ class Draw(NamedTuple):
     pilot: Pilot | None = None
 
 
-class Drawn(NamedTuple):
+class SampledRows(NamedTuple):
     frame: pl.DataFrame
     rare: Flags
     weight: Floats
-    interest: Floats
+    importance: Floats
     keys: Floats
 
-    def under(self, limits: tuple[float, float]) -> "Drawn":
+    def under(self, limits: tuple[float, float]) -> "SampledRows":
         rows = np.flatnonzero(self.keys < np.where(self.rare, limits[1], limits[0]))
         # Rows picked from a frame point into its text, and would keep all of that in memory.
         frame = self.frame[rows].with_columns(pl.selectors.string() + "")
-        return Drawn(
-            frame, self.rare[rows], self.weight[rows], self.interest[rows], self.keys[rows]
-        )
+        return SampledRows._make([frame, *(values[rows] for values in self[1:])])
 
 
-def draw_rows(draw: Draw, frame: pl.DataFrame, position: int) -> Drawn:
+def sample_part(plan: SamplingPlan, frame: pl.DataFrame, position: int) -> SampledRows:
     if frame.is_empty():
-        return Drawn(frame, np.zeros(0, bool), np.zeros(0), np.zeros(0), np.zeros(0))
-    rare, weight = draw.roles.rare(frame, draw.target), draw.roles.weights(frame)
-    interest = weight
-    if draw.pilot is not None:
-        interest = weight * np.where(rare, 1, draw.pilot.interest(as_table(frame)))
-    keys = keys_of(interest, np.random.default_rng([*draw.seed, position]))
-    return Drawn(frame, rare, weight, interest, keys).under(draw.limits)
+        return SampledRows(frame, np.zeros(0, bool), np.zeros(0), np.zeros(0), np.zeros(0))
+    rare, weight = plan.roles.rare(frame, plan.target), plan.roles.weights(frame)
+    importance = weight
+    if plan.pilot is not None:
+        importance = weight * np.where(rare, 1, plan.pilot.importance(as_table(frame)))
+    keys = random_keys(importance, np.random.default_rng([*plan.seed, position]))
+    return SampledRows(frame, rare, weight, importance, keys).under(plan.limits)

@@ -1,8 +1,8 @@
 """Priority sampling (Duffield, Lund and Thorup): unbiased, bounded in size, and mergeable.
 
-A row of interest a draws u in [0, 1) and is kept if its key u / a is under a limit t. Its chance is
-then min(1, a * t), and it stands for 1 / chance rows. If too many are kept, the limit falls to the
-first key that is turned away, and the estimates stay unbiased.
+A row of importance a draws u in [0, 1) and is kept if its key u / a is under a limit t, so its
+inclusion probability is min(1, a * t). If too many are kept, the limit falls to the smallest
+rejected key, and the estimates stay unbiased.
 """
 
 import math
@@ -11,45 +11,44 @@ import numpy as np
 
 from rareboost.table.values import Floats
 
-_EVEN = 0.25  # the share of a sample that ignores the pilot, which bounds every row's weight
+_UNIFORM_SHARE = 0.25  # of a sample, which ignores the pilot and so bounds every row's weight
 
 
-def interest_of(probability: Floats, mean: float, mean_root: float) -> Floats:
-    """How much a common row is worth keeping, relative to the mean.
+def importance_of(probability: Floats, mean: float, mean_root: float) -> Floats:
+    """A common row's sampling importance, with a mean of 1.
 
     Its gradient is its probability. The square root also favours the middle ranks, where a better
     model than the pilot finds its false alarms.
     """
-    steered = probability / mean + np.sqrt(probability) / mean_root
-    return _EVEN + (1 - _EVEN) / 2 * steered
+    by_pilot = probability / mean + np.sqrt(probability) / mean_root
+    return _UNIFORM_SHARE + (1 - _UNIFORM_SHARE) / 2 * by_pilot
 
 
-def keys_of(interest: Floats, rng: np.random.Generator) -> Floats:
-    """A row of no interest is never kept."""
-    draws = rng.random(len(interest))
-    keys = np.full(len(draws), math.inf)
-    np.divide(draws, interest, out=keys, where=interest > 0)
+def random_keys(importance: Floats, rng: np.random.Generator) -> Floats:
+    """A row of no importance is never kept."""
+    keys = np.full(len(importance), math.inf)
+    np.divide(rng.random(len(keys)), importance, out=keys, where=importance > 0)
     return keys
 
 
-def limit_for(size: float, interest: Floats, stands_for: Floats) -> float:
-    """The limit expected to keep `size` rows of a table that these rows stand for."""
-    limit = size / float((stands_for * interest).sum())
+def limit_for(size: float, importance: Floats, sampling_weight: Floats) -> float:
+    """The limit expected to keep `size` rows of the table that these rows were sampled from."""
+    limit = size / float((sampling_weight * importance).sum())
     for _ in range(20):  # rows that are sure to be kept leave room for others
-        limit *= size / float((stands_for * np.minimum(1, limit * interest)).sum())
+        limit *= size / float((sampling_weight * np.minimum(1, limit * importance)).sum())
     return limit
 
 
-def lowered(limit: float, keys: Floats, most: int) -> float:
-    """The limit under which at most `most` of these keys lie."""
-    return min(limit, float(np.partition(keys, most)[most])) if len(keys) > most else limit
+def lower_limit(limit: float, keys: Floats, size: int) -> float:
+    """Lower the limit until at most `size` of these keys lie under it."""
+    return min(limit, float(np.partition(keys, size)[size])) if len(keys) > size else limit
 
 
-def importance(weight: Floats, interest: Floats, limit: float, total: float) -> Floats:
-    """The kept rows' weights. Those that chance chose are scaled so that the total is exact."""
-    chance = np.minimum(1, limit * interest)
-    scaled, drawn = weight / chance, chance < 1
-    rest = total - scaled[~drawn].sum()
-    if drawn.any() and rest > 0:
-        scaled[drawn] *= rest / scaled[drawn].sum()
+def sampling_weights(weight: Floats, importance: Floats, limit: float, total: float) -> Floats:
+    """Inverse-probability weights. Those of rows kept at random are scaled to the exact total."""
+    inclusion = np.minimum(1, limit * importance)
+    scaled, random = weight / inclusion, inclusion < 1
+    rest = total - scaled[~random].sum()
+    if random.any() and rest > 0:
+        scaled[random] *= rest / scaled[random].sum()
     return scaled

@@ -21,27 +21,27 @@ def recount(parts: Parts, roles: Roles, model: Model, curve: Curve, progress: Pr
     columns = [*model.columns, *filter(None, [roles.target, roles.weight])]
     sums = np.zeros((3, len(inner) + 1))
     highest, lowest = curve.thresholds[0] - 1, curve.thresholds[-1] + 1
-    for own, extremes in parts.map(work, columns, step=step, progress=progress):
-        sums += own
+    for part_sums, extremes in parts.map(work, columns, step=step, progress=progress):
+        sums += part_sums
         highest, lowest = max([highest, *extremes]), min([lowest, *extremes])
     rare, common, scores = sums[:, ::-1]
     filled = rare + common > 0
     thresholds = [off_grid(highest + 1), *np.append(inner, off_grid(lowest - 1))[filled].tolist()]
-    tp, fp = (np.append(0.0, np.cumsum(side[filled])).tolist() for side in (rare, common))
+    tp, fp = (np.append(0.0, np.cumsum(weight[filled])).tolist() for weight in (rare, common))
     margins = scores[filled] / (rare + common)[filled]
     return Curve(tuple(thresholds), tuple(tp), tuple(fp), tuple(margins.tolist()), curve.n_rare)
 
 
 def _count(
-    roles: Roles, model: Model, rising: Floats, frame: pl.DataFrame, position: int
+    roles: Roles, model: Model, thresholds: Floats, frame: pl.DataFrame, position: int
 ) -> tuple[Floats, list[float]]:
     """The rare weight, common weight and weighted score between thresholds, and the extremes."""
     if frame.is_empty():
-        return np.zeros((3, len(rising) + 1)), []
+        return np.zeros((3, len(thresholds) + 1)), []
     rare, weight = roles.rare(frame, model.target), roles.weights(frame)
     weight = np.where(rare, weight, model.training.common_weight * weight)
     score = model.decision.score(model.decide(frame, n_jobs=1))
-    step = np.searchsorted(rising, score)
+    index = np.searchsorted(thresholds, score)
     terms = weight * rare, weight * ~rare, weight * score
-    sums = np.array([np.bincount(step, term, len(rising) + 1) for term in terms], float)
+    sums = np.array([np.bincount(index, term, len(thresholds) + 1) for term in terms], float)
     return sums, [float(score.min()), float(score.max())]

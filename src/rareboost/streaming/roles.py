@@ -14,11 +14,11 @@ from rareboost.table.table import as_table
 from rareboost.table.values import is_from
 
 
-def with_roles(X: Any, given: tuple[Any, ...], memory: int, threads: int) -> tuple[Parts, Roles]:
-    """`given` is in the order of Roles. What is not a column's name becomes a column."""
-    if given[0] is None:
+def with_roles(X: Any, roles: tuple[Any, ...], memory: int, threads: int) -> tuple[Parts, Roles]:
+    """`roles` is in the order of Roles. What is not a column's name becomes a column."""
+    if roles[0] is None:
         raise RareBoostError("fit requires y to be passed, but the target y is None.")
-    target, *others = given
+    target, *others = roles
     if not isinstance(target, str):
         target = _as_numbers(target)
     elif hasattr(X, "assign") and target in X.columns:
@@ -36,7 +36,7 @@ def with_roles(X: Any, given: tuple[Any, ...], memory: int, threads: int) -> tup
             names.append(values)
         else:
             names.append(f"\0{role}")
-            X = _attached(X, values, names[-1], f"{role} column")
+            X = _with_column(X, values, names[-1], f"{role} column")
     parts = as_parts(X, memory, threads)
     for role, name in zip(Roles._fields, names, strict=True):
         if name is not None and name not in parts.names:
@@ -48,12 +48,12 @@ def with_roles(X: Any, given: tuple[Any, ...], memory: int, threads: int) -> tup
 def _as_numbers(labels: Any) -> Any:
     """Polars has only categories of text, and labels must come back as they were given."""
     categories = getattr(getattr(labels, "dtype", None), "categories", None)
-    plain = {"i": "Int64", "u": "Int64", "f": "float64"}
+    dtypes = {"i": "Int64", "u": "Int64", "f": "float64"}
     kind = getattr(getattr(categories, "dtype", None), "kind", None)
-    return labels.astype(plain[kind]) if kind in plain else labels
+    return labels.astype(dtypes[kind]) if kind in dtypes else labels
 
 
-def _attached(X: Any, values: Any, name: str, role: str) -> Any:
+def _with_column(X: Any, values: Any, name: str, role: str) -> Any:
     if isinstance(X, pl.DataFrame):
         return X.with_columns(as_series(per_row(as_table(X), values, role), name))
     if is_from("dask.dataframe", "DataFrame", X) and is_from("dask.dataframe", "Series", values):

@@ -1,0 +1,57 @@
+"""Numbers and tables as text, for the terminal and the report."""
+
+import math
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from rareboost.evaluation.intervals import Estimate
+from rareboost.measures import as_measure
+from rareboost.runtime.text import aligned, printable
+
+Formatter = Callable[[float], str]
+decimal: Formatter = "{:,.3f}".format
+
+
+class TextTable(NamedTuple):
+    title: str
+    alignment: str  # "<" or ">" for each column
+    rows: Sequence[Sequence[str]]  # the first is the heading
+    note: str = ""
+
+    def __str__(self) -> str:
+        notes = map(wrapped, self.note.splitlines())
+        return "\n".join([printable(self.title), aligned(self.rows, self.alignment), *notes])
+
+
+def wrapped(paragraph: str) -> str:
+    return textwrap.fill(printable(paragraph), 100)
+
+
+def amount(number: float) -> str:
+    """A count or a sum of money, with decimals only if it is small and has them."""
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
+
+
+def percent(share: float) -> str:
+    """Enough decimals that a small share does not print as 0."""
+    digits = 1 if not 0 < abs(share) < 0.01 else min(-math.floor(math.log10(abs(share))) - 1, 5)
+    return f"{share:.{digits}%}"
+
+
+def with_interval(estimate: Estimate, fmt: Formatter = decimal) -> tuple[str, str]:
+    if estimate.value is None or estimate.low is None or estimate.high is None:
+        return "-" if estimate.value is None else fmt(estimate.value), "-"
+    return fmt(estimate.value), f"{fmt(estimate.low)} to {fmt(estimate.high)}"
+
+
+def measure_label(name: str) -> str:
+    if name.startswith("function:"):
+        return name.removeprefix("function:")
+    label = as_measure(name).label.replace("_", " ")
+    label = {"mcc": "MCC", "gmean": "G-mean"}.get(label, label[0].upper() + label[1:])
+    return f"{label} ({name})" if "=" in name else label
+
+
+def signed(fmt: Formatter) -> Formatter:
+    return lambda number: ("-" if number < 0 else "+") + fmt(abs(number))

@@ -1,0 +1,66 @@
+"""Read the model and the labelled rows that a user gives to evaluate, report, edit or drift."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from rareboost.errors import RareBoostError, listing
+from rareboost.features.feature_set import FeatureTable
+from rareboost.learn.inputs import checked_weights, per_row
+from rareboost.model.data import features_for
+from rareboost.model.decisions import Decided
+from rareboost.table.table import Table
+from rareboost.table.values import Flags, Floats
+from rareboost.trained_model import Model
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    """Rows with their labels and weights. The model scores them when first asked."""
+
+    model: Model
+    table: Table
+    rare: Flags
+    weight: Floats
+
+    @cached_property
+    def features(self) -> FeatureTable:
+        return features_for(self.model, self.table)
+
+    @cached_property
+    def decided(self) -> Decided:
+        return self.model.decide(self.table)
+
+    @cached_property
+    def forced(self) -> Floats:
+        """1 where an override raises the alert, -1 where one forbids it, and else 0."""
+        return self.model.decision.override_rules.margin(self.features)
+
+
+def as_model(model_or_estimator: Any) -> Model:
+    model = getattr(model_or_estimator, "model_", model_or_estimator)
+    if not isinstance(model, Model):
+        raise RareBoostError(
+            f"Expected a model, but got {type(model_or_estimator).__name__}. Give a fitted "
+            "estimator, or what rareboost.load returns."
+        )
+    return model
+
+
+def read_labelled(model: Model, table: Table, y: Any, weight: Any, *roles: Any) -> LabelledRows:
+    y = model.target.name if y is None else y
+    if y is None:
+        raise RareBoostError("The model's target has no name. Give the labels (--target).")
+    if isinstance(y, str) and y not in table.names:
+        raise RareBoostError(
+            f"The table has no column of labels {y!r}; it has {listing(table.names)}. Name the "
+            "labels with y= (--target). Rows without labels can be checked with `drift`."
+        )
+    rare = model.target.is_rare(per_row(table, y, "target column"))
+    weights = checked_weights(table, weight)
+    return LabelledRows(model, without_roles(model, table, y, weight, *roles), rare, weights)
+
+
+def without_roles(model: Model, table: Table, *roles: Any) -> Table:
+    """Drop the columns of labels, weights and so on, since unnamed columns match by position."""
+    return table.without([r for r in roles if isinstance(r, str) and r not in model.schema.by_name])

@@ -1,0 +1,48 @@
+"""The data of the report's threshold slider."""
+
+from typing import Any
+
+import numpy as np
+
+from rareboost.evaluation.inputs import LabelledRows
+from rareboost.evaluation.results import ConfusionCounts
+from rareboost.evaluation.score_groups import cumulative
+from rareboost.report.charts import HEIGHT, WIDTH
+from rareboost.table.values import Floats
+
+_STEPS = 250  # evenly spaced in recall, and as many again in the logarithm of the alerts
+
+
+def slider_data(rows: LabelledRows, counts: ConfusionCounts) -> dict[str, Any]:
+    """Weighted counts as the threshold falls, for report.js. Overrides hold at every step."""
+    decision, adjustable = rows.model.decision, (rows.forced == 0) & (rows.weight > 0)
+    negated, rank = np.unique(-decision.score(rows.decided)[adjustable], return_inverse=True)
+    current = int(np.sum(-negated > decision.cutoff))
+
+    def flagged(amount: Floats) -> Floats:
+        return np.asarray(cumulative(rank, amount[adjustable]) + amount[rows.forced > 0].sum())
+
+    def label(step: int) -> str:
+        relation, score = "above", decision.cutoff
+        if step != current:
+            relation, score = ("at least", -negated[step - 1]) if step else ("above", -negated[0])
+        return decision.score_text(relation, score, rows.model.calibration)
+
+    tp, fp = flagged(rows.weight * rows.rare), flagged(rows.weight * ~rows.rare)
+    by_recall = np.searchsorted(tp, np.linspace(0, 1, _STEPS) * tp[-1])
+    by_alerts = np.searchsorted(tp + fp, np.geomspace(1e-5, 1, _STEPS) * (tp + fp)[-1])
+    steps = np.r_[0, by_recall, by_alerts, current - 10 : current + 10, len(negated)]
+    steps, saving = np.unique(steps.clip(0, len(negated))), None
+    if decision.costs:
+        gain = np.where(rows.rare, np.asarray(rows.decided.value), 0) - decision.costs.review_cost
+        saving = flagged(rows.weight * gain)[steps].tolist()
+    return {
+        "tp": tp[steps].tolist(),
+        "fp": fp[steps].tolist(),
+        "saving": saving,
+        "labels": list(map(label, steps.tolist())),
+        "own": int(np.searchsorted(steps, current)),  # the step of the model's threshold
+        "rare": counts.tp + counts.fn,
+        "common": counts.fp + counts.tn,
+        "size": [WIDTH, HEIGHT],
+    }
