@@ -77,7 +77,7 @@ def test_the_slider_starts_at_the_models_own_alerts(make):
 def test_mistakes_are_the_worst_first_and_have_reasons():
     misses, alarms = worst_mistakes(scored(by_hand()), ["a", "b"], 5)
     assert [m.row for m in misses] == [7, 5]
-    assert [(m.row, m.reasons[0].rule, m.cells[0]) for m in alarms] == [(4, 1, ("a", "1"))]
+    assert [(m.row, m.reasons[0].rule, m.features[0]) for m in alarms] == [(4, 1, ("a", "1"))]
     misses, _ = worst_mistakes(scored(overridden()), ["a"], 5)
     assert misses[-1].reasons[0].text == "never alert if amount > 99"
 

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from rareboost.editing import results
 from rareboost.editing.refit import read_goal, refitted
-from rareboost.editing.results import Edit, Performance
+from rareboost.editing.results import Edit, Performance, log_text, overlap_caveat, performance_table
 from rareboost.editing.rules import RuleEdits, apply_changes
 from rareboost.editing.votes import gather
 from rareboost.errors import RareBoostError, warn
@@ -86,11 +85,10 @@ def edit(
     gained, lost, optimistic = now.alert & ~was.alert, was.alert & ~now.alert, overlap != 0
     label = "Saving" if new.decision.costs else measure_label(reported.name)
     text = (
-        f"{results.log_text(log, added)}\n\n"
-        f"{results.performance_table(label, before, after, optimistic)}\n\n"
+        f"{log_text(log, added)}\n\n{performance_table(label, before, after, optimistic)}\n\n"
         f"Alerts gained: {gained.sum():,} ({rare[gained].sum():,} rare). "
         f"Alerts lost: {lost.sum():,} ({rare[lost].sum():,} rare).\n\n"
-        f"{wrapped(results.overlap_caveat(overlap))}\n{figures(new.training)}"
+        f"{wrapped(overlap_caveat(overlap))}\n{figures(new.training)}"
     )
     return Edit(new, before, after, positions[gained], positions[lost], optimistic, text)
 

@@ -42,10 +42,8 @@ def _sample(features: FeatureTable, rare: Flags, weight: Floats, max_rows: int) 
     classes = (np.flatnonzero(~rare), max_rows), (np.flatnonzero(rare), max_rows // 3)
     chosen = [rows[resample(weight[rows], size)] for rows, size in classes]
     sizes, rows = np.array([len(part) for part in chosen]), np.concatenate(chosen)
-    row_share = np.bincount(rare, weight) / weight.sum() / sizes
-    return _ProfileSample(
-        features.take(rows, cached=True), rows, rare[rows], np.repeat(row_share, sizes)
-    )
+    share = np.repeat(np.bincount(rare, weight) / weight.sum() / sizes, sizes)
+    return _ProfileSample(features.take(rows, cached=True), rows, rare[rows], share)
 
 
 def profile_of(model: ModelData, features: FeatureTable, rare: Flags, weight: Floats) -> Profile:
@@ -106,9 +104,7 @@ def _column(feature: Feature, sample: _ProfileSample) -> Numbers | Labels:
     total = np.append(0.0, sample.share[0] * (counts.cumsum() - rare) + sample.share[-1] * rare)
     total /= max(total[-1], 1e-300)
     quantiles = ordered[np.searchsorted(total[1:-1], _QUANTILES)] if len(ordered) else ordered
-    cuts = sorted(
-        {float(f"{cut:.8g}") for cut in set(quantiles[np.abs(quantiles) < 1e300].tolist())}
-    )
+    cuts = sorted({float(f"{q:.8g}") for q in set(quantiles.tolist()) if abs(q) < 1e300})
     starts, stops = tie_ends(cuts)
     below, up_to = total[ordered.searchsorted(starts)], total[ordered.searchsorted(stops, "right")]
     return Numbers(feature, missing, tuple(cuts), _rounded(below, 5), _rounded(up_to, 5))

@@ -10,7 +10,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from rareboost.errors import listing
-from rareboost.features.feature import FeatureDefinition
 from rareboost.features.feature_set import FeatureTable
 from rareboost.features.scanner import quote_label
 from rareboost.learn.profiling import resample
@@ -64,8 +63,7 @@ def _changes(column: Numbers | Labels, features: FeatureTable, test: GTest) -> I
         return
     test = test._replace(train_rows=test.train_rows * (1 - column.missing))
     if isinstance(column, Labels):
-        assert isinstance(values, Categories)
-        yield from _label_changes(column, features.definitions[column.feature], values, test)
+        yield from _label_changes(column, features, test)
     elif column.cuts:
         yield from _quantile_changes(column, np.sort(np.asarray(values)[~missing]), test)
 
@@ -77,10 +75,8 @@ def _change(
     return Change(kind, text, float(was), float(now), bool(large), column=name)
 
 
-def _label_changes(
-    column: Labels, definition: FeatureDefinition, values: Categories, test: GTest
-) -> Iterator[Change]:
-    index, expected = _label_index(column, definition, values), _shares(column)
+def _label_changes(column: Labels, features: FeatureTable, test: GTest) -> Iterator[Change]:
+    (values, index), expected = _indexed(column, features), _shares(column)
     present = np.bincount(index, minlength=len(expected))[: len(expected)]
     observed = present / present.sum()
     significant, shift = test.rejects(expected, observed, present.sum()), observed - expected
@@ -122,28 +118,27 @@ def _shares(column: Labels) -> Floats:
     return np.append(column.shares, max(0.0, round(1 - sum(column.shares), 4)))
 
 
-def _label_index(column: Labels, definition: FeatureDefinition, values: Categories) -> Rows:
-    """Each row's position among the named labels; then come other labels, and then missing."""
+def _indexed(column: Labels, features: FeatureTable) -> tuple[Categories, Rows]:
+    """The values, and each one's position in: the named labels, other labels, missing."""
+    definition, values = features.definitions[column.feature], features[column.feature]
+    assert isinstance(values, Categories)
     position = {definition.key(label): i for i, label in enumerate(column.labels)}
     per_label = [position.get(definition.key(label), len(column.labels)) for label in values.labels]
-    return values.lookup(np.array(per_label, np.intp), len(column.labels) + 1)
+    return values, values.lookup(np.array(per_label, np.intp), len(column.labels) + 1)
 
 
 def _restored(column: Numbers | Labels, features: FeatureTable) -> Values:
-    definition, values = features.definitions[column.feature], features[column.feature]
+    definition = features.definitions[column.feature]
     rng = np.random.default_rng(features.definitions.schema.columns.index(definition.inputs[0]) + 1)
     if isinstance(column, Labels):
-        assert isinstance(values, Categories)
-        return _relabelled(column, definition, values, rng)
-    numbers = _quantile_mapped(column, np.asarray(values), rng)
+        return _relabelled(column, features, rng)
+    numbers = _quantile_mapped(column, np.asarray(features[column.feature]), rng)
     return definition.to_input(numbers, features.table, rng)
 
 
-def _relabelled(
-    column: Labels, definition: FeatureDefinition, values: Categories, rng: np.random.Generator
-) -> Categories:
+def _relabelled(column: Labels, features: FeatureTable, rng: np.random.Generator) -> Categories:
     """The surplus rows of each label go to the labels that fall short."""
-    index = _label_index(column, definition, values)
+    values, index = _indexed(column, features)
     expected = np.append(_shares(column) * (1 - column.missing), column.missing)
     observed = np.bincount(index, minlength=len(expected)) / len(index)
     moving = rng.random(len(index)) * observed[index] > expected[index]
@@ -151,7 +146,7 @@ def _relabelled(
     new = rng.choice(len(deficit), len(index), p=deficit / deficit.sum())
     new = np.where(new > len(column.labels), -1, new + len(values.labels))
     codes = np.where(moving, new, values.codes).astype(np.int32)
-    other = "\0" if definition.inputs[0].stored_as == "text" else "0"
+    other = "\0" if features.definitions[column.feature].inputs[0].stored_as == "text" else "0"
     return Categories(codes, (*values.labels, *column.labels, other), values.stored_as)
 
 

@@ -47,6 +47,7 @@ _NOT_HELD_OUT = (
 
 
 class _Baseline(NamedTuple):
+    model: Model
     alerts: tuple[float, float]  # the range of their share
     probability: tuple[float, float]  # the range of its mean
     rows: float  # on which these were measured
@@ -60,6 +61,10 @@ class _NewRows(NamedTuple):
     decided: Decided
     rare: Flags
     labelled: Flags
+
+    def labelled_alerts(self) -> list[int]:
+        """How many alerts are on rare rows, and how many on any labelled row."""
+        return [int((self.decided.alert & mask).sum()) for mask in (self.rare, self.labelled)]
 
     def take(self, rows: Rows) -> "_NewRows":
         decided = Decided._make(None if part is None else part[rows] for part in self.decided)
@@ -100,7 +105,7 @@ def drift(
             progress("Comparing", len(results), len(parts))
             sample = batch.take(rows[resample(weight[rows], len(rows))])
             repeats = len(periods) * 2 if results else 1
-            results.append(_test_period(name, len(rows), model, sample, expected, repeats))
+            results.append(_test_period(name, len(rows), sample, expected, repeats))
     whole = results[0]
     notes = {
         _NO_PROFILE: model.training.profile is None,
@@ -162,9 +167,8 @@ def _baseline(model: Model) -> _Baseline:
         alerts += [profile.alerts] if profile else []
     else:
         overridden = profile.overridden if profile else 0.0
-        alerts += [
-            max(float(_share_above(curve, decision.cutoff)) + overridden, 0.0) for curve in curves
-        ]
+        above = (float(_share_above(curve, decision.cutoff)) for curve in curves)
+        alerts += [max(share + overridden, 0.0) for share in above]
     means = [
         float(np.diff(alert_share(*c.counts)) @ model.calibration.probability(np.array(c.margins)))
         for c in curves
@@ -172,18 +176,18 @@ def _baseline(model: Model) -> _Baseline:
     curve = training.curve
     rows = min(training.rows, curve.n_rare * (1 + curve.fp[-1] / curve.tp[-1]))
     held_out = training.source != "training rows" or not model.scorer.features
-    return _Baseline((min(alerts), max(alerts)), (min(means), max(means)), rows, held_out)
+    return _Baseline(model, (min(alerts), max(alerts)), (min(means), max(means)), rows, held_out)
 
 
 def _test_period(
-    name: str, rows: int, model: Model, batch: _NewRows, expected: _Baseline, repeats: int
+    name: str, rows: int, batch: _NewRows, expected: _Baseline, repeats: int
 ) -> Period:
-    alert, profile, size = batch.decided.alert, model.training.profile, batch.features.n_rows
+    model, alert, size = expected.model, batch.decided.alert, batch.features.n_rows
     test = GTest(expected.rows, 4 * repeats)
     checks = _mean_changes, _score_changes, _rate_changes
-    changes = [change for check in checks for change in check(model, batch, expected, test)]
+    changes = [change for check in checks for change in check(batch, expected, test)]
     rules: tuple[RuleRate, ...] = ()
-    if profile:
+    if profile := model.training.profile:
         effect = max(_EFFECT * max(expected.alerts[1] * size, float(alert.sum())), 3.0)
         changes += column_changes(model, profile, batch.features, repeats, effect)
         rules, rule_changes = _rule_changes(model, profile, batch, repeats, effect)
@@ -191,7 +195,7 @@ def _test_period(
     if rows != size:  # weights made the batch smaller
         changes = [replace(c, effect=c.effect and c.effect * rows / size) for c in changes]
     changes.sort(key=lambda c: (not c.material, c.column is None, -abs(c.effect or 0.0)))
-    tp, alerts = (int((alert & mask).sum()) for mask in (batch.rare, batch.labelled))
+    tp, alerts = batch.labelled_alerts()
     return Period(
         name,
         rows,
@@ -204,7 +208,7 @@ def _test_period(
     )
 
 
-def _mean_changes(_: Model, batch: _NewRows, expected: _Baseline, test: GTest) -> Iterator[Change]:
+def _mean_changes(batch: _NewRows, expected: _Baseline, test: GTest) -> Iterator[Change]:
     decided, size = batch.decided, batch.features.n_rows
     means: list[tuple[ChangeKind, str, tuple[float, float], float]] = [
         ("alerts", "rows flagged", expected.alerts, float(decided.alert.mean())),
@@ -217,29 +221,25 @@ def _mean_changes(_: Model, batch: _NewRows, expected: _Baseline, test: GTest) -
             yield Change(kind, what, nearest, now, large, effect)
 
 
-def _score_changes(
-    model: Model, batch: _NewRows, expected: _Baseline, test: GTest
-) -> Iterator[Change]:
+def _score_changes(batch: _NewRows, expected: _Baseline, test: GTest) -> Iterator[Change]:
     """The score at which the share of rows above it is furthest from what was expected."""
-    curves, size = (model.training.own_curve, model.training.curve), batch.features.n_rows
-    thresholds = np.array(curves[0].thresholds)
-    train, oof = (_share_above(curve, thresholds) for curve in curves)
+    training, size = expected.model.training, batch.features.n_rows
+    thresholds = np.array(training.own_curve.thresholds)
+    train, oof = (_share_above(curve, thresholds) for curve in (training.own_curve, training.curve))
     now = 1 - np.sort(batch.decided.margin).searchsorted(thresholds) / size
     nearest = np.clip(now, np.minimum(train, oof), np.maximum(train, oof))
     gap = np.abs(now - nearest) * test.rejects(nearest, now, size, extra=3)  # for many thresholds
-    probability = model.calibration.probability(thresholds)
+    probability = expected.model.calibration.probability(thresholds)
     gap *= probability >= expected.probability[1]  # below the average risk, no shift matters
     if expected.held_out and gap[k := int(gap.argmax())] >= _SCORE_GAP:
         what = f"probability above {probability[k]:.3g}"
         yield Change("scores", what, float(nearest[k]), float(now[k]), True)
 
 
-def _rate_changes(
-    model: Model, batch: _NewRows, expected: _Baseline, test: GTest
-) -> Iterator[Change]:
+def _rate_changes(batch: _NewRows, expected: _Baseline, test: GTest) -> Iterator[Change]:
     """Falls in precision and recall, on the rows that have labels."""
-    counts, curve, alert = model.training.counts, model.training.curve, batch.decided.alert
-    tp, alerts = (int((alert & mask).sum()) for mask in (batch.rare, batch.labelled))
+    counts, curve = expected.model.training.counts, expected.model.training.curve
+    tp, alerts = batch.labelled_alerts()
     # The alerts on which the expected precision was measured, in rows and not in weight.
     train_alerts = sum(counts[:2]) * curve.n_rare / curve.tp[-1]
     train_alerts = min(train_alerts, expected.rows * alert_share(*counts))

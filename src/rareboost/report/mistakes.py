@@ -17,7 +17,7 @@ class Mistake(NamedTuple):
     probability: float
     value: float | None
     reasons: list[Reason]
-    cells: list[tuple[str, str]]
+    features: list[tuple[str, str]]  # names and values
 
 
 def worst_mistakes(rows: LabelledRows, columns: list[str], count: int) -> list[list[Mistake]]:
@@ -41,9 +41,9 @@ def _described(rows: LabelledRows, worst: Rows, features: list[Feature]) -> list
         wrong_way = -1 if decided.alert[row] else 1
         ranked = sorted(reasons, key=lambda r: (r.contribution != 0, wrong_way * r.contribution))
         value = None if decided.value is None else float(decided.value[row])
-        cells = [(name, column[i]) for name, column in texts.items()]
+        shown = [(name, column[i]) for name, column in texts.items()]
         probability = float(decided.probability[row])
-        mistakes.append(Mistake(row + 1, probability, value, ranked[:_MAX_REASONS], cells))
+        mistakes.append(Mistake(row + 1, probability, value, ranked[:_MAX_REASONS], shown))
     return mistakes
 
 

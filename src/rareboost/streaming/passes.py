@@ -18,7 +18,8 @@ from rareboost.table.table import Table, as_table
 from rareboost.table.target import Label, Target, coded_labels
 from rareboost.table.values import Flags, Floats
 
-LabelCounts = list[tuple[Label, float, float]]  # each label, its rows of any weight, that weight
+LabelCounts = list[tuple[Label, float, float]]  # label, rows of positive weight, total weight
+KeyLimits = tuple[float, float]  # for common rows and for rare ones
 
 
 class Roles(NamedTuple):
@@ -80,7 +81,7 @@ class SamplingPlan(NamedTuple):
 
     roles: Roles
     target: Target
-    limits: tuple[float, float]  # for common rows and for rare ones
+    limits: KeyLimits
     seed: tuple[int, int]
     pilot: Pilot | None = None
 
@@ -92,7 +93,7 @@ class SampledRows(NamedTuple):
     importance: Floats
     keys: Floats
 
-    def under(self, limits: tuple[float, float]) -> "SampledRows":
+    def under(self, limits: KeyLimits) -> "SampledRows":
         rows = np.flatnonzero(self.keys < np.where(self.rare, limits[1], limits[0]))
         # Rows picked from a frame point into its text, and would keep all of that in memory.
         frame = self.frame[rows].with_columns(pl.selectors.string() + "")

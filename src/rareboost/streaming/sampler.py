@@ -7,9 +7,8 @@ decision rests on the model's own scores, pass 4 counts those over the whole tab
 
 import math
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import msgspec
 import numpy as np
@@ -26,7 +25,7 @@ from rareboost.partitions.parts import Parts, stack
 from rareboost.runtime.progress import Progress
 from rareboost.streaming import passes
 from rareboost.streaming.checkpoint import Checkpoint
-from rareboost.streaming.passes import Pilot, Roles, SampledRows, SamplingPlan
+from rareboost.streaming.passes import KeyLimits, Pilot, Roles, SampledRows, SamplingPlan
 from rareboost.streaming.priority_sampling import limit_for, lower_limit, sampling_weights
 from rareboost.streaming.recount import recount
 from rareboost.table.schema import Schema
@@ -49,7 +48,7 @@ class ClassCounts(msgspec.Struct, frozen=True):
     rows: list[list[float]]
     weight: list[list[float]]
 
-    def totals(self, only: Collection[int] | None = None) -> tuple[Floats, Floats]:
+    def totals(self, only: set[int] | None = None) -> tuple[Floats, Floats]:
         chosen = slice(None) if only is None else sorted(only)
         return np.array(self.rows)[chosen].sum(0), np.array(self.weight)[chosen].sum(0)
 
@@ -69,23 +68,26 @@ class Sampler:
         """All the rows if they fit, and otherwise a sample."""
         if self.parts.rows is not None and self.parts.rows <= self.capacity:
             return self._read(self.parts.collect(), self.roles.weight, self.pos_label)
-        key: tuple[object, ...] = (self.parts.identity, self.parts.names, self.roles)
-        # Only files can say that they are unchanged. A frame must at least count the same.
-        counting = self.checkpoint if self.parts.identity else Checkpoint(None)
-        counts = counting.cached(1, (key, self.pos_label, self.capacity), ClassCounts, self._count)
+        counts, config, cached = self._counts, self.config, self.checkpoint.cached
         if counts.all_rows <= self.capacity:
             self.checkpoint.clear()
             return self._read(self.parts.collect(), self.roles.weight, self.pos_label)
-        config = self.config
-        key = (key, counts, self.capacity, config.seed, config.kinds, config.missing_values)
-        fit_pilot = partial(self._fit_pilot, counts)
-        pilot, limit = self.checkpoint.cached(2, key, tuple[Pilot, float], fit_pilot)
-        draw_sample = partial(self._sample, counts, pilot, limit)
-        sample = self.checkpoint.cached(3, key, pl.DataFrame, draw_sample)
-        rows, _ = counts.totals()
-        counter = partial(recount, self.parts, self.roles)
+        key = (self._key, counts, config.seed, config.kinds, config.missing_values)
+        pilot, limit = cached(2, key, tuple[Pilot, float], self._fit_pilot)
+        sample = cached(3, key, pl.DataFrame, partial(self._sample, pilot, limit))
+        rows, counter = counts.totals()[0], partial(recount, self.parts, self.roles)
         source = SourceStats(int(rows.sum()), int(rows[1]), counter, self.checkpoint.clear)
-        return replace(self._weighted(sample, counts.target), source=source)
+        return replace(self._weighted(sample), source=source)
+
+    @property
+    def _key(self) -> object:
+        return self.parts.identity, self.parts.names, self.roles, self.capacity
+
+    @cached_property
+    def _counts(self) -> ClassCounts:
+        # Only files can say that they are unchanged. A frame must at least count the same.
+        checkpoint = self.checkpoint if self.parts.identity else Checkpoint(None)
+        return checkpoint.cached(1, (self._key, self.pos_label), ClassCounts, self._count)
 
     def _read(self, frame: pl.DataFrame, weight: str | None, pos_label: object) -> Inputs:
         target, row_weight, group, time = self.roles
@@ -97,9 +99,11 @@ class Sampler:
             target=msgspec.structs.replace(inputs.target, name=self.target_name),
         )
 
-    def _weighted(self, sample: pl.DataFrame, target: Target) -> Inputs:
-        present = self.roles.rare(sample, target)
-        labels = sample.get_column(self.roles.target).filter(present).unique().to_list()
+    def _weighted(self, sample: pl.DataFrame) -> Inputs:
+        target = self._counts.target
+        labels = (
+            sample[self.roles.target].filter(self.roles.rare(sample, target)).unique().to_list()
+        )
         return replace(self._read(sample, _WEIGHT, labels), target=target)
 
     def _count(self) -> ClassCounts:
@@ -125,49 +129,47 @@ class Sampler:
                 sums[:, position, int(label in target.rare)] += rows, weight
         return ClassCounts(target, all_rows, *sums.tolist())
 
-    def _sizes(self, counts: ClassCounts) -> list[int]:
+    def _sizes(self) -> list[int]:
         """How many common and rare rows the sample should hold."""
-        (common, rare), _ = counts.totals()
+        (common, rare), _ = self._counts.totals()
         rare = min(rare, max(self.capacity // 2, self.capacity - common))
         wanted = max(_MIN_COMMON, _COMMON_PER_RARE * rare)
         return [int(min(common, self.capacity - rare, wanted)), int(rare)]
 
-    def _fit_pilot(self, counts: ClassCounts) -> tuple[Pilot, float]:
+    def _fit_pilot(self) -> tuple[Pilot, float]:
         """The pilot model, and the key limit that it implies for common rows."""
-        sizes = np.minimum(_PILOT_ROWS, self._sizes(counts))
+        sizes, by_part = np.minimum(_PILOT_ROWS, self._sizes()), np.array(self._counts.rows)
         # Partitions at random until they hold enough of each class, however the table is sorted.
         only, gathered = set[int](), np.zeros(2)
-        for position in np.random.default_rng([self.config.seed, 1]).permutation(len(counts.rows)):
-            rows = np.array(counts.rows[position])
-            if len(only) < _PILOT_PARTS or rows[gathered < sizes].any():
+        for position in np.random.default_rng([self.config.seed, 1]).permutation(len(by_part)):
+            if len(only) < _PILOT_PARTS or by_part[position, gathered < sizes].any():
                 only.add(int(position))
-                gathered += rows
-        limits = _uniform_limits(sizes.tolist(), *counts.totals(only))
-        plan = SamplingPlan(self.roles, counts.target, limits, (self.config.seed, 2))
-        sample = self._run_pass(plan, sizes.tolist(), counts, only, "Pass 2: a first sample")
-        inputs = self._weighted(sample, counts.target)
+                gathered += by_part[position]
+        limits = self._uniform_limits(sizes.tolist(), only)
+        plan = SamplingPlan(self.roles, self._counts.target, limits, (self.config.seed, 2))
+        sample = self._draw(plan, sizes.tolist(), only, "Pass 2: a first sample")
+        inputs = self._weighted(sample)
         self.progress("Pass 2: fitting a pilot model", 0, None)
         schema = self.config.resolve(inputs.table)[0]  # a bad parameter fails before a long pass
         pilot = _pilot(inputs, schema, self.config.seed)
         weight = self.roles.weights(sample)[~inputs.rare]
         importance = weight * pilot.importance(inputs.table)[~inputs.rare]
         sampling_weight = inputs.weight[~inputs.rare] / weight
-        return pilot, limit_for(self._sizes(counts)[0], importance, sampling_weight)
+        return pilot, limit_for(self._sizes()[0], importance, sampling_weight)
 
-    def _sample(self, counts: ClassCounts, pilot: Pilot, limit: float) -> pl.DataFrame:
-        sizes = self._sizes(counts)
-        limits = _uniform_limits(sizes, *counts.totals())
-        limits = (limits[0] if math.isinf(limits[0]) else limit, limits[1])
-        plan = SamplingPlan(self.roles, counts.target, limits, (self.config.seed, 3), pilot)
-        return self._run_pass(plan, sizes, counts, None, "Pass 3: keeping the rows that matter")
+    def _sample(self, pilot: Pilot, limit: float) -> pl.DataFrame:
+        common, rare = self._uniform_limits(self._sizes())
+        limits = common if math.isinf(common) else limit, rare
+        plan = SamplingPlan(self.roles, self._counts.target, limits, (self.config.seed, 3), pilot)
+        return self._draw(plan, self._sizes(), None, "Pass 3: keeping the rows that matter")
 
-    def _run_pass(
-        self,
-        plan: SamplingPlan,
-        sizes: list[int],
-        counts: ClassCounts,
-        only: set[int] | None,
-        step: str,
+    def _uniform_limits(self, sizes: list[int], only: set[int] | None = None) -> KeyLimits:
+        rows, weight = self._counts.totals(only)
+        common, rare = (math.inf if sizes[k] >= rows[k] else sizes[k] / weight[k] for k in (0, 1))
+        return float(common), float(rare)
+
+    def _draw(
+        self, plan: SamplingPlan, sizes: list[int], only: set[int] | None, step: str
     ) -> pl.DataFrame:
         """The sampled rows, in the table's order, with weights that add up to the whole table's."""
         pool: list[SampledRows] = []
@@ -180,7 +182,7 @@ class Sampler:
                 pool, pooled = [kept], len(kept.rare)
         kept, limits = _merged(pool, limits, sizes)
         weight = np.empty(len(kept.rare))
-        for k, total in enumerate(counts.totals()[1]):
+        for k, total in enumerate(self._counts.totals()[1]):
             rows = kept.rare == k
             importance = kept.importance[rows]
             weight[rows] = sampling_weights(kept.weight[rows], importance, limits[k], total)
@@ -189,14 +191,9 @@ class Sampler:
         return kept.frame.with_columns(pl.Series(_WEIGHT, weight))
 
 
-def _uniform_limits(sizes: list[int], rows: Floats, weight: Floats) -> tuple[float, float]:
-    common, rare = (math.inf if sizes[k] >= rows[k] else sizes[k] / weight[k] for k in (0, 1))
-    return float(common), float(rare)
-
-
 def _merged(
-    pool: list[SampledRows], limits: tuple[float, float], sizes: list[int]
-) -> tuple[SampledRows, tuple[float, float]]:
+    pool: list[SampledRows], limits: KeyLimits, sizes: list[int]
+) -> tuple[SampledRows, KeyLimits]:
     frames, *columns = zip(*pool, strict=True)
     sample = SampledRows(stack(frames), *map(np.concatenate, columns))
     common, rare = (lower_limit(limits[k], sample.keys[sample.rare == k], sizes[k]) for k in (0, 1))
