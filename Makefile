@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-lowest lint docs replicate
+.PHONY: demo test test-bounds test-lowest lint docs replicate
 
 demo: .venv/.core
 	$(BIN)/rareboost demo
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --dist worksteal
+
+# Numba adds bounds checks only as it compiles, so this needs an empty cache.
+test-bounds: .venv/.dev
+	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$$cache" $(BIN)/pytest -q -m kernels \
+		$$(grep -rl --include='*.py' mark.kernels tests)
 
 # The oldest versions that pyproject.toml allows. Needs uv.
 test-lowest:

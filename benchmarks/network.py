@@ -15,7 +15,7 @@ import suite
 from threadpoolctl import threadpool_limits
 
 from rareboost import MeasureNetClassifier, RareBoostWarning
-from rareboost.learn.network.optimizers import Genetic
+from rareboost.learn.network.optimizers import GeneticAlgorithm
 from rareboost.learn.network.population import genome_size, pack, score, units_of
 from rareboost.measures import gmean
 from rareboost.runtime.threads import thread_map
@@ -75,7 +75,7 @@ def ours(X: np.ndarray, y: np.ndarray, generations: int, threads: int) -> None:
     """The estimator's own optimiser and kernel, without its early stop."""
     batch = pack(X.T.astype(np.float32), y, np.ones(len(y)))
     genes = genome_size(X.shape[1], HIDDEN)
-    search = Genetic(genes, SIZE, generations, np.random.default_rng(0))
+    search = GeneticAlgorithm(genes, SIZE, generations, np.random.default_rng(0))
     with thread_map(threads) as run:
         for _ in range(generations):
             search.tell(gmean(*score(batch, search.ask(), False, run).counts))

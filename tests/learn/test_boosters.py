@@ -9,16 +9,15 @@ from hypothesis import strategies as st
 
 import rareboost as rb
 from rareboost.learn.ripper import boosters
-from rareboost.learn.ripper.boosters import Cells
-from rareboost.learn.ripper.boosting import spoken, worth
+from rareboost.learn.ripper.boosters import Confusion, non_abstaining, z_reduction
 
-masses = st.tuples(*[st.floats(0.01, 1)] * 4).map(lambda d: Cells(*np.divide(d, sum(d))))
+masses = st.tuples(*[st.floats(0.01, 1)] * 4).map(lambda d: Confusion(*np.divide(d, sum(d))))
 accurate = masses.filter(lambda d: d.tp + d.tn > 0.55)
 costs = st.floats(1, 10)
 
 
 def after(d, step):
-    return Cells(*np.multiply(d, step.factors))
+    return Confusion(*np.multiply(d, step.factors))
 
 
 @given(accurate)
@@ -31,7 +30,7 @@ def test_adaboost_leaves_its_hypothesis_half_wrong(d):
 def test_rareboost1_balances_each_prediction(d):
     new = after(d, boosters.rareboost1(d, 0))
     assert (new.tp, new.tn) == pytest.approx((new.fp, new.fn))
-    assert sum(new) == pytest.approx(1 - worth(d))
+    assert sum(new) == pytest.approx(1 - z_reduction(d))
 
 
 @given(masses)
@@ -44,28 +43,28 @@ def test_the_alternative_step_is_smaller_and_leaves_a_larger_z(d):
 
 @given(masses)
 def test_abstaining_balances_the_covered_rows_and_leaves_the_rest(d):
-    new = after(d, boosters.rareboost1(spoken("rare", d), 1e-15))
+    new = after(d, boosters.rareboost1(non_abstaining("rare", d), 1e-15))
     assert new == pytest.approx((new.fp, new.tp, d.tn, d.fn))
-    new = after(d, boosters.rareboost1(spoken("common", d), 1e-15))
+    new = after(d, boosters.rareboost1(non_abstaining("common", d), 1e-15))
     assert new == pytest.approx((d.tp, d.fp, new.fn, new.tn))
 
 
 def test_the_default_rule_balances_the_classes():
-    d = Cells(0.1, 0.9, 0, 0)
+    d = Confusion(0.1, 0.9, 0, 0)
     assert after(d, boosters.rareboost1(d, 1e-15)) == pytest.approx((0.3, 0.3, 0, 0))
 
 
 def test_candidates_are_chosen_by_z_and_not_by_the_misprint():
-    assert 1 - worth(Cells(0.10, 0.001, 0, 0)) == pytest.approx(0.919, abs=1e-3)
-    assert 1 - worth(Cells(0.55, 0.35, 0, 0)) == pytest.approx(0.977, abs=1e-3)
+    assert 1 - z_reduction(Confusion(0.10, 0.001, 0, 0)) == pytest.approx(0.919, abs=1e-3)
+    assert 1 - z_reduction(Confusion(0.55, 0.35, 0, 0)) == pytest.approx(0.977, abs=1e-3)
 
 
 def test_adacost_by_hand():
-    step = boosters.adacost(Cells(0.3, 0.15, 0.4, 0.15), 0, cost=2)
+    step = boosters.adacost(Confusion(0.3, 0.15, 0.4, 0.15), 0, cost=2)
     assert step.rare_vote == pytest.approx(log(1.0875 / 0.9125) / 2)
     gamma = exp(step.rare_vote / 2)
     assert step.factors == pytest.approx((1 / gamma, gamma**1.5, 1 / gamma, gamma**2))
-    assert boosters.adacost(Cells(0.3, 0.17, 0.36, 0.17), 0, cost=1) is None  # error above 1/3
+    assert boosters.adacost(Confusion(0.3, 0.17, 0.36, 0.17), 0, cost=1) is None  # error above 1/3
 
 
 @given(accurate, costs)
@@ -77,7 +76,9 @@ def test_csb_factors_and_votes(d, cost):
 
 
 def test_smoothing_keeps_a_perfect_round_finite():
-    assert boosters.adaboost(Cells(0.1, 0, 0.9, 0), 0.01).rare_vote == pytest.approx(log(101) / 2)
+    assert boosters.adaboost(Confusion(0.1, 0, 0.9, 0), 0.01).rare_vote == pytest.approx(
+        log(101) / 2
+    )
 
 
 @pytest.fixture(scope="module")

@@ -44,7 +44,7 @@ def test_probability_never_moves_the_other_way(max_rules, seed, a, b):
     for each in (model, refitted):
         assert violations(each, new, directions) == 0
         # By construction: each rule is itself monotone, and so are sums and rising functions.
-        assert all(vote_sign(r.conditions, directions) * r.vote >= 0 for r in each.rules)
+        assert all(vote_sign(r.conditions, each) * r.vote >= 0 for r in each.rules)
         assert each.calibration.slope > 0
 
 

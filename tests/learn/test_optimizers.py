@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rareboost.learn.network.optimizers import OPTIMIZERS, Genetic, evolve, select
+from rareboost.learn.network.optimizers import OPTIMIZERS, GeneticAlgorithm, evolve, select
 
 
 def test_selection_gives_each_rank_its_expectation_to_within_one():
@@ -12,7 +12,7 @@ def test_selection_gives_each_rank_its_expectation_to_within_one():
 
 
 def test_a_generation_is_2_elites_158_crossovers_and_40_mutants():
-    search = Genetic(300, 200, 100, np.random.default_rng(0))
+    search = GeneticAlgorithm(300, 200, 100, np.random.default_rng(0))
     parents, search.generation = search.ask(), 19
     assert 4.99 < abs(parents).max() <= 5
     search.tell(np.arange(200.0))

@@ -17,6 +17,11 @@ def problem(rows, inputs, hidden, size, seed=0):
     return x, rare, rng.uniform(0.1, 3, rows), genomes
 
 
+def figures(*args):
+    counts, squared_error = score(*args)
+    return np.array([*counts, squared_error])
+
+
 def test_the_papers_genome_has_5d_plus_11_genes():
     assert genome_size(11, 5) == 66
 
@@ -33,7 +38,7 @@ def test_counts_and_error_of_a_network_worked_by_hand():
 @given(st.integers(2, 600), st.integers(1, 9), st.integers(1, 6), st.booleans())
 def test_the_kernel_agrees_with_plain_numpy(rows, inputs, hidden, soft):
     x, rare, weight, genomes = problem(rows, inputs, hidden, 3, seed=rows)
-    outcomes = np.transpose(score(pack(x, rare, weight), genomes, soft))
+    outcomes = np.transpose(figures(pack(x, rare, weight), genomes, soft))
     for genome, outcome in zip(genomes, outcomes, strict=True):
         units = genome[:-1].reshape(hidden, -1)
         margin = genome[-1] + units[:, -1] @ expit(units[:, :-2] @ x + units[:, [-2]])
@@ -47,10 +52,10 @@ def test_the_kernel_agrees_with_plain_numpy(rows, inputs, hidden, soft):
 def test_threads_change_nothing_and_memory_is_not_rows_times_population():
     x, rare, weight, genomes = problem(20_000, 6, 5, 200)
     batch = pack(x, rare, weight)
-    alone = np.hstack([score(batch, genome[None], True) for genome in genomes])
+    alone = np.hstack([figures(batch, genome[None], True) for genome in genomes])
     tracemalloc.start()
     with thread_map(3) as run:
-        together = np.array(score(batch, genomes, True, run))
+        together = figures(batch, genomes, True, run)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert np.array_equal(together, alone)

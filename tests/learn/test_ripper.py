@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 import rareboost as rb
 from rareboost.features.feature import Feature
-from rareboost.learn.binning import draw_bins, rank
-from rareboost.learn.histogram import generator_state, histogram
+from rareboost.learn.binning import fit_bins, rank
+from rareboost.learn.histogram import histogram
 from rareboost.learn.ripper import kernels
 from rareboost.learn.ripper.rule_list import Ripper, exception_bits, rule_bits, subset_bits
+from rareboost.learn.sampling import rng_state
 
 seeds = st.integers(0, 10_000)
 
@@ -28,30 +29,30 @@ def test_description_lengths_by_hand():
 
 
 @given(seeds)
-def test_the_histogram_and_the_best_test_match_a_naive_search(seed):
+def test_the_histogram_and_the_best_condition_match_a_naive_search(seed):
     rng = np.random.default_rng(seed)
-    codes, target = rng.integers(0, 6, (5, 60), np.uint8), rng.random(60) < 0.3
+    X_binned, target = rng.integers(0, 6, (5, 60), np.uint8), rng.random(60) < 0.3
     stats = rng.random((60, 1)) * np.column_stack([target, ~target])
     starts, categorical, hist = np.arange(0, 31, 6), np.arange(5) == 2, np.empty((30, 2))
-    histogram(codes, np.arange(60, dtype=np.uint32), stats, np.arange(5), starts, hist)
-    assert np.allclose(hist, [stats[c == b].sum(axis=0) for c in codes for b in range(6)])
+    histogram(X_binned, np.arange(60, dtype=np.uint32), stats, np.arange(5), starts, hist)
+    assert np.allclose(hist, [stats[c == b].sum(axis=0) for c in X_binned for b in range(6)])
     p, n = stats.sum(axis=0)
 
     def gain(f, first, last):
-        q, m = stats[(codes[f] >= first) & (codes[f] <= last)].sum(axis=0)
+        q, m = stats[(X_binned[f] >= first) & (X_binned[f] <= last)].sum(axis=0)
         return q * (log((q + 1) / (q + m + 1)) - log((p + 1) / (p + n + 1)))
 
     sides = [span for b in range(1, 6) for span in ((1, b), (b, 5))]
     tests = [(f, *span) for f in (0, 1, 3, 4) for span in sides] + [(2, b, b) for b in range(1, 5)]
     best = max(gain(*test) for test in tests)
-    assert gain(*kernels.best_test(hist, starts, categorical, p, n)[:3]) == pytest.approx(best)
+    assert gain(*kernels.best_condition(hist, starts, categorical, p, n)[:3]) == pytest.approx(best)
 
 
 @given(seeds, st.integers(0, 30), st.integers(1, 30))
 def test_a_third_of_each_class_is_kept_for_pruning(seed, targets, others):
     is_target = np.arange(targets + others) < targets
     stats, rows = np.column_stack([is_target, ~is_target]) * 1.0, np.arange(len(is_target))
-    state = generator_state(np.random.default_rng(seed))
+    state = rng_state(np.random.default_rng(seed))
     grow, prune = kernels.split(rows.astype(np.uint32), stats, state)
     assert sorted([*grow, *prune]) == rows.tolist()
     assert stats[prune].sum(axis=0).tolist() == [targets // 3, others // 3]
@@ -61,10 +62,10 @@ def test_pruning_keeps_the_prefix_with_the_best_smoothed_precision():
     # Three nested tests cover (4, 4), (4, 1) and (1, 0): worth 5/10, 5/7 and 2/3.
     x = np.array([3, 2, 2, 2, 2, 1, 1, 1, 0, 0, 0, 0], float)
     target, rows = np.arange(12) < 4, np.arange(12)
-    bins = draw_bins([rank(Feature("x"), x)], target, rows, rows[:0], 8)
+    bins = fit_bins([rank(Feature("x"), x)], target, rows, rows[:0], 8)
     tests = np.array([(0, first, 4) for first in (2, 3, 4)])
     search = Ripper(bins, target, np.ones(12), np.random.default_rng(0))
-    kept = kernels.prune(bins.codes, search.stats, tests, search.all_rows, False)
+    kept = kernels.prune(bins.data.X_binned, search.stats, tests, search.all_rows, False)
     assert kept.tolist() == tests[:2].tolist()
 
 

@@ -7,23 +7,29 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score, f1_score
 
 import rareboost as rb
-from rareboost.learn.histogram import generator_state
-from rareboost.learn.ruleboost.growing import Limits, Scale, Space, best_condition
-from rareboost.learn.ruleboost.newton import Block, Pace, boost
-from rareboost.learn.ruleboost.rule_selection import Lesson, Search, Term, covered
+from rareboost.features.feature_set import FeatureTable
+from rareboost.learn.binning import BinnedData
+from rareboost.learn.ruleboost.booster import BoostParams, RuleArrays, boost
+from rareboost.learn.ruleboost.growing import (
+    GrowParams,
+    Objective,
+    best_condition,
+    make_workspace,
+)
+from rareboost.learn.ruleboost.rule_selection import RuleSelector, covered
 from rareboost.model.calibration import sigmoid
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.stages import Rule, Stage
 from rareboost.table.table import as_table
 
 seeds = st.integers(0, 10_000)
-LIMITS = Limits(2, 1.0, 1.0, 2, 100, np.inf, 0.0)
+PARAMS = GrowParams(2, 1.0, np.zeros(2, np.int64), 1.0, 2, 100, np.inf, 0.0)
 
 
-def space_of(codes, n_bins, categorical=False):
-    count = len(codes)
+def data_of(X_binned, n_bins, categorical=False):
+    count = len(X_binned)
     starts = np.arange(count + 1) * n_bins
-    return Space(codes, starts, np.full(count, categorical), np.zeros(count, np.int64))
+    return BinnedData(X_binned, starts, np.full(count, categorical))
 
 
 @given(seeds)
@@ -39,10 +45,9 @@ def test_the_best_condition_matches_a_naive_search(seed):
 
     sides = [[*range(*span)] for cut in range(1, 8) for span in ((1, cut), (cut, 7))]
     best = max(gain(side + missing) for side in sides for missing in ([], [0]))
-    space, scale = space_of(np.zeros((1, 1), np.uint8), 7), Scale(h_all, 1.0, 1.0, 0.0)
-    found = best_condition(
-        space, hist, np.arange(1), 1, LIMITS, scale, generator_state(rng), passes
-    )
+    data, objective = data_of(np.zeros((1, 1), np.uint8), 7), Objective(1, h_all, 1.0, 1.0, 0.0)
+    work = make_workspace(data, 1, rng)._replace(hist=hist)
+    found = best_condition(data, work, np.arange(1), PARAMS, objective, passes)
     assert found[1] == pytest.approx(best, rel=1e-4)
     assert gain(np.flatnonzero(passes)) == pytest.approx(best, rel=1e-4)
 
@@ -50,18 +55,18 @@ def test_the_best_condition_matches_a_naive_search(seed):
 @given(seeds)
 def test_each_vote_is_a_shrunk_newton_step_and_the_odds_follow_it(seed):
     rng = np.random.default_rng(seed)
-    space = space_of(rng.integers(0, 6, (2, 200), np.uint8), 6)
-    y, weight = rng.random(200) < space.codes[0] / 12, rng.random(200) + 0.5
+    data = data_of(rng.integers(0, 6, (2, 200), np.uint8), 6)
+    y, weight = rng.random(200) < data.X_binned[0] / 12, rng.random(200) + 0.5
     odds, signed = np.ones(200, np.float32), np.where(y, weight, -weight).astype(np.float32)
     arrays = np.zeros(5, np.int64), np.zeros((5, 2), np.int64), np.zeros((5, 2, 6), np.uint8)
-    block, stats = Block(*arrays, *np.zeros((2, 5))), np.zeros((150, 4), np.float32)
-    pace = Pace(0.3, 2.0, 9.0, 100.0, 2, 0.8)
-    boost(space, odds, signed, 150, LIMITS, pace, generator_state(rng), stats, block)
+    out = RuleArrays(*arrays, *np.zeros((2, 5)))
+    params = BoostParams(0.3, 2.0, 9.0, 100.0, 2, 0.8)
+    boost(data, make_workspace(data, 150, rng), odds, signed, PARAMS, params, out)
     margin, weight = np.zeros(200), weight * (np.arange(200) < 150)
-    assert block.sizes.any()
-    for size, features, passes, vote, shift in zip(*block, strict=True):
+    assert out.sizes.any()
+    for size, features, passes, vote, shift in zip(*out, strict=True):
         if size:
-            fires = np.all([passes[k][space.codes[features[k]]] for k in range(size)], axis=0)
+            fires = np.all([passes[k][data.X_binned[features[k]]] for k in range(size)], axis=0)
             p, design = sigmoid(margin), np.array([fires, np.ones(200)])
             hessian = design * weight * p * (1 - p) @ design.T + np.diag([2.0, 0])
             step = 0.3 * np.linalg.solve(hessian, design @ (weight * (y - p)))
@@ -72,13 +77,12 @@ def test_each_vote_is_a_shrunk_newton_step_and_the_odds_follow_it(seed):
 
 def test_a_joint_refit_finds_the_votes_that_made_the_targets():
     rng = np.random.default_rng(0)
-    space = space_of(rng.integers(1, 5, (2, 4000), np.uint8), 5)
-    tests = [((0, b"\0\0\0\1\1"),), ((0, b"\0\0\1\1\1"), (1, b"\0\1\1\0\0"))]
-    terms = [Term(t, 1, covered(space, t)) for t in tests]
-    target = sigmoid(-3 + 2.0 * terms[0].mask + 1.0 * terms[1].mask)
-    search = Search(Lesson(space, target, *np.ones((2, 4000)), support=None), LIMITS, rng)
-    search.refit(search.terms + terms, np.zeros(3))
-    assert search.votes == pytest.approx([-3, 2, 1], abs=0.05)
+    data = data_of(rng.integers(1, 5, (2, 4000), np.uint8), 5)
+    rules = [((0, b"\0\0\0\1\1"),), ((0, b"\0\0\1\1\1"), (1, b"\0\1\1\0\0"))]
+    target = sigmoid(-3 + 2.0 * covered(data, rules[0]) + 1.0 * covered(data, rules[1]))
+    selector = RuleSelector(data, target, np.ones(4000), PARAMS, rng)
+    selector.refit(selector.rules + [selector.candidate(rule, 1) for rule in rules], np.zeros(3))
+    assert selector.votes == pytest.approx([-3, 2, 1], abs=0.05)
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +93,7 @@ def payments():
 
 def fires(model, conditions, frame):
     alone = RuleSet(0.0, (Stage((Rule(1, tuple(conditions), 1.0),)),))
-    return alone.margin(model.schema, as_table(frame)) > 0
+    return alone.margin(FeatureTable(model.feature_set, as_table(frame))) > 0
 
 
 @pytest.mark.parametrize("max_rules", [None, 1, 8, 250])

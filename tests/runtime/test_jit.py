@@ -40,3 +40,31 @@ def test_a_folder_that_others_can_write_is_never_the_cache(run, tmp_path):
     assert result.stdout == "2\n"
     assert "set NUMBA_CACHE_DIR" in result.stderr
     assert not list(shared.iterdir())
+
+
+PACKAGE = {
+    "inner": "@kernel\ndef value(): return 1",
+    "middle": "from pkg import inner\n@kernel\ndef double(): return 2 * inner.value()",
+    "outer": "from pkg.middle import double\n"
+    "@kernel\ndef total(): return 100 + later()\n"
+    "@kernel\ndef later(): return double()",
+}
+
+
+def test_a_cached_kernel_is_compiled_again_when_an_indirect_callee_changes(tmp_path):
+    (tmp_path / "pkg").mkdir()
+    for name, code in PACKAGE.items():
+        (tmp_path / f"pkg/{name}.py").write_text(
+            f"from rareboost.runtime.jit import kernel\n{code}"
+        )
+    script = "from pkg.outer import total; print(total(), len(total.stats.cache_hits))"
+    script = f"import sys; sys.path.append({str(tmp_path)!r}); {script}"
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+
+    def value_and_cache_hits():
+        return subprocess.check_output([sys.executable, "-B", "-c", script], env=env, text=True)
+
+    assert [value_and_cache_hits(), value_and_cache_hits()] == ["102 0\n", "102 1\n"]
+    inner = tmp_path / "pkg/inner.py"
+    inner.write_text(inner.read_text().replace("return 1", "return 10"))
+    assert [value_and_cache_hits(), value_and_cache_hits()] == ["120 0\n", "120 1\n"]

@@ -1,11 +1,11 @@
-"""Refit the votes of fixed rules: logistic regression, held near the votes that they had.
+"""Refit the votes of fixed rules, by logistic regression with a penalty on changing them.
 
-Rules fit the rows that they were learned on too well, and those labels have been spent on the old
-votes. On such rows the old rules are therefore fitted to the old model's probabilities, which makes
-them stand in for what was removed and no more, and only new rules learn from the labels.
+Rules overfit the rows that they were learned on. On such rows the old rules are therefore fitted to
+the old model's probabilities, so that they make up for what was removed and no more, and only new
+rules learn from the labels.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,18 +13,18 @@ from scipy.optimize import Bounds, minimize
 
 from rareboost.editing.rules import vote_sign
 from rareboost.features.feature_set import FeatureTable
+from rareboost.learn.coverage import sum_covered, sum_votes
 from rareboost.learn.folds import Fold
-from rareboost.learn.histogram import Codes
-from rareboost.learn.ruleboost.growing import Lanes
+from rareboost.learn.sampling import inclusion_probability
 from rareboost.model.calibration import log_loss, sigmoid
 from rareboost.model.curve import Curve
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.stages import Rule, Stage, on_grid
-from rareboost.runtime.jit import summing_kernel
+from rareboost.runtime.jit import Uint8s
 from rareboost.table.values import Flags, Floats, Rows
 from rareboost.trained_model import Model
 
-_MOST_CELLS = 30_000_000  # rules times rows in one regression
+_MAX_CELLS = 30_000_000  # rules times rows in one regression
 _NEW_RIDGE = 0.3
 
 
@@ -48,16 +48,15 @@ def gather(
     folds: list[Fold],
     seen: float,
 ) -> Evidence:
-    margin, record = model.scorer.margin(features), model.training
-    excess = np.zeros(len(rare))
-    if seen and record.source != "training rows":
+    margin, training, excess = model.scorer.margin(features), model.training, np.zeros(len(rare))
+    if seen and training.source != "training rows":
         # Ranks already allow for new rows among the old, but a table of mostly new ones may differ.
-        excess = min(2 * seen, 1.0) * _optimism(margin, rare, weight, record.curve)
+        excess = min(2 * seen, 1.0) * _optimism(margin, rare, weight, training.curve)
     return Evidence(features, rare, weight, folds, seen, margin, excess)
 
 
 def _optimism(margin: Floats, rare: Flags, weight: Floats, curve: Curve) -> Floats:
-    """Each row's margin, less the held-out margin of the same rank within its class."""
+    """Each row's margin, less the out-of-fold margin of the same rank within its class."""
     excess, ties = np.empty(len(margin)), np.random.default_rng(0).random(len(margin))
     for side, counts in ((rare, np.array(curve.tp)), (~rare, np.array(curve.fp))):
         rows = np.flatnonzero(side)[np.lexsort((ties[side], -margin[side]))]
@@ -81,38 +80,31 @@ class Refit:
         margin = self.rules.margin(features) - evidence.optimism
         self.log_odds: Floats = calibration.slope * margin + calibration.offset
         self.weight = evidence.weight / evidence.weight[rare].mean()
-        believed = calibration.probability(evidence.old_margin - evidence.optimism)
-        self.target: Floats = evidence.seen * believed + (1 - evidence.seen) * rare
+        soft_labels = calibration.probability(evidence.old_margin - evidence.optimism)
+        self.target: Floats = evidence.seen * soft_labels + (1 - evidence.seen) * rare
         # A vote may move by about its usual size; more freely towards a target without noise.
-        usual = float((self.start[: self.n_old] ** 2).sum()) / max(self.n_old, 1)
-        ridge = max(1 / max(usual, 1e-4), _NEW_RIDGE) * (1 - 0.9 * evidence.seen)
+        mean_square = float((self.start[: self.n_old] ** 2).sum()) / max(self.n_old, 1)
+        ridge = max(1 / max(mean_square, 1e-4), _NEW_RIDGE) * (1 - 0.9 * evidence.seen)
         self.ridge = np.where(np.arange(len(self.start)) < self.n_old, ridge, _NEW_RIDGE)
         self.new_masks = _masks(RuleSet(0.0, self.rules.stages[len(kept.stages) :]), features)
-        self.chance = self._chances()
-        self.drawn = np.flatnonzero(np.random.default_rng(0).random(len(rare)) < self.chance)
-        self.masks = _masks(self.rules, features.take(self.drawn))
-
-    def _chances(self) -> Floats:
-        """Rows that are surely common say little, so on a large table a few stand for them all."""
-        most = max(_MOST_CELLS // max(len(self.start), 1), 5_000)
-        if len(self.weight) <= most:
-            return np.ones(len(self.weight))
-        risk = np.sqrt(np.maximum(self.target, sigmoid(self.log_odds)))
-        interest = self.weight * (risk + 0.3 * risk.mean())
-        chance = most * interest / interest.sum()
-        for mask in self.new_masks:
-            chance = np.maximum(chance, mask * 500 / max(int(mask.sum()), 1))
-        return np.asarray(np.minimum(chance, 1.0))
+        size = max(_MAX_CELLS // max(len(self.start), 1), 5_000)
+        risk = np.maximum(self.target, sigmoid(self.log_odds))
+        p = inclusion_probability(risk, self.weight, size)
+        for mask in self.new_masks:  # a new rule keeps about 500 of its rows, or all
+            p = np.maximum(p, mask * min(500 / max(int(mask.sum()), 1), 1.0))
+        self.inclusion = p
+        self.sampled = np.flatnonzero(np.random.default_rng(0).random(len(p)) < p)
+        self.masks = _masks(self.rules, features.take(self.sampled))
 
     def on(self, rows: Rows) -> RuleSet:
         """The rules with the votes that these rows give them."""
-        inside = np.zeros(len(self.weight), bool)
-        inside[rows] = True
-        weight, drawn, new = self.weight * inside, self.drawn, slice(self.n_old, None)
-        sample = self.log_odds[drawn], self.target[drawn], weight[drawn] / self.chance[drawn]
+        weight = np.zeros(len(self.weight))
+        weight[rows] = self.weight[rows]
+        sampled, new = self.sampled, slice(self.n_old, None)
+        sample = self.log_odds[sampled], self.target[sampled], (weight / self.inclusion)[sampled]
         shift, votes = _regress(self.masks, *sample, self.start, self.ridge, self.signs)
         if len(self.new_masks):
-            margin = self._voting(shift, votes).margin(self.evidence.features)
+            margin = self._with_votes(shift, votes).margin(self.evidence.features)
             log_odds = self.calibration.slope * (margin - self.evidence.optimism)
             labels = self.evidence.rare.astype(np.float64)
             labelled = log_odds + self.calibration.offset, labels, weight
@@ -120,21 +112,19 @@ class Refit:
                 self.new_masks, *labelled, votes[new], self.ridge[new], self.signs[new]
             )
             shift += more
-        return self._voting(shift, votes)
+        return self._with_votes(shift, votes)
 
-    def _voting(self, shift: float, coefficients: Floats) -> RuleSet:
+    def _with_votes(self, shift: float, coefficients: Floats) -> RuleSet:
         slope = self.calibration.slope
         votes = iter((coefficients / slope).tolist())
-        stages = (
-            Stage(
-                tuple(replace(r, vote=on_grid(s.default + next(votes))) for r in s.rules), s.default
-            )
-            for s in self.rules.stages
-        )
+        stages = []
+        for stage in self.rules.stages:
+            rules = (replace(r, vote=on_grid(stage.default + next(votes))) for r in stage.rules)
+            stages.append(Stage(tuple(rules), stage.default))
         return RuleSet(on_grid(self.rules.intercept + shift / slope), tuple(stages))
 
 
-def _masks(rules: RuleSet, features: FeatureTable) -> Codes:
+def _masks(rules: RuleSet, features: FeatureTable) -> Uint8s:
     masks = np.zeros((len(rules.rules), features.n_rows), np.uint8)
     for rows, deciding in rules.deciding(features) if rules.rules else ():
         masks[:, rows] = deciding
@@ -142,7 +132,7 @@ def _masks(rules: RuleSet, features: FeatureTable) -> Codes:
 
 
 def _regress(
-    masks: Codes,
+    masks: Uint8s,
     log_odds: Floats,
     target: Floats,
     weight: Floats,
@@ -151,49 +141,30 @@ def _regress(
     signs: Rows,
 ) -> tuple[float, Floats]:
     """The intercept's shift and the coefficients. `log_odds` are those at `start`."""
-    chance = (sigmoid(log_odds) + target) / 2
-    curvature = weight * chance * (1 - chance) + 1e-12
-    # Centred and scaled by their curvature, the coefficients converge in a few dozen steps.
-    total = curvature.sum()
-    centre = _totals(masks, curvature.astype(np.float32)) / total
+    p, all_rows = (sigmoid(log_odds) + target) / 2, np.ones((1, len(weight)), np.uint8)
+    hessian = weight * p * (1 - p) + 1e-12
+
+    def by_rule(values: Floats) -> Any:
+        return sum_covered(all_rows, masks, values.astype(np.float32))[0]
+
+    # Centred and scaled by their Hessians, the coefficients converge in a few dozen steps.
+    total = hessian.sum()
+    centre = by_rule(hessian) / total
     unit = 1 / np.sqrt(np.append(total, total * centre * np.abs(1 - centre) + ridge))
 
     def loss(scaled: Floats) -> tuple[float, Floats]:
         shift, moves = scaled[0] * unit[0], scaled[1:] * unit[1:]
-        new = log_odds + shift - (centre * moves).sum() + _sums(masks, moves)
+        new = log_odds + shift - (centre * moves).sum() + sum_votes(masks, moves)
         error = weight * (sigmoid(new) - target)
-        slopes = _totals(masks, error.astype(np.float32)) - centre * error.sum() + ridge * moves
+        gradient = by_rule(error) - centre * error.sum() + ridge * moves
         value = log_loss(new, target, weight) + float((ridge * moves**2).sum()) / 2
-        return value, np.append(error.sum(), slopes) * unit
+        return value, np.append(error.sum(), gradient) * unit
 
     to_zero = -start / unit[1:]
     low = np.append(-np.inf, np.where(signs > 0, to_zero, -np.inf))
     high = np.append(np.inf, np.where(signs < 0, to_zero, np.inf))
-    how = {"jac": True, "options": {"maxiter": 60, "gtol": 1e-3, "ftol": 1e-8}}
-    scaled = minimize(loss, 0 * unit, method="L-BFGS-B", bounds=Bounds(low, high), **how).x
+    stop, bounds = {"maxiter": 60, "gtol": 1e-3, "ftol": 1e-8}, Bounds(low, high)
+    scaled = minimize(loss, 0 * unit, method="L-BFGS-B", jac=True, bounds=bounds, options=stop).x
     moves = scaled[1:] * unit[1:]
     votes = np.where(signs * (start + moves) < 0, 0.0, start + moves)  # rounding may cross a bound
     return float(scaled[0] * unit[0] - (centre * moves).sum()), votes
-
-
-@summing_kernel
-def _sums(masks: Codes, votes: Floats) -> Floats:
-    """For each row, the votes of the rules that cover it."""
-    sums = np.zeros(masks.shape[1])
-    for rule in range(len(masks)):
-        vote, mask = votes[rule], masks[rule]
-        for i in range(len(sums)):
-            sums[i] += vote * mask[i]
-    return sums
-
-
-@summing_kernel
-def _totals(masks: Codes, values: Lanes) -> Floats:
-    """For each rule, the values of the rows that it covers."""
-    totals = np.empty(len(masks))
-    for rule in range(len(masks)):
-        total, mask = np.float32(0), masks[rule]
-        for i in range(len(values)):
-            total += values[i] * np.float32(mask[i])
-        totals[rule] = total
-    return totals

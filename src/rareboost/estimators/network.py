@@ -1,4 +1,4 @@
-"""The network of Yuan and Liu, evolved for a measure."""
+"""The estimator for Yuan and Liu's neural network, evolved for a measure."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -7,14 +7,14 @@ from typing import Literal
 
 from rareboost.errors import RareBoostError, check_choice, check_count
 from rareboost.estimators.base import RareClassifier
-from rareboost.learn.network.evolution import Options, learn_network
+from rareboost.learn.network.evolution import NetworkParams, learn_network
 from rareboost.learn.network.optimizers import OPTIMIZERS
 from rareboost.learn.task import Learner
 from rareboost.measures import Score
 from rareboost.table.schema import Schema
 
 _POPULATION = {"ga": 200, "cma": 40}
-_MOST_OVERSAMPLE = 1000
+_MAX_OVERSAMPLE = 1000
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -66,17 +66,17 @@ class MeasureNetClassifier(RareClassifier):
         check_count("population_size", size, 6)
         if (amount := self.oversample) is not None:
             is_number = isinstance(amount, Real) and not isinstance(amount, bool)
-            if not (is_number and 0 < amount <= _MOST_OVERSAMPLE):
+            if not (is_number and 0 < amount <= _MAX_OVERSAMPLE):
                 raise RareBoostError(
                     f"oversample is {amount!r}. Give the new rows for each rare row, above 0 and "
-                    f"at most {_MOST_OVERSAMPLE:,}: 5 adds 500%."
+                    f"at most {_MAX_OVERSAMPLE:,}: 5 adds 500%."
                 )
             if self.objective != "mse":
                 raise RareBoostError(
                     "Oversampling would distort the counts that a measure is made of. "
                     'Give objective="mse" with it, or leave it out.'
                 )
-        options = Options(
+        params = NetworkParams(
             self.n_hidden, self.objective, amount, self.optimizer, int(size), self.n_generations
         )
-        return partial(learn_network, options=options)
+        return partial(learn_network, params=params)

@@ -1,10 +1,10 @@
-"""RIPPER, and the seven boosters of Joshi, Kumar and Agarwal."""
+"""The estimators for RIPPER, and for the seven boosters of Joshi, Kumar and Agarwal."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,10 +73,8 @@ class BoostedRipper(RareClassifier):
     def _staged(self, X: Any) -> Iterator[Decided]:
         check_is_fitted(self)
         model = self.model_
-        rules, features = (
-            model.scorer.as_rules(),
-            features_for(model, as_table(in_memory(X, model.columns))),
-        )
+        rules = model.scorer.as_rules()
+        features = features_for(model, as_table(in_memory(X, model.columns)))
         margin = np.full(features.n_rows, rules.intercept)
         for stage in rules.stages:
             margin = margin + RuleSet(0.0, (stage,)).margin(features)
@@ -159,34 +157,30 @@ class CostBoostedRipper(BoostedRipper):
 
     cost: float = 2
 
-    def _with_cost(self, update: Any) -> boosters.Booster:
+    _update: ClassVar[Callable[..., boosters.BoostStep | None]]
+
+    def _booster(self) -> boosters.Booster:
         if not (isinstance(self.cost, Real) and 1 <= self.cost <= 1000):
             raise RareBoostError(f"cost is {self.cost!r}. Give a miss's cost, from 1 to 1,000.")
-        return boosters.with_cost(update, float(self.cost))
+        return boosters.Booster(("both",), partial(type(self)._update, cost=float(self.cost)))
 
 
 class AdaCostClassifier(CostBoostedRipper):
     """AdaCost: `cost` enters the exponent of the weight update."""
 
     method = "adacost"
-
-    def _booster(self) -> boosters.Booster:
-        return self._with_cost(boosters.adacost)
+    _update = boosters.adacost
 
 
 class CSB1Classifier(CostBoostedRipper):
     """CSB1: misses are multiplied by `cost`, and every round has the same vote."""
 
     method = "csb1"
-
-    def _booster(self) -> boosters.Booster:
-        return self._with_cost(boosters.csb1)
+    _update = boosters.csb1
 
 
 class CSB2Classifier(CostBoostedRipper):
     """CSB2: misses are multiplied by `cost`, and rounds vote as in AdaBoost."""
 
     method = "csb2"
-
-    def _booster(self) -> boosters.Booster:
-        return self._with_cost(boosters.csb2)
+    _update = boosters.csb2

@@ -1,4 +1,4 @@
-"""The default estimator."""
+"""The default estimator, RuleBoostClassifier."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,8 +6,9 @@ from functools import partial
 
 from rareboost.errors import RareBoostError, check_count, suggestion
 from rareboost.estimators.base import RareClassifier
-from rareboost.learn.ruleboost.learner import Options, learn_ruleboost
+from rareboost.learn.ruleboost.learners import RuleBoostParams, learn_long_model, learn_short_model
 from rareboost.learn.task import Learner
+from rareboost.model.training import is_short
 from rareboost.table.schema import Schema
 
 
@@ -55,7 +56,9 @@ class RuleBoostClassifier(RareClassifier):
                     f"Cannot make {name!r} monotone: give a numeric column, and 1 (up) or "
                     "-1 (down)."
                 )
-        options = Options(
+        monotone = {name: int(direction) for name, direction in monotone.items()}
+        params = RuleBoostParams(
             self.max_rules, self.max_conditions, self.min_support, monotone, self.compare_sizes
         )
-        return partial(learn_ruleboost, options=options)
+        learner = learn_short_model if is_short(self.max_rules) else learn_long_model
+        return partial(learner, params=params)

@@ -1,10 +1,8 @@
-"""Tests on bins, which the learners use, and the conditions on raw values that they stand for."""
+"""Turn conditions on bins, which the learners find, into conditions on raw values."""
 
 import math
 from collections.abc import Iterable
 from functools import cache
-from itertools import compress
-from typing import Any
 
 import numpy as np
 
@@ -12,52 +10,41 @@ from rareboost.learn.binning import MISSING, Bins
 from rareboost.model.conditions import Among, Condition, Presence, Range
 
 # A feature's position, and one byte for each of its bins: 1 where the bin passes.
-Test = tuple[int, bytes]
-_NOT = bytes.maketrans(b"\0\1", b"\1\0")
+BinCondition = tuple[int, bytes]
 
 
-class Translator:
-    """Turns tests into conditions, each of them once."""
-
+class BinDecoder:
     def __init__(self, bins: Bins) -> None:
-        self.bins = bins
-        self.conditions: dict[Test, Condition] = {}
-        self.edges: dict[int, list[Any]] = {}
-        self.between = cache(shortest_between)
+        self.bins, self.threshold = bins, cache(shortest_between)
+        self.decoded: dict[BinCondition, Condition] = {}
 
-    def __call__(self, tests: Iterable[Test]) -> tuple[Condition, ...]:
-        """The rule's conditions, with tests of one feature merged."""
+    def __call__(self, conditions: Iterable[BinCondition]) -> tuple[Condition, ...]:
+        """A rule's conditions on raw values, with those on one feature merged."""
         merged: dict[int, bytes] = {}
-        for f, passes in tests:
+        for f, passes in conditions:
             merged[f] = bytes(map(min, passes, merged[f])) if f in merged else passes
-        for test in merged.items():
-            if test not in self.conditions:
-                self.conditions[test] = self._condition(*test)
-        return tuple(map(self.conditions.__getitem__, merged.items()))
+        for condition in merged.items():
+            if condition not in self.decoded:
+                self.decoded[condition] = self._decode(*condition)
+        return tuple(map(self.decoded.__getitem__, merged.items()))
 
-    def _edges(self, f: int) -> list[Any]:
-        """Each bin's label, or the training values on either side of each cut."""
-        if f not in self.edges:
-            distinct, at = self.bins.ranked[f].distinct, self.bins.edges[f] - 1
-            is_number = isinstance(distinct, np.ndarray)
-            self.edges[f] = (
-                np.take(distinct, at).tolist() if is_number else [distinct[i] for i in at]
-            )
-        return self.edges[f]
-
-    def _condition(self, f: int, passes: bytes) -> Condition:
-        (feature, _, distinct), edges = self.bins.ranked[f], self._edges(f)
+    def _decode(self, f: int, passes: bytes) -> Condition:
+        (feature, _, distinct), edges = self.bins.ranked[f], self.bins.edges[f]
         last_bin, missing = len(edges) + 1, bool(passes[MISSING])
         first, last = passes.find(1, 1, last_bin + 1), passes.rfind(1, 1, last_bin + 1)
         if first < 0 or passes.find(0, 1, last_bin + 1) < 0:
             return Presence(feature, missing)
         if isinstance(distinct, tuple):
             negated = bool(passes[last_bin])  # the bin of all other labels
-            listed = passes[1:].translate(_NOT) if negated else passes[1:]
-            return Among(feature, tuple(compress(edges, listed)), negated, missing)
-        low = None if first == 1 else self.between(*edges[first - 2])
-        high = None if last == last_bin else self.between(*edges[last - 1])
-        return Range(feature, low, high, missing)
+            ranks = (r for b, r in enumerate(edges.tolist(), 1) if passes[b] != negated)
+            return Among(feature, tuple(distinct[r - 1] for r in ranks), negated, missing)
+
+        def edge(k: int) -> float:
+            below, above = edges[k].tolist()
+            return self.threshold(distinct.item(below - 1), distinct.item(above - 1))
+
+        low = edge(first - 2) if first > 1 else None
+        return Range(feature, low, edge(last - 1) if last < last_bin else None, missing)
 
 
 def shortest_between(low: float, high: float) -> float:

@@ -1,45 +1,44 @@
-"""Features as one-byte codes for the rule search.
+"""Bin each feature into one-byte bin indices, for the rule search.
 
-Values are ranked once. Each fold then draws its own bins from its own training rows, because the
-bins look at the labels: half of the cuts follow the rare rows, and more are added wherever the
-rare share jumps. That is what keeps a narrow peak from vanishing inside a bin.
+Values are ranked once. Binning is supervised, so each fold fits bins on its own training rows:
+half of the edges are quantiles of the rare rows, and more are added wherever the rare share
+jumps. That keeps a narrow peak from vanishing inside a bin.
 """
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rareboost.features.feature import Feature
-from rareboost.runtime.jit import kernel
+from rareboost.runtime.jit import Uint8s, kernel
 from rareboost.table.values import Categories, Flags, Floats, Rows
 
+Ranks = NDArray[np.uint32]
 MISSING = 0  # the rank and the bin of a missing value
 MAX_BINS = 256
-_JUMP = 7.0  # the log-likelihood that an extra cut must gain
+_MIN_GAIN = 7.0  # the log-likelihood that an extra edge must gain
 
 
-class Ranked(NamedTuple):
+class RankedFeature(NamedTuple):
     """A feature's distinct values in order, and each row's position among them, from 1."""
 
     feature: Feature
-    ranks: NDArray[np.uint32]
+    ranks: Ranks
     distinct: Floats | tuple[str, ...]
 
 
-def rank(feature: Feature, values: Floats | Categories) -> Ranked:
+def rank(feature: Feature, values: Floats | Categories) -> RankedFeature:
     if isinstance(values, Categories):
-        return Ranked(feature, (values.codes + 1).astype(np.uint32), values.labels)
-    absent = np.isnan(values)
+        return RankedFeature(feature, (values.codes + 1).astype(np.uint32), values.labels)
     # Sorting is several times faster without NaN.
-    order = np.argsort(np.where(absent, np.inf, values))
-    return Ranked(feature, *_ranks(values[order], order))
+    order = np.argsort(np.where(np.isnan(values), np.inf, values))
+    return RankedFeature(feature, *_ranks(values[order], order))
 
 
 @kernel
-def _ranks(ordered: Floats, order: Rows) -> tuple[NDArray[np.uint32], Floats]:
+def _ranks(ordered: Floats, order: Rows) -> tuple[Ranks, Floats]:
     ranks, distinct, count = np.zeros(len(order), np.uint32), np.empty(len(order)), 0
     for i in range(len(order)):
         if not np.isnan(ordered[i]):
@@ -50,78 +49,77 @@ def _ranks(ordered: Floats, order: Rows) -> tuple[NDArray[np.uint32], Floats]:
     return ranks, distinct[:count].copy()
 
 
-@dataclass(frozen=True)
-class Bins:
-    """Codes of some rows: first the `n_train` that drew the bins, then any held out.
+class BinnedData(NamedTuple):
+    X_binned: Uint8s  # features by rows
+    starts: Rows  # of each feature's bins in a histogram, the missing bin first
+    categorical: Flags
 
-    A numeric feature's `edges` hold, for each cut, the training ranks on either side of it. A
-    categorical feature's hold the rank of each bin's label; rarer labels share one last bin.
+    @property
+    def max_bins(self) -> int:
+        return int(np.diff(self.starts).max())
+
+
+class Bins(NamedTuple):
+    """A numeric feature's `edges` hold the training ranks on either side of each bin edge.
+
+    A categorical feature's hold the rank of each bin's label; rarer labels share one last bin.
     """
 
-    ranked: list[Ranked]
+    data: BinnedData  # the training rows, then the validation rows
+    ranked: list[RankedFeature]
     edges: list[Rows]
-    codes: NDArray[np.uint8]  # features by rows
-    n_bins: Rows  # the missing bin included
     n_values: Rows  # distinct among the training rows
-    categorical: Flags
-    n_train: int
 
 
-def draw_bins(ranked: list[Ranked], rare: Flags, train: Rows, held: Rows, quantiles: int) -> Bins:
-    rows = np.concatenate([train, held])
-    codes = np.empty((len(ranked), len(rows)), np.uint8)
+def fit_bins(
+    ranked: list[RankedFeature], rare: Flags, train: Rows, validation: Rows, quantiles: int
+) -> Bins:
+    rows = np.concatenate([train, validation])
+    X_binned = np.empty((len(ranked), len(rows)), np.uint8)
     categorical = np.array([isinstance(r.distinct, tuple) for r in ranked], bool)
-    edges, (n_bins, n_values) = [], np.empty((2, len(ranked)), np.int64)
+    edges, n_values = [], np.empty(len(ranked), np.int64)
     for j, (_, ranks, distinct) in enumerate(ranked):
-        counts, n_values[j] = _class_counts(ranks, len(distinct), rare, train)
-        if categorical[j]:
-            edge, bin_of = _label_bins(counts)
-        else:
-            edge, bin_of = _number_bins(counts, quantiles)
-        _encode(ranks, rows, bin_of, codes[j])
+        counts = _class_counts(ranks, len(distinct), rare, train)
+        n_values[j] = np.count_nonzero(counts[1:, 0] | counts[1:, 1])
+        edge, bin_of = _label_bins(counts) if categorical[j] else _number_bins(counts, quantiles)
+        _bin_rows(ranks, rows, bin_of, X_binned[j])
         edges.append(edge)
-        n_bins[j] = len(edge) + 2
-    return Bins(ranked, edges, codes, n_bins, n_values, categorical, len(train))
+    starts = np.cumsum([0, *(len(edge) + 2 for edge in edges)])
+    return Bins(BinnedData(X_binned, starts, categorical), ranked, edges, n_values)
 
 
 @kernel
-def _class_counts(
-    ranks: NDArray[np.uint32], n_values: int, rare: Flags, rows: Rows
-) -> tuple[Rows, int]:
+def _class_counts(ranks: Ranks, n_values: int, rare: Flags, rows: Rows) -> Rows:
     counts = np.zeros((n_values + 1, 2), np.int64)
     for row in rows:
         counts[ranks[row], np.int64(rare[row])] += 1
-    seen = 0
-    for r in range(1, n_values + 1):
-        seen += counts[r, 0] + counts[r, 1] > 0
-    return counts, seen
+    return counts
 
 
 @kernel
-def _encode(
-    ranks: NDArray[np.uint32], rows: Rows, bin_of: NDArray[np.uint8], out: NDArray[np.uint8]
-) -> None:
+def _bin_rows(ranks: Ranks, rows: Rows, bin_of: Uint8s, out: Uint8s) -> None:
     for i in range(len(rows)):
         out[i] = bin_of[ranks[rows[i]]]
 
 
-def _label_bins(counts: Rows) -> tuple[Rows, NDArray[np.uint8]]:
+def _label_bins(counts: Rows) -> tuple[Rows, Uint8s]:
     size, rare = counts[1:].sum(axis=1), counts[1:, 1]
     kept = np.flatnonzero(size > 1)  # a label seen once can only be memorised
     if len(kept) > MAX_BINS - 2:
-        # Frequent labels get bins, but first any that hold more rare rows than chance explains.
+        # Frequent labels get bins, but first any with significantly many rare rows.
         expected = size[kept] * max(rare.sum(), 1) / size.sum()
-        seen = np.maximum(rare[kept], expected)
-        telling = seen * np.log(seen / expected) - seen + expected > math.log(len(kept))
-        kept = np.sort(kept[np.lexsort((-size[kept], ~telling))[: MAX_BINS - 2]])
+        observed = np.maximum(rare[kept], expected)
+        gain = observed * np.log(observed / expected) - observed + expected
+        enriched = gain > math.log(len(kept))
+        kept = np.sort(kept[np.lexsort((-size[kept], ~enriched))[: MAX_BINS - 2]])
     bin_of = np.full(len(counts), len(kept) + 1, np.uint8)
     bin_of[MISSING], bin_of[kept + 1] = MISSING, np.arange(1, len(kept) + 1)
     return kept + 1, bin_of
 
 
 @kernel
-def _number_bins(counts: Rows, quantiles: int) -> tuple[Rows, NDArray[np.uint8]]:
-    # Cut k falls after the first k values that the training rows hold.
+def _number_bins(counts: Rows, quantiles: int) -> tuple[Rows, Uint8s]:
+    # Edge k falls after the first k values that the training rows hold.
     seen = np.empty(len(counts), np.int64)
     rare, total, m = np.zeros(len(counts)), np.zeros(len(counts)), 0
     for r in range(1, len(counts)):
@@ -130,57 +128,53 @@ def _number_bins(counts: Rows, quantiles: int) -> tuple[Rows, NDArray[np.uint8]]
             rare[m + 1] = rare[m] + counts[r, 1]
             total[m + 1] = total[m] + counts[r, 0] + counts[r, 1]
             m += 1
-    is_cut = np.zeros(m + 1, np.bool_)
-    is_cut[0] = is_cut[m] = True
-    per_rare, per_row = (
-        0.5 * quantiles / max(rare[m], quantiles),
-        0.5 * quantiles / max(total[m], 1),
-    )
+    is_edge = np.zeros(m + 1, np.bool_)
+    is_edge[0] = is_edge[m] = True
+    per_rare = 0.5 * quantiles / max(rare[m], quantiles)
+    per_row = 0.5 * quantiles / max(total[m], 1)
     last = 0.0
     for k in range(1, m):
-        # Cut once a bin is full, and on both sides of a value that fills one alone.
+        # An edge once a bin is full, and on both sides of a value that fills one alone.
         here = per_rare * rare[k] + per_row * total[k]
         ahead = per_rare * rare[k + 1] + per_row * total[k + 1]
         if m <= 2 * quantiles or here - last >= 1 or ahead - here >= 2:
-            is_cut[k], last = True, here
-    if m > 2 * quantiles:
-        for _ in range(3):
-            if _cut_at_jumps(rare, total, is_cut) == 0:
-                break
+            is_edge[k], last = True, here
+    for _ in range(3):
+        if m <= 2 * quantiles or _add_supervised_edges(rare, total, is_edge) == 0:
+            break
     edges, bin_of = np.empty((MAX_BINS - 2, 2), np.int64), np.zeros(len(counts), np.uint8)
-    n_cuts, start = 0, 1
+    n_edges, start = 0, 1
     for k in range(1, m):
-        if is_cut[k]:
-            edges[n_cuts, 0], edges[n_cuts, 1] = seen[k - 1], seen[k]
-            n_cuts += 1
+        if is_edge[k]:
+            edges[n_edges, 0], edges[n_edges, 1] = seen[k - 1], seen[k]
+            n_edges += 1
             stop = (seen[k - 1] + seen[k]) // 2 + 1
-            bin_of[start:stop], start = n_cuts, stop
-    bin_of[start:] = n_cuts + 1
-    return edges[:n_cuts], bin_of
+            bin_of[start:stop], start = n_edges, stop
+    bin_of[start:] = n_edges + 1
+    return edges[:n_edges], bin_of
 
 
 @kernel
-def _cut_at_jumps(rare: Floats, total: Floats, is_cut: Flags) -> int:
-    """Within each bin, add the cut that best splits its neighbourhood, if that is significant."""
-    cuts = np.flatnonzero(is_cut)
-    added = 0
-    for i in range(len(cuts) - 1):
-        low, high = cuts[max(i - 1, 0)], cuts[min(i + 2, len(cuts) - 1)]
+def _add_supervised_edges(rare: Floats, total: Floats, is_edge: Flags) -> int:
+    """Within each bin, add the edge that best splits its neighbourhood, if that is significant."""
+    edges, added = np.flatnonzero(is_edge), 0
+    for i in range(len(edges) - 1):
+        low, high = edges[max(i - 1, 0)], edges[min(i + 2, len(edges) - 1)]
         r, t = rare[high] - rare[low], total[high] - total[low]
-        best, best_fit = -1, _log_likelihood(r, t) + _JUMP
-        for k in range(max(cuts[i], low + 1), min(cuts[i + 1] + 1, high)):
-            # The best cut always borders a rare row.
+        best, best_ll = -1, _log_likelihood(r, t) + _MIN_GAIN
+        for k in range(max(edges[i], low + 1), min(edges[i + 1] + 1, high)):
+            # The best edge always borders a rare row.
             if rare[k + 1] > rare[k - 1]:
                 r_below, t_below = rare[k] - rare[low], total[k] - total[low]
                 # Chi-square is far cheaper, and exceeds this wherever the gain could suffice.
                 excess = r_below - r * t_below / t
-                if excess * excess * t**3 > _JUMP * r * (t - r) * t_below * (t - t_below):
-                    fit = _log_likelihood(r_below, t_below)
-                    fit += _log_likelihood(r - r_below, t - t_below)
-                    if fit > best_fit:
-                        best, best_fit = k, fit
-        if best >= 0 and not is_cut[best] and len(cuts) + added < MAX_BINS:
-            is_cut[best] = True
+                if excess * excess * t**3 > _MIN_GAIN * r * (t - r) * t_below * (t - t_below):
+                    ll = _log_likelihood(r_below, t_below)
+                    ll += _log_likelihood(r - r_below, t - t_below)
+                    if ll > best_ll:
+                        best, best_ll = k, ll
+        if best >= 0 and not is_edge[best] and len(edges) + added < MAX_BINS:
+            is_edge[best] = True
             added += 1
     return added
 

@@ -1,4 +1,4 @@
-"""Inner folds: stratified, with no group on both sides and no training on the future."""
+"""Cross-validation folds: stratified, with no group on both sides and no training on the future."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ import numpy as np
 from rareboost.table.values import Flags, Floats, Rows
 
 _MIN_VALIDATION = 2  # rows of each class that a fold should hold out
+_Masks = tuple[Flags, Flags]  # train, validation
 
 
 class Fold(NamedTuple):
@@ -22,42 +23,42 @@ def make_folds(
     times: Floats | None = None,
     gap: float = 0.0,
 ) -> list[Fold]:
-    """`count` folds; fewer, or none, if the rare rows do not go round."""
+    """`count` folds; fewer, or none, if there are too few rare rows."""
     units = np.arange(len(rare)) if groups is None else groups
-    supply = min(int(np.count_nonzero(np.bincount(units[side]))) for side in (rare, ~rare))
-    count = min(count, supply, min(rare.sum(), (~rare).sum()) // _MIN_VALIDATION)
+    n_units = min(int(np.count_nonzero(np.bincount(units[side]))) for side in (rare, ~rare))
+    count = min(count, n_units, min(rare.sum(), (~rare).sum()) // _MIN_VALIDATION)
     if count < 2:
         return []
     if times is None:
-        part = _deal(rare, units, count, rng)
-        pairs = [(part != k, part == k) for k in range(count)]
+        fold = _assign_folds(rare, units, count, rng)
+        pairs = [(fold != k, fold == k) for k in range(count)]
     else:
-        pairs = _forward(rare, times, count, gap)
+        pairs = _time_folds(rare, times, count, gap)
         if groups is not None:
-            half = _deal(rare, groups, 2, rng)
-            pairs = [_apart(*pair, groups, half == k % 2) for k, pair in enumerate(pairs)]
+            half = _assign_folds(rare, groups, 2, rng)
+            pairs = [_separate_groups(*pair, groups, half == k % 2) for k, pair in enumerate(pairs)]
     folds = [
         Fold(np.flatnonzero(train), np.flatnonzero(validation))
         for train, validation in pairs
         if validation.any() and 0 < rare[train].sum() < train.sum()
     ]
-    held_rare = np.concatenate([rare[fold.validation] for fold in folds] or [rare[:0]])
-    return folds if min(held_rare.sum(), (~held_rare).sum()) >= _MIN_VALIDATION else []
+    oof_rare = np.concatenate([rare[fold.validation] for fold in folds] or [rare[:0]])
+    return folds if min(oof_rare.sum(), (~oof_rare).sum()) >= _MIN_VALIDATION else []
 
 
-def _deal(rare: Flags, units: Rows, count: int, rng: np.random.Generator) -> Rows:
-    """Deal the units like cards, back and forth, those with the most rare rows first."""
+def _assign_folds(rare: Flags, units: Rows, count: int, rng: np.random.Generator) -> Rows:
+    """Assign the units to folds in a snake order, those with the most rare rows first."""
     size, rare_rows = np.bincount(units), np.bincount(units, rare)
     order = rng.permutation(len(size))
     order = order[np.lexsort((-size[order], -rare_rows[order]))]
     turn = np.arange(len(order)) % (2 * count)
-    part = np.empty(len(order), np.int64)
-    part[order] = np.minimum(turn, 2 * count - 1 - turn)
-    return part[units]
+    fold = np.empty(len(order), np.int64)
+    fold[order] = np.minimum(turn, 2 * count - 1 - turn)
+    return fold[units]
 
 
-def _forward(rare: Flags, times: Floats, count: int, gap: float) -> list[tuple[Flags, Flags]]:
-    """Hold out periods of the later rare rows. The first trains on a third of them, at least."""
+def _time_folds(rare: Flags, times: Floats, count: int, gap: float) -> list[_Masks]:
+    """Expanding-window folds. The first trains on at least a third of the rare rows."""
     starts = np.unique(
         np.quantile(times[rare], np.linspace(1 / 3, 1, count + 1)[:-1], method="higher")
     )
@@ -68,7 +69,7 @@ def _forward(rare: Flags, times: Floats, count: int, gap: float) -> list[tuple[F
     ]
 
 
-def _apart(train: Flags, validation: Flags, groups: Rows, may_hold: Flags) -> tuple[Flags, Flags]:
+def _separate_groups(train: Flags, validation: Flags, groups: Rows, may_validate: Flags) -> _Masks:
     """A group on both sides of a period gives up its earlier rows or its later ones."""
-    validation = validation & (may_hold | ~np.isin(groups, groups[train]))
+    validation = validation & (may_validate | ~np.isin(groups, groups[train]))
     return train & ~np.isin(groups, groups[validation]), validation

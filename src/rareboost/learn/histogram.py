@@ -1,24 +1,17 @@
-"""The inner loops that every rule search shares: histograms, and narrowing a set of rows.
-
-Numba does not notice when a kernel that another file's kernel calls has changed. After editing
-this file, delete the `__pycache__` folder beside it.
-"""
+"""Histograms of the rows' statistics by feature and bin, for RuleBoost and RIPPER alike."""
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.cgutils import do_boundscheck
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from rareboost.runtime.jit import kernel
+from rareboost.runtime.jit import RowIds, Uint8s, kernel
 from rareboost.table.values import Rows
 
-Codes = NDArray[np.uint8]  # features by rows
-RowIds = NDArray[np.uint32]  # unsigned, so that indexing needs no test for negatives
-# Sixteen bytes to a row or a bin: two doubles, or four floats.
-Sums = NDArray[Any]
+Stats = NDArray[Any]  # sixteen bytes for each row or bin: two doubles, or four floats
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -26,14 +19,15 @@ def _add_row(typing_context: Any, into: Any, i: Any, source: Any, j: Any) -> Any
     """into[i] += source[j], as one vector instruction."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        lane = context.get_value_type(into.dtype)
-        vector = ir.VectorType(lane, 128 // into.dtype.bitwidth).as_pointer()
-        target, addend = (
-            builder.gep(
-                builder.bitcast(context.make_array(kind)(context, builder, a).data, vector), [k]
-            )
-            for kind, a, k in ((into, args[0], args[1]), (source, args[2], args[3]))
-        )
+        vector = ir.VectorType(context.get_value_type(into.dtype), 128 // into.dtype.bitwidth)
+
+        def address(array_type: Any, value: Any, index: Any) -> Any:
+            array = context.make_array(array_type)(context, builder, value)
+            if context.enable_boundscheck:
+                do_boundscheck(context, builder, index, builder.extract_value(array.shape, 0))
+            return builder.gep(builder.bitcast(array.data, vector.as_pointer()), [index])
+
+        target, addend = address(into, *args[:2]), address(source, *args[2:])
         total = builder.fadd(builder.load(target, align=4), builder.load(addend, align=4))
         builder.store(total, target, align=4)
 
@@ -42,7 +36,7 @@ def _add_row(typing_context: Any, into: Any, i: Any, source: Any, j: Any) -> Any
 
 @kernel
 def histogram(
-    codes: Codes, rows: RowIds, stats: Sums, features: Rows, starts: Rows, out: Sums
+    X_binned: Uint8s, rows: RowIds, stats: Stats, features: Rows, starts: Rows, out: Stats
 ) -> None:
     """Sum `stats` over the rows into `out[starts[f] + bin]`, for each of the features."""
     for f in features:
@@ -50,40 +44,15 @@ def histogram(
     # Four features at once: their additions overlap, even when all rows share a bin.
     for k in range(0, len(features) - 3, 4):
         f0, f1, f2, f3 = features[k], features[k + 1], features[k + 2], features[k + 3]
-        c0, c1, c2, c3 = codes[f0], codes[f1], codes[f2], codes[f3]
+        x0, x1, x2, x3 = X_binned[f0], X_binned[f1], X_binned[f2], X_binned[f3]
         h0, h1, h2, h3 = out[starts[f0] :], out[starts[f1] :], out[starts[f2] :], out[starts[f3] :]
         for row in rows:
-            b0, b1, b2, b3 = c0[row], c1[row], c2[row], c3[row]
+            b0, b1, b2, b3 = x0[row], x1[row], x2[row], x3[row]
             _add_row(h0, b0, stats, row)
             _add_row(h1, b1, stats, row)
             _add_row(h2, b2, stats, row)
             _add_row(h3, b3, stats, row)
     for f in features[len(features) // 4 * 4 :]:
-        c0, h0 = codes[f], out[starts[f] :]
+        x0, h0 = X_binned[f], out[starts[f] :]
         for row in rows:
-            _add_row(h0, c0[row], stats, row)
-
-
-@kernel
-def narrow(column: Codes, passes: Any, rows: RowIds) -> tuple[RowIds, RowIds]:
-    """The rows whose bin passes, and the others."""
-    kept, dropped = np.empty(len(rows), np.uint32), np.empty(len(rows), np.uint32)
-    n_kept = np.uint64(0)
-    for i in range(len(rows)):
-        row = rows[i]
-        kept[n_kept] = dropped[np.uint64(i) - n_kept] = row  # no branch to mispredict
-        n_kept += np.uint64(passes[column[row]])
-    return kept[:n_kept], dropped[: len(rows) - np.int64(n_kept)]
-
-
-@kernel
-def uniform(state: NDArray[np.uint64]) -> float:
-    """The next number in [0, 1) from a SplitMix64 generator."""
-    state[0] += np.uint64(0x9E3779B97F4A7C15)
-    z = (state[0] ^ (state[0] >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return float(np.int64(z >> np.uint64(11)) * 2.0**-53)
-
-
-def generator_state(rng: np.random.Generator) -> NDArray[np.uint64]:
-    return rng.integers(0, 2**64, 1, np.uint64)
+            _add_row(h0, x0[row], stats, row)

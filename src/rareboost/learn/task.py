@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rareboost.features.feature_set import FeatureTable
-from rareboost.learn.binning import Ranked, rank
+from rareboost.learn.binning import RankedFeature, rank
 from rareboost.learn.folds import Fold
 from rareboost.measures import Measure
 from rareboost.model.network import Network
@@ -50,7 +50,7 @@ class Task:
         """A generator for each piece of work, so that the order of threads cannot matter."""
         return np.random.default_rng([self.seed, stream])
 
-    def ranked(self) -> list[Ranked]:
+    def ranked(self) -> list[RankedFeature]:
         """The features that are not constant, with their values ranked for binning."""
         features = self.map(lambda f: rank(f, self.features[f]), self.features.definitions)
         return [r for r in features if len(r.distinct) > 1 or r.ranks.min() < r.ranks.max()]

@@ -1,45 +1,60 @@
-"""How kernels are compiled: serial, free of the GIL, cached on disk, and announced."""
+"""Compile kernels with Numba: serial, free of the GIL, and cached on disk."""
 
 import os
 import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from inspect import ismodule
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
+from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Float32s = NDArray[np.float32]
+Uint8s = NDArray[np.uint8]
+RngState = NDArray[np.uint64]
+RowIds = NDArray[np.uint32]  # unsigned, so that indexing needs no test for negatives
+
+_source_stamps: dict[str, Any] = {}  # of each module that has kernels
 
 
-def kernel(function: Function) -> Function:
-    return _compiled(function)
+def kernel(function: Function, **options: Any) -> Function:
+    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+    # With nowhere to cache, each process compiles. A later Numba may lack the private attributes.
+    with suppress(RuntimeError, OSError, AttributeError):
+        if not numba.config.DISABLE_JIT:
+            _enable_cache(compiled)
+            _track_imports(function, compiled._cache._cache_file)
+    return cast(Function, compiled)
 
 
 def summing_kernel(function: Function) -> Function:
     """A kernel whose sums may be regrouped, which lets them use vector instructions."""
-    return _compiled(function, fastmath={"reassoc", "nsz", "contract"})
+    return kernel(function, fastmath={"reassoc", "nsz", "contract"})
 
 
-def _compiled(function: Function, **options: Any) -> Function:
-    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
-    with suppress(RuntimeError, OSError):  # with nowhere to cache, each process compiles
-        if not numba.config.DISABLE_JIT:
-            _cache(compiled)
-    return cast(Function, compiled)
+def _track_imports(function: Any, cache: Any) -> None:
+    """Numba stamps a cached kernel with its own file only. Add the kernel files that it imports."""
+    values, module = function.__globals__.values(), function.__module__
+    names = {v.__name__ if ismodule(v) else getattr(v, "__module__", None) for v in values}
+    imported = [_source_stamps[name] for name in sorted(_source_stamps.keys() & names - {module})]
+    cache._source_stamp = _source_stamps[module] = (cache._source_stamp, *imported)
 
 
-def _cache(compiled: Any) -> None:
+def _enable_cache(compiled: Any) -> None:
     try:
         compiled.enable_caching()
     except RuntimeError:  # neither the package's folder nor the user's cache can be written
-        chosen, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_private_folder())
+        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_private_folder())
         try:
             compiled.enable_caching()
         finally:
-            numba.config.CACHE_DIR = chosen
+            numba.config.CACHE_DIR = previous
 
 
 def _private_folder() -> Path:
@@ -47,30 +62,30 @@ def _private_folder() -> Path:
     user = os.getuid() if hasattr(os, "getuid") else None  # Windows has one for each user
     folder = Path(tempfile.gettempdir(), f"rareboost-kernels-{user or 0}")
     folder.mkdir(mode=0o700, exist_ok=True)
-    found = folder.lstat()
-    if user is not None and (found.st_uid != user or found.st_mode & 0o022):
+    status = folder.lstat()
+    if user is not None and (status.st_uid != user or status.st_mode & 0o022):
         raise PermissionError(f"{folder} is not private")
     return folder
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    announced = False
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    printed = False
 
     def on_start(self, compiling: Any) -> None:
         compiled = compiling.data["dispatcher"]
-        if self.announced or not compiled.py_func.__module__.startswith("rareboost."):
+        if self.printed or not compiled.py_func.__module__.startswith("rareboost."):
             return
-        self.announced = True
-        after = (
+        self.printed = True
+        advice = (
             "Later runs reuse them."
             if compiled.stats.cache_path
             else "To keep them, set NUMBA_CACHE_DIR to a folder that you can write."
         )
-        message = f"rareboost: compiling kernels, which can take half a minute. {after}"
+        message = f"rareboost: compiling kernels, which can take half a minute. {advice}"
         print(message, file=sys.stderr, flush=True)
 
     def on_end(self, compiling: Any) -> None:
         pass
 
 
-event.register("numba:compile", _Announcer())
+event.register("numba:compile", _CompileNotice())

@@ -19,9 +19,8 @@ from rareboost.errors import RareBoostError
 from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.learn.fit import FitConfig
 from rareboost.learn.inputs import Inputs, SourceStats, read_inputs
-from rareboost.learn.ruleboost.learner import Options, learn_ruleboost
+from rareboost.learn.ruleboost.learners import RuleBoostParams, learn_long_model
 from rareboost.learn.task import Task
-from rareboost.model.training import MAX_SHORT_RULES
 from rareboost.partitions.parts import Parts, stack
 from rareboost.runtime.progress import Progress
 from rareboost.streaming.checkpoint import Checkpoint
@@ -36,7 +35,7 @@ _WEIGHT = "\0importance"  # the sample's own column
 _MOST_LABELS = 10_000
 _PILOT_ROWS = (20_000, 2_000)  # common and rare, as in every pair here
 _PILOT_PARTS = 6  # at least
-_PILOT_RULES = MAX_SHORT_RULES + 10  # a shorter model would be searched for, which takes far longer
+_PILOT_RULES = 210
 _COMMON_PER_RARE, _LEAST_COMMON = 10, 100_000  # more costs time, and gains little
 
 
@@ -205,7 +204,8 @@ def _pilot(inputs: Inputs, schema: Schema, seed: int) -> Pilot:
     table, rare, weight = inputs.table, inputs.rare, inputs.weight
     rows = np.arange(len(rare))
     task = Task(FeatureTable(FeatureSet(schema), table), rare, weight, rows, [], False, None, seed)
-    rules = learn_ruleboost(task, Options(_PILOT_RULES, None, 3, {}, False)).scorer.as_rules()
+    params = RuleBoostParams(_PILOT_RULES, None, 3, {}, False)
+    rules = learn_long_model(task, params).scorer.as_rules()
     probability = Pilot(schema, rules).probability(table)[~rare]
     means = (np.average(x, weights=weight[~rare]) for x in (probability, np.sqrt(probability)))
     return Pilot(schema, rules, *map(float, means))

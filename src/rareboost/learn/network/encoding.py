@@ -1,4 +1,4 @@
-"""Choose a network's inputs from the training rows."""
+"""Choose a network's inputs from the training rows: scaled numbers and one-hot labels."""
 
 import numpy as np
 
@@ -30,21 +30,18 @@ def choose_inputs(
         elif np.count_nonzero(counts := values.counts()) > 1:
             order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
             labels[feature] = [values.labels[i] for i in order]
-    most = _labels_each([len(names) for names in labels.values()])
+    sizes = [len(names) for names in labels.values()]
+    # The most labels that each column may keep, and never fewer than two.
+    fitting = (n for n in range(MAX_LABELS, 2, -1) if np.minimum(sizes, n).sum() <= MAX_LABELS)
+    limit = next(fitting, 2)
     for feature, names in labels.items():
-        inputs[feature] += [OneOf(feature, (name,)) for name in names[:most]]
-    pooled = dict.fromkeys(feature.column for feature in labels if len(labels[feature]) > most)
+        inputs[feature] += [OneOf(feature, (name,)) for name in names[:limit]]
+    pooled = dict.fromkeys(feature.column for feature in labels if len(labels[feature]) > limit)
     note = (
-        f"There are too many categories for a network, so in {listing(pooled)} all but the {most} "
+        f"There are too many categories for a network, so in {listing(pooled)} all but the {limit} "
         "most frequent labels are pooled. The rule methods can tell more labels apart."
     )
     return tuple(item for items in inputs.values() for item in items), [note] if pooled else []
-
-
-def _labels_each(sizes: list[int]) -> int:
-    """The most labels that each column may keep, and never fewer than two."""
-    fitting = (n for n in range(MAX_LABELS, 2, -1) if np.minimum(sizes, n).sum() <= MAX_LABELS)
-    return next(fitting, 2)
 
 
 def _scaled(feature: Feature, values: Floats, clip_tails: bool) -> list[Scaled]:

@@ -4,26 +4,26 @@ Without a measure this is Yuan and Liu's scheme. With one, four things temper it
 inputs are standardised, counts are soft, weights decay, and the folds' networks are averaged.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from rareboost.learn.folds import Fold
 from rareboost.learn.network.encoding import choose_inputs
-from rareboost.learn.network.optimizers import OPTIMIZERS, evolve
-from rareboost.learn.network.oversampling import check_supply, synthesize
-from rareboost.learn.network.population import Batch, Singles, genome_size, pack, score, units_of
+from rareboost.learn.network.optimizers import OPTIMIZERS, Fitness, evolve
+from rareboost.learn.network.oversampling import check_enough_rare, synthesize
+from rareboost.learn.network.population import PackedRows, genome_size, pack, score, units_of
 from rareboost.learn.task import Learned, Task
 from rareboost.measures import Measure, gmean
 from rareboost.model.network import Input, Network, Scaled, Unit, encode
 from rareboost.model.rule_set import RuleSet
-from rareboost.table.values import Floats, Rows
+from rareboost.table.values import Floats
 
 _DECAY = 0.005  # times the squared weights, over the number of rare rows
-_LEAST_SPREAD, _FLAG_SPREAD = 0.05, 0.5
+_MIN_SCALE, _FLAG_SCALE = 0.05, 0.5
 
 
-class Options(NamedTuple):
+class NetworkParams(NamedTuple):
     n_hidden: int
     objective: str
     oversample: float | None
@@ -43,112 +43,87 @@ class Generation(NamedTuple):
     fn: float
 
 
-History = tuple[Generation, ...]
-
-
-def learn_network(task: Task, options: Options) -> Learned:
-    if options.oversample:
-        check_supply(task.rare[task.rows])
+def learn_network(task: Task, params: NetworkParams) -> Learned:
+    if params.oversample:
+        check_enough_rare(task.rare[task.rows])
     inputs, notes = choose_inputs(task.features, task.rows, task.measure is not None)
     if not inputs:
         return Learned(RuleSet(0.0, ()), np.zeros(len(task.oof_rows)), attributes={"history_": ()})
-    encoded = encode(inputs, task.features, np.float32)
     # The folds' own networks make the model if between them they have seen every training row.
-    suffice = task.k_fold or task.has_validation_set
-    folds = task.folds if suffice else [*task.folds, task.final]
-    networks, histories, margins = [], [], []
-    for k, fold in enumerate(folds):
-        step = f"Evolving network {k + 1} of {len(folds)}"
-        network, history = _train(task, options, inputs, encoded, fold.train, k, step)
-        networks.append(network)
-        histories.append(history)
-        margins.append(network.margin(task.features.take(fold.validation)))
-    kept = slice(None) if suffice else slice(-1, None)
-    attributes = {"history_": tuple(histories[kept])}
-    scorer = average(networks[kept])
+    average_folds = task.k_fold or task.has_validation_set
+    folds = task.folds if average_folds else [*task.folds, task.final]
+    fits = [_train(task, params, inputs, folds, k) for k in range(len(folds))]
+    networks, histories, margins = zip(*fits, strict=True)
+    kept = slice(None) if average_folds else slice(-1, None)
+    scorer, attributes = _average(networks[kept]), {"history_": histories[kept]}
     return Learned(scorer, np.concatenate(margins), attributes=attributes, notes=tuple(notes))
 
 
 def _train(
-    task: Task,
-    options: Options,
-    inputs: tuple[Input, ...],
-    encoded: Singles,
-    rows: Rows,
-    stream: int,
-    step: str,
-) -> tuple[Network, History]:
-    rng = task.rng(stream)
-    x, rare, weight = encoded[:, rows], task.rare[rows], task.weight[rows]
-    centre, spread = _standards(inputs, x, wanted=task.measure is not None)
-    batch = real = pack((x - centre) / spread, rare, weight)
-    if options.oversample:
-        count = round(options.oversample * rare.sum())
-        made = synthesize(inputs, x[:, rare], count, int(rng.integers(2**31)))
-        extra = np.ones(made.shape[1], bool)
+    task: Task, params: NetworkParams, inputs: tuple[Input, ...], folds: list[Fold], k: int
+) -> tuple[Network, tuple[Generation, ...], Floats]:
+    """Fold k's network, its history, and its margins on the validation rows."""
+    (rows, validation), rng = folds[k], task.rng(k)
+    x = encode(inputs, task.features, np.float32)[:, rows]
+    rare, weight = task.rare[rows], task.weight[rows]
+    centre, scale = np.zeros((len(x), 1), np.float32), np.ones((len(x), 1), np.float32)
+    if task.measure is not None:  # standardise, without magnifying a rare label
+        for j, (item, values) in enumerate(zip(inputs, x, strict=True)):
+            centre[j] = values.mean(dtype=np.float64)
+            deviation = max(values.std(dtype=np.float64), _MIN_SCALE)
+            scale[j] = deviation if isinstance(item, Scaled) else _FLAG_SCALE
+    packed = real = pack((x - centre) / scale, rare, weight)
+    if params.oversample:
+        count = round(params.oversample * rare.sum())
+        synthetic = synthesize(inputs, x[:, rare], count, int(rng.integers(2**31)))
+        extra = np.ones(synthetic.shape[1], bool)
         labels, weights = np.append(rare, extra), np.append(weight, extra * weight[rare].mean())
-        batch = pack((np.hstack([x, made]) - centre) / spread, labels, weights)
-    genes, most = genome_size(len(inputs), options.n_hidden), options.n_generations
-    optimizer = OPTIMIZERS[options.optimizer](genes, options.population_size, most, rng)
-    champions = []
-    for champion in evolve(optimizer, _fitness(task, options, batch, int(rare.sum())), most):
-        champions.append(champion)
-        task.progress(step, len(champions), most)
-    genomes, fitness = map(np.array, zip(*champions, strict=True))
+        packed = pack((np.hstack([x, synthetic]) - centre) / scale, labels, weights)
+    genes, limit = genome_size(len(inputs), params.n_hidden), params.n_generations
+    optimizer = OPTIMIZERS[params.optimizer](genes, params.population_size, limit, rng)
+    best = []
+    for genome_and_fitness in evolve(optimizer, _fitness(task, params, packed, rare.sum()), limit):
+        best.append(genome_and_fitness)
+        task.progress(f"Evolving network {k + 1} of {len(folds)}", len(best), limit)
+    genomes, fitness = map(np.array, zip(*best, strict=True))
     error = score(real, genomes, True, task.map).squared_error
     lines = np.column_stack([fitness, error, *score(real, genomes, False, task.map).counts])
     history = tuple(Generation(*line) for line in lines.tolist())
-    return as_network(inputs, genomes[-1], centre, spread), history
+    # Fold the standardisation into the weights.
+    (units,) = units_of(genomes[-1:], len(inputs))
+    slopes = units[:, :-2] / scale.T
+    biases = units[:, -2] - (slopes * centre.T).sum(axis=1)
+    hidden = map(Unit, biases.tolist(), map(tuple, slopes.tolist()), units[:, -1].tolist())
+    network = Network(inputs, float(genomes[-1, -1]), tuple(hidden))
+    return network, history, network.margin(task.features.take(validation))
 
 
-def _standards(inputs: tuple[Input, ...], x: Singles, wanted: bool) -> tuple[Singles, Singles]:
-    """Columns to subtract from the inputs and divide them by. A rare label is not magnified."""
-    centre, spread = np.zeros((len(x), 1), np.float32), np.ones((len(x), 1), np.float32)
-    if wanted:
-        for j, (item, values) in enumerate(zip(inputs, x, strict=True)):
-            centre[j] = values.mean(dtype=np.float64)
-            deviation = max(values.std(dtype=np.float64), _LEAST_SPREAD)
-            spread[j] = deviation if isinstance(item, Scaled) else _FLAG_SPREAD
-    return centre, spread
-
-
-def _fitness(task: Task, options: Options, batch: Batch, n_rare: int) -> Callable[[Floats], Floats]:
+def _fitness(task: Task, params: NetworkParams, packed: PackedRows, n_rare: int) -> Fitness:
     measure = task.measure
-    if options.objective == "mse":
-        return lambda genomes: -score(batch, genomes, True, task.map).squared_error
+    if params.objective == "mse":
+        return lambda genomes: -score(packed, genomes, True, task.map).squared_error
     if measure is None:
-        return lambda genomes: gmean(*score(batch, genomes, False, task.map).counts)
-    decay = _DECAY * _room(measure, batch.rare_weight, batch.common_weight) / n_rare
+        return lambda genomes: gmean(*score(packed, genomes, False, task.map).counts)
+    decay = _DECAY * _measure_range(measure, packed.rare_weight, packed.common_weight) / n_rare
 
     def fitness(genomes: Floats) -> Floats:
-        squares = units_of(genomes, batch.n_inputs) ** 2
+        squares = units_of(genomes, packed.n_inputs) ** 2
         size = squares[..., :-2].sum(axis=(1, 2)) + squares[..., -1].sum(axis=1)  # not the biases
-        value = measure.fitness(*score(batch, genomes, True, task.map).counts)
+        value = measure.fitness(*score(packed, genomes, True, task.map).counts)
         return np.asarray(value - decay * size)
 
     return fitness
 
 
-def _room(measure: Measure, rare: float, common: float) -> float:
+def _measure_range(measure: Measure, rare: float, common: float) -> float:
     """What a perfect model gains on flagging all or nothing, so that decay suits any unit."""
     tp, fp = np.array([rare, rare, 0.0]), np.array([0.0, common, 0.0])
     perfect, *trivial = measure.fitness(tp, fp, common - fp, rare - tp).tolist()
-    room = float(perfect - max(trivial))
-    return room if measure.constraint is None and 0 < room < np.inf else 1.0
+    gain = float(perfect - max(trivial))
+    return gain if measure.constraint is None and 0 < gain < np.inf else 1.0
 
 
-def as_network(
-    inputs: tuple[Input, ...], genome: Floats, centre: Singles, spread: Singles
-) -> Network:
-    """The network of a genome, with the standardisation folded into its weights."""
-    (genes,) = units_of(genome[None], len(inputs))
-    weights = genes[:, :-2] / spread.T
-    biases = genes[:, -2] - (weights * centre.T).sum(axis=1)
-    units = map(Unit, biases.tolist(), map(tuple, weights.tolist()), genes[:, -1].tolist())
-    return Network(inputs, float(genome[-1]), tuple(units))
-
-
-def average(networks: list[Network]) -> Network:
+def _average(networks: tuple[Network, ...]) -> Network:
     """One wider network whose margin is the mean of theirs."""
     n = len(networks)
     units = (Unit(u.bias, u.weights, u.vote / n) for network in networks for u in network.units)

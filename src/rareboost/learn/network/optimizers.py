@@ -1,4 +1,4 @@
-"""Two optimisers behind one ask/tell loop. Both maximise."""
+"""A genetic algorithm and CMA-ES, behind one ask/tell loop. Both maximise."""
 
 from collections.abc import Callable, Iterator
 from typing import Protocol
@@ -13,6 +13,7 @@ _CROSSOVER_SHARE = 0.8
 _STALL_WINDOW, _STALL_CHANGE = 50, 1e-6
 _CMA_WINDOW, _CMA_GAIN = 30, 1e-3
 _CMA_STEP = 1.5
+Fitness = Callable[[Floats], Floats]  # of each genome
 
 
 class Optimizer(Protocol):
@@ -26,7 +27,7 @@ class Optimizer(Protocol):
         """Whether to stop, given the best fitness so far at each generation."""
 
 
-class Genetic:
+class GeneticAlgorithm:
     """Yuan and Liu's genetic algorithm, with MATLAB's default operators where they name none."""
 
     def __init__(self, genes: int, size: int, generations: int, rng: np.random.Generator) -> None:
@@ -64,7 +65,7 @@ def select(size: int, count: int, rng: np.random.Generator) -> Rows:
     return rng.permutation(np.searchsorted(wheel[:-1], pointers))
 
 
-class Cma:
+class DiagonalCMA:
     """CMA-ES with a diagonal covariance, whose cost is linear in the genes and not cubic."""
 
     def __init__(self, genes: int, size: int, generations: int, rng: np.random.Generator) -> None:
@@ -87,13 +88,13 @@ class Cma:
 
 
 OPTIMIZERS: dict[str, Callable[[int, int, int, np.random.Generator], Optimizer]] = {
-    "ga": Genetic,
-    "cma": Cma,
+    "ga": GeneticAlgorithm,
+    "cma": DiagonalCMA,
 }
 
 
 def evolve(
-    optimizer: Optimizer, fitness_of: Callable[[Floats], Floats], generations: int
+    optimizer: Optimizer, fitness_of: Fitness, generations: int
 ) -> Iterator[tuple[Floats, float]]:
     """After each generation, the best genome so far and its fitness."""
     best: list[float] = []
@@ -103,9 +104,9 @@ def evolve(
         fitness = np.clip(fitness_of(genomes), -1e300, 1e300)
         top = int(fitness.argmax())
         if not best or fitness[top] > best[-1]:
-            champion = genomes[top].copy(), float(fitness[top])
-        best.append(champion[1])
-        yield champion
+            incumbent = genomes[top].copy(), float(fitness[top])
+        best.append(incumbent[1])
+        yield incumbent
         if optimizer.has_stalled(best):
             return
         optimizer.tell(fitness)

@@ -5,15 +5,15 @@ from itertools import groupby
 import numpy as np
 
 from rareboost.errors import RareBoostError
-from rareboost.learn.network.population import Singles
 from rareboost.model.network import Input, Scaled
+from rareboost.runtime.jit import Float32s
 from rareboost.runtime.text import counted
 from rareboost.table.values import Flags
 
 NEIGHBOURS = 5
 
 
-def check_supply(rare: Flags) -> None:
+def check_enough_rare(rare: Flags) -> None:
     if rare.sum() <= NEIGHBOURS:
         raise RareBoostError(
             f"The training rows hold {counted(int(rare.sum()), 'rare row')} and "
@@ -23,7 +23,7 @@ def check_supply(rare: Flags) -> None:
         )
 
 
-def synthesize(inputs: tuple[Input, ...], rare_rows: Singles, count: int, seed: int) -> Singles:
+def synthesize(inputs: tuple[Input, ...], rare_rows: Float32s, count: int, seed: int) -> Float32s:
     """`count` rows between neighbours. Both arrays have the inputs down and the rows across.
 
     With labels or missing values it is SMOTE-NC, so that a new row has one label in each column.
@@ -48,10 +48,10 @@ def synthesize(inputs: tuple[Input, ...], rare_rows: Singles, count: int, seed: 
         sampler = SMOTENC(list(range(len(numeric), X.shape[1])), **options)
     else:
         sampler = (SMOTE if numeric else SMOTEN)(**options)
-    # The samplers insist on a second class. One stand-in row serves, and is never drawn from.
+    # The samplers insist on a second class. One dummy row serves, and is never drawn from.
     new = sampler.fit_resample(np.vstack([X, X[:1]]), np.append(np.ones(n, int), 0))[0][n + 1 :].T
-    made = np.empty((len(inputs), count), np.float32)
-    made[numeric] = new[: len(numeric)]
+    synthetic = np.empty((len(inputs), count), np.float32)
+    synthetic[numeric] = new[: len(numeric)]
     for group, code in zip(groups, new[len(numeric) :], strict=True):
-        made[group] = np.arange(1, len(group) + 1)[:, None] == code
-    return made
+        synthetic[group] = np.arange(1, len(group) + 1)[:, None] == code
+    return synthetic

@@ -5,46 +5,34 @@ intercept. The kernel works in single precision, with a logistic function that i
 the true one. It only ranks genomes: a finished model scores in double precision.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rareboost.runtime.jit import summing_kernel
+from rareboost.model.curve import Counts
+from rareboost.runtime.jit import Float32s, summing_kernel
 from rareboost.runtime.threads import Map, serial_map
 from rareboost.table.values import Flags, Floats
 
-Singles = NDArray[np.float32]
-
 _BLOCK = 256  # rows, whose inputs stay in the processor's cache while every genome reads them
-_WORK_TO_SHARE = 16_000_000  # multiplications that repay handing a part to another thread
-_MOST_PARTS = 16
+_WORK_PER_JOB = 16_000_000  # multiplications that repay handing a job to another thread
+_MAX_JOBS = 16
 
 
-class Batch(NamedTuple):
+class PackedRows(NamedTuple):
     """Rows in blocks, padded with zeros to whole blocks and to inputs in fours."""
 
-    inputs: Singles  # blocks by inputs by rows
-    weights: Singles  # blocks by (rare, common) by rows, in units of `unit`
+    inputs: Float32s  # blocks by inputs by rows
+    weights: Float32s  # blocks by (rare, common) by rows, in units of `unit`
     n_inputs: int
     unit: float
     rare_weight: float
     common_weight: float
 
 
-class Outcome(NamedTuple):
-    """For each genome, the weighted counts and the mean squared error."""
-
-    tp: Floats
-    fp: Floats
-    tn: Floats
-    fn: Floats
-    squared_error: Floats
-
-    @property
-    def counts(self) -> tuple[Floats, Floats, Floats, Floats]:
-        return self.tp, self.fp, self.tn, self.fn
+class GenomeScores(NamedTuple):
+    counts: Counts  # weighted, for each genome
+    squared_error: Floats  # the mean
 
 
 def genome_size(n_inputs: int, n_hidden: int) -> int:
@@ -56,41 +44,42 @@ def units_of(genomes: Floats, n_inputs: int) -> Floats:
     return genomes[:, :-1].reshape(len(genomes), -1, n_inputs + 2)
 
 
-def pack(inputs: Singles, rare: Flags, weight: Floats) -> Batch:
+def pack(inputs: Float32s, rare: Flags, weight: Floats) -> PackedRows:
     """`inputs` has the inputs down and the rows across."""
     unit = float(weight.mean())
     sides = np.array([weight * rare, weight * ~rare]) / unit
     blocks = _blocked(inputs, -(-len(inputs) // 4) * 4), _blocked(sides, 2)
-    return Batch(*blocks, len(inputs), unit, float(weight[rare].sum()), float(weight[~rare].sum()))
+    totals = float(weight[rare].sum()), float(weight[~rare].sum())
+    return PackedRows(*blocks, len(inputs), unit, *totals)
 
 
-def _blocked(lines: Singles | Floats, height: int) -> Singles:
+def _blocked(lines: Float32s | Floats, height: int) -> Float32s:
     blocks = np.zeros((-(-lines.shape[1] // _BLOCK), height, _BLOCK), np.float32)
     for j, line in enumerate(lines):
         blocks[:, j] = np.pad(line, (0, -len(line) % _BLOCK)).reshape(-1, _BLOCK)
     return blocks
 
 
-def score(batch: Batch, genomes: Floats, soft: bool, run: Map = serial_map) -> Outcome:
+def score(
+    packed: PackedRows, genomes: Floats, soft: bool, thread_map: Map = serial_map
+) -> GenomeScores:
     """A row counts as flagged by the network's output if `soft`, else wholly or not at all.
 
     Each genome's sums are its own, so how threads share the population cannot change them.
     """
-    work = len(batch.inputs) * _BLOCK * genomes.size
-    count = min(work // _WORK_TO_SHARE, _MOST_PARTS, len(genomes))
-    part = partial(_score_part, batch, soft)
-    sums = np.vstack(run(part, np.array_split(genomes, count))) if count > 1 else part(genomes)
-    rare, common = batch.rare_weight, batch.common_weight
-    tp, fp, error = sums.T * batch.unit
+    x, weights, n_inputs, unit, rare, common = packed
+
+    def job(genomes: Floats) -> Floats:
+        units = units_of(genomes, n_inputs)
+        padded = np.zeros((*units.shape[:2], x.shape[1] + 2), np.float32)
+        padded[..., :n_inputs], padded[..., -2:] = units[..., :-2], units[..., -2:]
+        return _forward_pass(x, weights, padded, genomes[:, -1].astype(np.float32), soft)
+
+    jobs = min(len(x) * _BLOCK * genomes.size // _WORK_PER_JOB, _MAX_JOBS, len(genomes))
+    sums = np.vstack(thread_map(job, np.array_split(genomes, jobs))) if jobs > 1 else job(genomes)
+    tp, fp, error = sums.T * unit
     tp, fp = np.minimum(tp, rare), np.minimum(fp, common)
-    return Outcome(tp, fp, common - fp, rare - tp, error / (rare + common))
-
-
-def _score_part(batch: Batch, soft: bool, genomes: Floats) -> Floats:
-    units = units_of(genomes, batch.n_inputs)
-    padded = np.zeros((*units.shape[:2], batch.inputs.shape[1] + 2), np.float32)
-    padded[..., : batch.n_inputs], padded[..., -2:] = units[..., :-2], units[..., -2:]
-    return _sums(batch.inputs, batch.weights, padded, genomes[:, -1].astype(np.float32), soft)
+    return GenomeScores((tp, fp, common - fp, rare - tp), error / (rare + common))
 
 
 @summing_kernel
@@ -106,7 +95,9 @@ def _logistic(z: np.float32) -> np.float32:
 
 
 @summing_kernel
-def _sums(x: Singles, weights: Singles, units: Singles, intercepts: Singles, soft: bool) -> Floats:
+def _forward_pass(
+    x: Float32s, weights: Float32s, units: Float32s, intercepts: Float32s, soft: bool
+) -> Floats:
     """For each genome: the rare weight flagged, the common weight flagged, the squared error."""
     sums = np.zeros((len(units), 3))
     totals, margin = np.empty((units.shape[1], _BLOCK), np.float32), np.empty(_BLOCK, np.float32)

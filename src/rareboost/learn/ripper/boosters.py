@@ -1,15 +1,15 @@
 """The seven boosters of Joshi, Kumar and Agarwal, each as its votes and its weight update.
 
-The rare class is y = +1, and a round's hypothesis h says +1 or -1 of each row.
+The rare class is y = +1, and a round's hypothesis h predicts +1 or -1 for each row. The
+weights `d` sum to 1, and Z is their sum after an update. See docs/papers.md for the misprints.
 """
 
 from collections.abc import Callable
-from functools import partial
-from math import exp, log
+from math import exp, log, sqrt
 from typing import Literal, NamedTuple
 
 
-class Cells(NamedTuple):
+class Confusion(NamedTuple):
     """One number for each cell of the confusion matrix."""
 
     tp: float
@@ -18,14 +18,14 @@ class Cells(NamedTuple):
     fn: float
 
 
-class Step(NamedTuple):
+class BoostStep(NamedTuple):
     rare_vote: float  # added to the margin where h = +1
     common_vote: float  # added where h = -1
-    factors: Cells  # that multiply the weights
+    factors: Confusion  # that multiply the weights
 
 
 # Takes the weight in each cell and the smoothing term. None discards the round.
-Update = Callable[[Cells, float], Step | None]
+Update = Callable[[Confusion, float], BoostStep | None]
 # What h is: both classes' rule lists together, one class's list, or "rare" for every row.
 Form = Literal["both", "rare", "common", "default"]
 
@@ -37,50 +37,62 @@ class Booster(NamedTuple):
     update: Update
 
 
+def non_abstaining(form: Form, d: Confusion) -> Confusion:
+    """The weights of the rows on which a hypothesis of this form votes."""
+    if form == "rare":
+        return d._replace(tn=0.0, fn=0.0)
+    return d._replace(tp=0.0, fp=0.0) if form == "common" else d
+
+
+def z_reduction(d: Confusion) -> float:
+    """1 - Z at the best votes."""
+    return (sqrt(d.tp) - sqrt(d.fp)) ** 2 + (sqrt(d.tn) - sqrt(d.fn)) ** 2
+
+
 def half_log(a: float, b: float, eps: float) -> float:
     return 0.5 * log((a + eps) / (b + eps))
 
 
-def exponential(rare_vote: float, common_vote: float) -> Step:
+def exponential(rare_vote: float, common_vote: float) -> BoostStep:
     """Multiply each weight by exp(-y * vote)."""
-    factors = Cells(exp(-rare_vote), exp(rare_vote), exp(common_vote), exp(-common_vote))
-    return Step(rare_vote, common_vote, factors)
+    factors = Confusion(exp(-rare_vote), exp(rare_vote), exp(common_vote), exp(-common_vote))
+    return BoostStep(rare_vote, common_vote, factors)
 
 
-def adaboost(d: Cells, eps: float) -> Step | None:
+def adaboost(d: Confusion, eps: float) -> BoostStep | None:
     alpha = half_log(d.tp + d.tn, d.fp + d.fn, eps)
     return exponential(alpha, -alpha) if alpha > 0 else None
 
 
-def rareboost1(d: Cells, eps: float) -> Step:
-    """Also the update of the abstaining boosters, whose silent side votes 0."""
+def rareboost1(d: Confusion, eps: float) -> BoostStep:
+    """Also the update of the abstaining boosters, which vote 0 on the rows that they leave out."""
     return exponential(half_log(d.tp, d.fp, eps), -half_log(d.tn, d.fn, eps))
 
 
-def rareboost1_alternative(d: Cells, eps: float) -> Step:
+def rareboost1_alternative(d: Confusion, eps: float) -> BoostStep:
     rare, common = d.tp - d.fp, d.tn - d.fn
     return exponential(half_log(1 + rare, 1 - rare, eps), -half_log(1 + common, 1 - common, eps))
 
 
-def adacost(d: Cells, eps: float, cost: float) -> Step | None:
-    beta = Cells(tp=0.5, fp=(cost + 1) / (2 * cost), tn=0.5, fn=1.0)
+def adacost(d: Confusion, eps: float, cost: float) -> BoostStep | None:
+    beta = Confusion(tp=0.5, fp=(cost + 1) / (2 * cost), tn=0.5, fn=1.0)
     r = d.tp * beta.tp + d.tn * beta.tn - d.fp * beta.fp - d.fn * beta.fn
     if r <= 0:
         return None
     alpha = 0.5 * log((1 + r) / (1 - r))
-    agreement = Cells(tp=1, fp=-1, tn=1, fn=-1)  # y * h
-    factors = Cells(*(exp(-alpha * yh * b) for yh, b in zip(agreement, beta, strict=True)))
-    return Step(alpha, -alpha, factors)
+    exponents = -beta.tp, beta.fp, -beta.tn, beta.fn  # -y h β
+    factors = Confusion(*(exp(alpha * exponent) for exponent in exponents))
+    return BoostStep(alpha, -alpha, factors)
 
 
-def csb1(d: Cells, eps: float, cost: float, alpha: float = 1.0) -> Step:
-    factors = Cells(tp=exp(-alpha), fp=exp(alpha), tn=exp(-alpha), fn=cost * exp(alpha))
-    return Step(cost * alpha, -alpha, factors)
+def csb1(d: Confusion, eps: float, cost: float, alpha: float = 1.0) -> BoostStep:
+    factors = Confusion(tp=exp(-alpha), fp=exp(alpha), tn=exp(-alpha), fn=cost * exp(alpha))
+    return BoostStep(cost * alpha, -alpha, factors)
 
 
-def csb2(d: Cells, eps: float, cost: float) -> Step | None:
-    alpha = half_log(d.tp + d.tn, d.fp + d.fn, eps)
-    return csb1(d, eps, cost, alpha) if alpha > 0 else None
+def csb2(d: Confusion, eps: float, cost: float) -> BoostStep | None:
+    step = adaboost(d, eps)
+    return step and csb1(d, eps, cost, step.rare_vote)
 
 
 ADABOOST = Booster(("both",), adaboost)
@@ -93,8 +105,3 @@ SLIPPER = {
     "rare": Booster(("rare", "default"), rareboost1),
     "common": Booster(("common", "default"), rareboost1),
 }
-
-
-def with_cost(update: Callable[..., Step | None], cost: float) -> Booster:
-    """A miss costs `cost`, a false alarm 1."""
-    return Booster(("both",), partial(update, cost=cost))

@@ -1,16 +1,17 @@
-"""The one loop that boosts RIPPER, and the choice of how many rounds to keep."""
+"""The boosting loop over RIPPER, and the choice of how many rounds to keep."""
 
-import math
+from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from rareboost.learn.bin_conditions import Translator
-from rareboost.learn.binning import Ranked, draw_bins
+from rareboost.learn.bin_conditions import BinDecoder
+from rareboost.learn.binning import RankedFeature, fit_bins
 from rareboost.learn.folds import Fold
-from rareboost.learn.ripper.boosters import Booster, Cells, Form, Step
+from rareboost.learn.ripper.boosters import Booster, Confusion, Form, non_abstaining, z_reduction
 from rareboost.learn.ripper.kernels import totals
-from rareboost.learn.ripper.rule_list import QUANTILES, Ripper, on_bins
+from rareboost.learn.ripper.rule_list import QUANTILES, Ripper, bin_conditions
 from rareboost.learn.task import Learned, Task
 from rareboost.measures import Measure, sweep
 from rareboost.model.rule_set import RuleSet
@@ -19,7 +20,7 @@ from rareboost.runtime.threads import Map, serial_map
 from rareboost.table.values import Flags, Floats, Rows
 
 _MAX_DISCARDS = 5
-_NO_CHANGE = 1e-6  # a round whose votes are all smaller changes nothing
+_MIN_VOTE = 1e-6  # a round whose votes are all smaller changes nothing
 
 
 class Round(NamedTuple):
@@ -37,157 +38,131 @@ class Round(NamedTuple):
     fn: float
 
 
-class Verdict(NamedTuple):
-    """A rule of a hypothesis."""
-
+class ClassRule(NamedTuple):
     accuracy: float
-    says_rare: bool
-    tests: Rows
+    predicts_rare: bool
+    conditions: Rows
     fires: Flags
 
 
 class Hypothesis(NamedTuple):
-    form: Form
-    verdicts: list[Verdict]  # the first that fires decides
+    rules: list[ClassRule]  # the first that fires decides
     default: bool
-    says_rare: Flags  # of the training rows, then of those held out
+    predicts_rare: Flags  # of the training rows, then of the validation rows
+    cell: Rows  # of each training row: 0 to 3 for tp, fp, tn, fn
+    weights: Confusion
+    voting: Confusion  # the weights, less those of the rows that it abstains on
 
 
-class Run:
+class RipperBooster:
     """Boosting on one fold."""
 
-    def __init__(self, task: Task, ranked: list[Ranked], booster: Booster, fold: Fold, stream: int):
+    def __init__(
+        self, task: Task, ranked: list[RankedFeature], booster: Booster, fold: Fold, stream: int
+    ):
         self.booster, self.rng = booster, task.rng(stream)
-        self.bins = draw_bins(ranked, task.rare, *fold, QUANTILES)
+        self.bins = fit_bins(ranked, task.rare, *fold, QUANTILES)
         self.rare = task.rare[fold.train]
         self.weight = task.weight[fold.train] / task.weight[fold.train].sum()
-        self.held_margin = np.zeros(len(fold.validation))
+        self.oof_margin, self.stalled = np.zeros(len(fold.validation)), False
         self.trace: list[Round] = []
-        self.kept: list[tuple[list[tuple[Rows, bool]], bool]] = []
-        self.stalled = False
+        self.rule_lists: list[tuple[list[tuple[Rows, bool]], bool]] = []  # each with its default
 
-    def advance(self, run: Map = serial_map) -> None:
+    def add_round(self, thread_map: Map = serial_map) -> None:
         """Add one round, unless five in a row have had to be discarded."""
         n = len(self.rare)
         for _ in range(0 if self.stalled else _MAX_DISCARDS):
-            h, cell, d = self._best_hypothesis(run)
-            step = self.booster.update(spoken(h.form, d), 1 / (2 * n))
-            if step and _changes(step, d):
+            h = self._best_hypothesis(thread_map)
+            d, step = h.weights, self.booster.update(h.voting, 1 / (2 * n))
+            if step and (
+                (d.tp + d.fp > 0 and abs(step.rare_vote) > _MIN_VOTE)
+                or (d.tn + d.fn > 0 and abs(step.common_vote) > _MIN_VOTE)
+            ):
                 z = sum(mass * factor for mass, factor in zip(d, step.factors, strict=True))
-                factors = np.array(step.factors) / z
-                self.weight = np.maximum(self.weight * factors[cell], 1e-100)
+                self.weight = np.maximum(self.weight * (np.array(step.factors) / z)[h.cell], 1e-100)
                 rare_vote, common_vote = on_grid(step.rare_vote), on_grid(step.common_vote)
-                self.held_margin += np.where(h.says_rare[n:], rare_vote, common_vote)
+                self.oof_margin += np.where(h.predicts_rare[n:], rare_vote, common_vote)
                 self.trace.append(Round(rare_vote, common_vote, z, *d))
-                self.kept.append(([(v.tests, v.says_rare) for v in h.verdicts], h.default))
+                rules = [(rule.conditions, rule.predicts_rare) for rule in h.rules]
+                self.rule_lists.append((rules, h.default))
                 return
         self.stalled = True
 
-    def _best_hypothesis(self, run: Map) -> tuple[Hypothesis, np.ndarray, Cells]:
-        """The hypothesis, each training row's cell under it, and the weight in each cell."""
+    def _best_hypothesis(self, thread_map: Map) -> Hypothesis:
         forms = self.booster.forms
-        sides = [
-            side for side, name in ((True, "rare"), (False, "common")) if {name, "both"} & {*forms}
-        ]
-        jobs = zip(sides, self.rng.spawn(len(sides)), strict=True)
-        lists = dict(zip(sides, run(lambda job: self._rule_list(*job), jobs), strict=True))
-        candidates: list[tuple[Hypothesis, np.ndarray, Cells]] = []
-        for form in forms:
-            h = self._hypothesis(form, lists)
-            said = h.says_rare[: len(self.rare)]
-            cell = 2 * (~said).view(np.uint8) + (said != self.rare)  # tp, fp, tn, fn
-            candidates.append((h, cell, Cells(*np.bincount(cell, self.weight, 4).tolist())))
-        worths = [worth(spoken(h.form, d)) for h, _, d in candidates]
-        return candidates[-1 if worths[-1] >= worths[0] else 0]
+        classes = [name for name in ("rare", "common") if name in forms or "both" in forms]
+        jobs = zip(classes, self.rng.spawn(len(classes)), strict=True)
+        lists = dict(zip(classes, thread_map(lambda job: self._rule_list(*job), jobs), strict=True))
+        candidates = (self._hypothesis(form, lists) for form in reversed(forms))
+        return max(candidates, key=lambda h: z_reduction(h.voting))
 
-    def _rule_list(self, says_rare: bool, rng: np.random.Generator) -> list[Verdict]:
-        search = Ripper(self.bins, self.rare == says_rare, self.weight, rng)
-        verdicts = []
-        for clause in search.learn(n_optimizations=0):
-            p, n = totals(clause.rows, search.stats)
-            verdicts.append(Verdict((p + 1) / (p + n + 2), says_rare, clause.tests, clause.fires))
-        return verdicts
+    def _rule_list(self, target: str, rng: np.random.Generator) -> list[ClassRule]:
+        ripper, rules = Ripper(self.bins, self.rare == (target == "rare"), self.weight, rng), []
+        for conditions, fires, rows in ripper.learn(n_optimizations=0):
+            p, n = totals(rows, ripper.stats)
+            rules.append(ClassRule((p + 1) / (p + n + 2), target == "rare", conditions, fires))
+        return rules
 
-    def _hypothesis(self, form: Form, lists: dict[bool, list[Verdict]]) -> Hypothesis:
+    def _hypothesis(self, form: Form, lists: dict[str, list[ClassRule]]) -> Hypothesis:
+        rules, default, n = lists.get(form, []), form != "rare", len(self.rare)
         if form == "both":
-            verdicts = sorted([*lists[True], *lists[False]], key=lambda v: -v.accuracy)
-        else:
-            verdicts = [] if form == "default" else lists[form == "rare"]
-        says_rare, undecided = np.zeros((2, self.bins.codes.shape[1]), bool)
-        undecided[:] = True
-        for verdict in verdicts:
-            fires = verdict.fires & undecided
+            rules = sorted(lists["rare"] + lists["common"], key=lambda rule: -rule.accuracy)
+        predicted = np.zeros(n + len(self.oof_margin), bool)
+        undecided = ~predicted
+        for rule in rules:
+            fires = rule.fires & undecided
             undecided ^= fires
-            if verdict.says_rare:
-                says_rare |= fires
-        default = form != "rare"
+            if rule.predicts_rare:
+                predicted |= fires
         if form == "both":  # the heavier class among the uncovered rows, or among all if none
-            rest = undecided[: len(self.rare)]
-            rest = rest if rest.any() else ~rest
-            default = bool(
-                self.weight[rest & self.rare].sum() > self.weight[rest & ~self.rare].sum()
-            )
-        return Hypothesis(form, verdicts, default, says_rare | undecided if default else says_rare)
+            rest, weight = undecided[:n] if undecided[:n].any() else True, self.weight
+            default = bool(weight[rest & self.rare].sum() > weight[rest & ~self.rare].sum())
+        if default:
+            predicted |= undecided
+        cell = 2 * (~predicted[:n]).view(np.uint8) + (predicted[:n] != self.rare)
+        d = Confusion(*np.bincount(cell, self.weight, 4).tolist())
+        return Hypothesis(rules, default, predicted, cell, d, non_abstaining(form, d))
 
     def rule_set(self, rounds: int) -> RuleSet:
-        translate, count = Translator(self.bins), 0
-        stages: list[Stage] = []
-        for (verdicts, default), step in zip(self.kept[:rounds], self.trace, strict=False):
+        decode, ids, stages = BinDecoder(self.bins), count(1), []
+        for (rules, default), step in zip(self.rule_lists[:rounds], self.trace, strict=False):
             vote = {True: step.rare_vote, False: step.common_vote}
-            rules = tuple(
-                Rule(number, translate(on_bins(tests)), vote[says_rare])
-                for number, (tests, says_rare) in enumerate(verdicts, count + 1)
-            )
-            stages.append(Stage(rules, vote[default]))
-            count += len(rules)
+            stage = (Rule(next(ids), decode(bin_conditions(c)), vote[rare]) for c, rare in rules)
+            stages.append(Stage(tuple(stage), vote[default]))
         return RuleSet(0.0, tuple(stages))
 
 
-def spoken(form: Form, d: Cells) -> Cells:
-    """The weights of the rows on which a hypothesis of this form does not abstain."""
-    if form == "rare":
-        return d._replace(tn=0.0, fn=0.0)
-    return d._replace(tp=0.0, fp=0.0) if form == "common" else d
-
-
-def worth(d: Cells) -> float:
-    """1 - Z at the best votes."""
-    return (math.sqrt(d.tp) - math.sqrt(d.fp)) ** 2 + (math.sqrt(d.tn) - math.sqrt(d.fn)) ** 2
-
-
-def _changes(step: Step, d: Cells) -> bool:
-    cast = (step.rare_vote * (d.tp + d.fp > 0), step.common_vote * (d.tn + d.fn > 0))
-    return max(map(abs, cast)) > _NO_CHANGE
-
-
 def learn_boosted(task: Task, booster: Booster, n_estimators: int) -> Learned:
-    ranked, rounds, held_margin = task.ranked(), n_estimators, np.empty(0)
-    runs = task.map(lambda k: Run(task, ranked, booster, task.folds[k], k), range(len(task.folds)))
-    if runs and task.measure:
-        rounds, held_margin = _choose_rounds(task, task.measure, runs, n_estimators)
+    start = partial(RipperBooster, task, task.ranked(), booster)
+    folds = task.map(lambda k: start(task.folds[k], k), range(len(task.folds)))
+    rounds, oof_margin = n_estimators, np.empty(0)
+    if folds and task.measure:
+        rounds, oof_margin = _choose_rounds(task, task.measure, folds, n_estimators)
     if task.has_validation_set:  # the one fold has trained on every training row
-        final = runs[0]
+        final = folds[0]
     else:
-        final = Run(task, ranked, booster, task.final, len(runs))
+        final = start(task.final, len(folds))
         for done in range(1, rounds + 1):
-            final.advance(task.map)
+            final.add_round(task.map)
             task.progress("Boosting", done, rounds)
     # Exponential loss is least at half the log-odds.
     trace = tuple(final.trace[:rounds])
-    return Learned(final.rule_set(rounds), held_margin, 2.0, attributes={"trace_": trace})
+    return Learned(final.rule_set(rounds), oof_margin, 2.0, attributes={"trace_": trace})
 
 
-def _choose_rounds(task: Task, measure: Measure, runs: list[Run], most: int) -> tuple[int, Floats]:
+def _choose_rounds(
+    task: Task, measure: Measure, folds: list[RipperBooster], limit: int
+) -> tuple[int, Floats]:
     """The round count with the best out-of-fold measure, and the margins at that count."""
     rare, weight = task.rare[task.oof_rows], task.weight[task.oof_rows]
-    # A few counts, widely spaced, give noise fewer chances to win than all would.
-    counts = set(np.geomspace(1, most, 14).round().astype(int).tolist())
+    # With a few counts, widely spaced, noise wins less often than with all of them.
+    counts = set(np.geomspace(1, limit, 14).round().astype(int).tolist())
     best = (-np.inf, 0, np.empty(0))
-    for done in range(1, most + 1):
-        task.map(Run.advance, runs)
-        task.progress("Boosting the inner folds", done, most)
+    for done in range(1, limit + 1):
+        task.map(RipperBooster.add_round, folds)
+        task.progress("Boosting the inner folds", done, limit)
         if done in counts:
-            margin = np.concatenate([run.held_margin for run in runs])
+            margin = np.concatenate([fold.oof_margin for fold in folds])
             fitness = measure.fitness(*sweep(margin, rare, weight).counts).max()
             if fitness >= best[0]:  # on a tie, more rounds have the wider margins
                 best = (fitness, done, margin)

@@ -1,4 +1,8 @@
-"""RuleBoost on one set of rows, a block of rules at a time."""
+"""Newton boosting of single rules on the logistic loss, on one fold.
+
+Each row keeps the odds against its own label. Its gradient is then odds / (1 + odds), and a vote
+multiplies the odds, so that a pass over all rows needs no exponential and runs on vectors.
+"""
 
 import math
 import threading
@@ -7,86 +11,215 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rareboost.learn.bin_conditions import Translator
-from rareboost.learn.binning import Ranked, draw_bins
+from rareboost.learn.bin_conditions import BinDecoder
+from rareboost.learn.binning import BinnedData, RankedFeature, fit_bins
+from rareboost.learn.coverage import apply_condition
 from rareboost.learn.folds import Fold
-from rareboost.learn.histogram import generator_state
-from rareboost.learn.ruleboost.growing import Limits, Space
-from rareboost.learn.ruleboost.newton import Block, Pace, boost
+from rareboost.learn.ruleboost import growing
+from rareboost.learn.ruleboost.growing import COUNT, G, GrowParams, H, Workspace
+from rareboost.learn.sampling import uniform
 from rareboost.learn.task import Task
 from rareboost.model.conditions import Condition
+from rareboost.runtime.jit import Float32s, RowIds, Uint8s, kernel, summing_kernel
 from rareboost.table.values import Floats, Rows
 
-BLOCK = 10  # rules
+BATCH = 10  # rules added by one kernel call
 _QUANTILES = 100
-# Cuts tried on a feature, by turns. A few random ones smooth the model; all find sharp edges.
-_CUTS = (2, 2, 200)
+# Splits tried on a feature, by turns. A few random ones smooth the model; all find sharp edges.
+_N_SPLITS = (2, 2, 200)
+_ONE, _ZERO = np.float32(1), np.float32(0)
+_MIN_ODDS, _MAX_ODDS = np.float32(1e-14), np.float32(1e14)
 
 
-class Plan(NamedTuple):
-    """What the runs of one fit share."""
+class BoostParams(NamedTuple):
+    learning_rate: float
+    ridge: float
+    max_step: float  # bounds a Newton step before it is shrunk
+    pool_size: float  # rows sampled by gradient
+    rules_per_pool: int
+    subsample: float  # the share of the pool that each rule sees
 
-    ranked: list[Ranked]
-    direction: Rows
-    limits: Limits
-    pace: Pace
-    overshoot: float  # how far to boost, as a multiple of the length with the least held-out loss
+
+class BoostConfig(NamedTuple):
+    """What the folds of one fit share."""
+
+    ranked: list[RankedFeature]
+    grow: GrowParams
+    boost: BoostParams
+    overshoot: float  # how far to boost, as a multiple of the length with the least validation loss
 
 
-class Run:
-    """Rows are the fold's training rows, then those that it holds out."""
+class RuleArrays(NamedTuple):
+    """A batch of rules. A size of 0 marks a try that found nothing."""
 
-    def __init__(self, task: Task, plan: Plan, fold: Fold, stream: int, keep: bool) -> None:
-        """`keep`: whether its rules are wanted, besides its margins."""
-        self.plan, self.n = plan, len(fold.train)
-        self.bins = bins = draw_bins(plan.ranked, task.rare, *fold, _QUANTILES)
-        starts = np.append(0, np.cumsum(bins.n_bins))
-        self.space = Space(bins.codes, starts, bins.categorical, plan.direction)
-        rows = np.concatenate(fold)
+    sizes: Rows
+    features: Rows
+    passes: Uint8s
+    votes: Floats
+    shifts: Floats  # of the intercept
+
+
+class FoldBooster:
+    """Its rows are the fold's training rows, then its validation rows."""
+
+    def __init__(self, task: Task, config: BoostConfig, fold: Fold, stream: int, keep_rules: bool):
+        self.config, self.n_train = config, len(fold.train)
+        self.bins = bins = fit_bins(config.ranked, task.rare, *fold, _QUANTILES)
+        self.work = growing.make_workspace(bins.data, self.n_train, task.rng(stream))
+        rows, self.max_bins = np.concatenate(fold), bins.data.max_bins
         self.rare = rare = task.rare[rows]
         # A rare row of average weight counts as one row, whatever unit the weights have.
-        trained_rare = task.rows[task.rare[task.rows]]
-        self.weight = weight = task.weight[rows] / task.weight[trained_rare].mean()
-        common_weight, rare_weight = np.bincount(rare[: self.n], weight[: self.n])
-        self.prior = math.log(rare_weight / common_weight)
+        rare_rows = task.rows[task.rare[task.rows]]
+        self.weight = weight = task.weight[rows] / task.weight[rare_rows].mean()
+        common_weight, rare_weight = np.bincount(rare[: self.n_train], weight[: self.n_train])
+        self.intercept = prior = math.log(rare_weight / common_weight)
         self.signed_weight = np.where(rare, weight, -weight).astype(np.float32)
-        self.odds = np.where(rare, math.exp(-self.prior), math.exp(self.prior)).astype(np.float32)
-        self.first_gradient = self.gradient = 2 * rare_weight / (1 + math.exp(self.prior))
-        self.stats = np.zeros((self.n, 4), np.float32)
-        self.state = generator_state(task.rng(stream))
-        # Rules are put into words as they come, which overlaps with other threads' kernels.
-        self.translate = Translator(bins) if keep else None
+        self.odds = np.where(rare, math.exp(-prior), math.exp(prior)).astype(np.float32)
+        self.first_gradient = self.gradient = 2 * rare_weight / (1 + math.exp(prior))
+        # Rules are decoded as they come, which overlaps with other threads' kernels.
+        self.decode = BinDecoder(bins) if keep_rules else None
         self.rules: list[tuple[tuple[Condition, ...], float]] = []
-        self.intercept, self.cuts = self.prior, cycle(_CUTS)
-        self.lock = threading.Lock()
+        self.n_splits, self.lock = cycle(_N_SPLITS), threading.Lock()
 
-    def advance(self, speed: float = 1.0) -> None:
-        """Add a block of rules."""
+    def add_batch(self, shrinkage: float = 1.0) -> None:
         # As the classes come apart the Hessians vanish. The ridge follows them down, and the
         # steps lengthen, so that a clean table is learned within the same number of rules.
         with self.lock:
-            left = self.gradient / self.first_gradient
-            limits, pace = self.plan.limits, self.plan.pace
-            limits = limits._replace(ridge=limits.ridge * left, n_cuts=next(self.cuts))
-            rate = speed * min(pace.rate / math.sqrt(left), 0.5)
-            pace = pace._replace(ridge=pace.ridge * left, rate=rate)
-            shape = (BLOCK, limits.max_conditions)
-            passes = np.zeros((*shape, self.bins.n_bins.max()), np.uint8)
-            sizes, (votes, shifts) = np.zeros(BLOCK, np.int64), np.zeros((2, BLOCK))
-            block = Block(sizes, np.zeros(shape, np.int64), passes, votes, shifts)
-            rows = self.odds, self.signed_weight, self.n
-            self.gradient = boost(self.space, *rows, limits, pace, self.state, self.stats, block)
-            self._keep(block)
+            decay = self.gradient / self.first_gradient
+            grow, params = self.config.grow, self.config.boost
+            grow = grow._replace(ridge=grow.ridge * decay, n_splits=next(self.n_splits))
+            rate = shrinkage * min(params.learning_rate / math.sqrt(decay), 0.5)
+            params = params._replace(ridge=params.ridge * decay, learning_rate=rate)
+            features = np.zeros((BATCH, grow.max_conditions), np.int64)
+            passes = np.zeros((*features.shape, self.max_bins), np.uint8)
+            out = RuleArrays(np.zeros(BATCH, np.int64), features, passes, *np.zeros((2, BATCH)))
+            self.work.feature_order.sort()
+            rows = self.odds, self.signed_weight
+            self.gradient = boost(self.bins.data, self.work, *rows, grow, params, out)
+            self.intercept += float(out.shifts.sum())
+            for size, features, passes, vote, _ in zip(*out, strict=True):
+                if size and self.decode:
+                    conditions = zip(features[:size].tolist(), map(bytes, passes), strict=False)
+                    self.rules.append((self.decode(conditions), float(vote)))
 
-    def held_loss(self) -> float:
-        return float((self.weight[self.n :] * np.log1p(self.odds[self.n :])).sum())
+    def validation_loss(self) -> float:
+        return float((self.weight[self.n_train :] * np.log1p(self.odds[self.n_train :])).sum())
 
     def margins(self) -> Floats:
         return np.asarray(np.log(self.odds, dtype=np.float64) * np.where(self.rare, -1, 1))
 
-    def _keep(self, block: Block) -> None:
-        self.intercept += float(block.shifts.sum())
-        for size, features, passes, vote, _ in zip(*block, strict=True):
-            if size and self.translate:
-                tests = zip(features[:size].tolist(), map(bytes, passes), strict=False)
-                self.rules.append((self.translate(tests), float(vote)))
+
+@summing_kernel
+def _gradient_sums(odds: Float32s, signed_weight: Float32s, mask: Uint8s) -> Floats:
+    """Gradient and Hessian of all rows and of the masked ones, their count, and the sum of |g|."""
+    totals = np.zeros(6)
+    for start in range(0, len(signed_weight), 4096):  # single precision is enough for this many
+        w, e, m = signed_weight[start : start + 4096], odds[start:], mask[start:]
+        g_all = h_all = g_in = h_in = count = g_abs = _ZERO
+        for i in range(len(w)):
+            p_correct = _ONE / (_ONE + e[i])
+            g = w[i] * e[i] * p_correct
+            h, inside = abs(g) * p_correct, np.float32(m[i])
+            g_all, h_all, g_abs = g_all + g, h_all + h, g_abs + abs(g)
+            g_in, h_in, count = g_in + g * inside, h_in + h * inside, count + inside
+        for k, part in enumerate((g_all, h_all, g_in, h_in, count, g_abs)):
+            totals[k] += part
+    return totals
+
+
+@kernel
+def _update_odds(
+    odds: Float32s, signed_weight: Float32s, mask: Uint8s, inside: float, outside: float
+) -> None:
+    up_in, up_out = np.float32(np.exp(inside)), np.float32(np.exp(outside))
+    down_in, down_out = _ONE / up_in, _ONE / up_out
+    for i in range(len(odds)):
+        up, down = (up_in, down_in) if mask[i] else (up_out, down_out)
+        new = odds[i] * (down if signed_weight[i] > 0 else up)
+        new = new if new > _MIN_ODDS else _MIN_ODDS
+        odds[i] = new if new < _MAX_ODDS else _MAX_ODDS
+
+
+@kernel
+def _sample_pool(
+    odds: Float32s, signed_weight: Float32s, per_gradient: float, start: float, inclusion: Float32s
+) -> RowIds:
+    """A systematic sample in proportion to |gradient|. Writes the inclusion probabilities."""
+    factor, n = np.float32(per_gradient), len(inclusion)
+    for i in range(n):
+        p = factor * abs(signed_weight[i]) * odds[i] / (_ONE + odds[i])
+        inclusion[i] = p if p < _ONE else _ONE
+    pool, size, position = np.empty(n + 1, np.uint32), np.uint64(0), int(start * 2**24)
+    for i in range(n):
+        pool[size] = i
+        position += int(inclusion[i] * np.float32(2**24))
+        size = np.uint64(position >> 24)
+    return pool[:size]
+
+
+@kernel
+def _subsample(
+    pool: RowIds,
+    inclusion: Float32s,
+    odds: Float32s,
+    signed_weight: Float32s,
+    share: float,
+    sign: int,
+    work: Workspace,
+) -> tuple[RowIds, float, float]:
+    """Some of the pool with their stats filled in, their Hessian, and the gain of noise."""
+    rows, size, stats, rng = np.empty(len(pool), np.uint32), np.uint64(0), work.stats, work.rng
+    for row in pool:
+        rows[size] = row
+        size += np.uint64(uniform(rng) < share)
+    rows, g_all, h_all, noise = rows[:size], 0.0, 1e-30, 0.0
+    for row in rows:
+        count, p_correct = _ONE / (inclusion[row] * np.float32(share)), _ONE / (_ONE + odds[row])
+        g = np.float32(sign) * count * signed_weight[row] * odds[row] * p_correct
+        stats[row, G], stats[row, H], stats[row, COUNT] = g, abs(g) * p_correct, count
+        g_all, h_all, noise = g_all + g, h_all + abs(g) * p_correct, noise + g * g
+    mean = np.float32(g_all / h_all)
+    for row in rows:
+        stats[row, G] -= mean * stats[row, H]
+    return rows, h_all, noise / h_all
+
+
+@kernel
+def boost(
+    data: BinnedData,
+    work: Workspace,
+    odds: Float32s,
+    signed_weight: Float32s,
+    grow: GrowParams,
+    params: BoostParams,
+    out: RuleArrays,
+) -> float:
+    """Grow each rule on a sample, and take its vote from all the training rows.
+
+    Returns the sum of |gradient| before the last vote.
+    """
+    train, pool = signed_weight[: len(work.stats)], np.empty(0, np.uint32)
+    mask, inclusion = np.ones(len(odds), np.uint8), np.empty(len(train), np.float32)
+    gradient, rate = _gradient_sums(odds, train, mask)[5], params.learning_rate
+    for r in range(len(out.sizes)):
+        if r % params.rules_per_pool == 0:
+            per_gradient = params.pool_size / gradient
+            pool = _sample_pool(odds, train, per_gradient, uniform(work.rng), inclusion)
+        sign = 1 if uniform(work.rng) < 0.5 else -1  # a rule for rare rows, or for common ones
+        rows, h_rows, noise = _subsample(pool, inclusion, odds, train, params.subsample, sign, work)
+        obj = growing.Objective(sign, h_rows, noise, grow.ridge, grow.min_support)
+        features, passes, monotone = out.features[r], out.passes[r], False
+        size = growing.grow(data, work, rows, grow, obj, features, passes)
+        mask[:] = 1
+        for k in range(size):
+            apply_condition(data.X_binned[features[k]], passes[k], mask)
+            monotone |= grow.monotone[features[k]] != 0
+        g_all, h_all, g, h, count, gradient = _gradient_sums(odds, train, mask)
+        step = (g - g_all * h / h_all) / (max(h * (1 - h / h_all), 0.0) + params.ridge)
+        if size == 0 or count < grow.min_support or (monotone and step * sign <= 0):
+            continue
+        vote = rate * min(max(step, -params.max_step), params.max_step)
+        shift = min(max(rate * g_all / h_all, -1.0), 1.0) - vote * h / h_all
+        _update_odds(odds, signed_weight, mask, vote + shift, shift)
+        out.sizes[r], out.votes[r], out.shifts[r] = size, vote, shift
+    return float(gradient)

@@ -1,66 +1,73 @@
-"""Grow one rule on gradient histograms.
+"""Grow one rule greedily on gradient histograms.
 
-`stats` and the histograms have three lanes in use. G is the gradient, centred, and signed so that
-the rule looks for rows where it is positive; H the Hessian; COUNT the number of rows that a
-sampled row stands for. A rule's gain is G² / (H (1 - H / H_all) + λ): the Newton gain of its vote
-when the intercept moves too.
+`stats` and the histograms use three columns. G is the gradient, centred, and signed so that the
+rule looks for rows where it is positive; H is the Hessian; COUNT is the sampling weight. A rule's
+gain is G² / (H (1 - H / H_all) + λ): the Newton gain of its vote when the intercept moves too.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rareboost.learn.histogram import Codes, RowIds, histogram, narrow, uniform
-from rareboost.runtime.jit import kernel
-from rareboost.table.values import Flags, Rows
+from rareboost.learn.binning import BinnedData
+from rareboost.learn.coverage import partition_rows
+from rareboost.learn.histogram import histogram
+from rareboost.learn.sampling import rng_state, uniform
+from rareboost.runtime.jit import Float32s, RngState, RowIds, Uint8s, kernel
+from rareboost.table.values import Rows
 
 G, H, COUNT = range(3)
-Lanes = NDArray[np.float32]
 
 
-class Space(NamedTuple):
-    """What a rule may test."""
-
-    codes: Codes
-    starts: Rows  # of each feature's bins in a histogram
-    categorical: Flags
-    direction: Rows  # 1 or -1 where the margin must only rise or fall with the feature, else 0
-
-
-class Limits(NamedTuple):
-    """Costs are in units of the gain that noise alone gives one fixed test."""
-
+class GrowParams(NamedTuple):
     max_conditions: int
     min_support: float
+    monotone: Rows  # 1 or -1 where the margin must only rise or fall with a feature, else 0
     ridge: float
     n_features: int  # tried for each condition
-    n_cuts: int  # tried on each of those
-    interval_cost: float
-    label_cost: float
+    n_splits: int  # tried on each of those
+    interval_penalty: float  # both penalties are multiples of `Objective.noise`
+    label_penalty: float
 
 
-class Scale(NamedTuple):
+class Objective(NamedTuple):
+    """The constants of the gain, while one rule grows."""
+
+    sign: int  # of the rule's vote
     h_all: float
-    noise: float
-    ridge: float
+    noise: float  # the gain that noise alone gives one fixed condition
+    ridge: float  # λ
     min_support: float
+
+
+class Workspace(NamedTuple):
+    """The arrays that growing a rule overwrites."""
+
+    stats: Float32s
+    hist: Float32s
+    feature_order: Rows
+    rng: RngState
+
+
+def make_workspace(data: BinnedData, n_rows: int, rng: np.random.Generator) -> Workspace:
+    stats, hist = (np.zeros((n, 4), np.float32) for n in (n_rows, data.starts[-1]))
+    return Workspace(stats, hist, np.arange(len(data.categorical)), rng_state(rng))
 
 
 @kernel
-def _gain(g: float, h: float, count: float, scale: Scale) -> float:
-    if g <= 0 or count < scale.min_support:
+def _gain(g: float, h: float, count: float, obj: Objective) -> float:
+    if g <= 0 or count < obj.min_support:
         return 0.0
-    return g * g / (max(h * (1 - h / scale.h_all), 0.0) + scale.ridge)
+    return g * g / (max(h * (1 - h / obj.h_all), 0.0) + obj.ridge)
 
 
 @kernel
 def _best_range(
-    bins: Lanes, side: int, first_cut: int, stride: int, interval_cost: float, scale: Scale
+    bins: Float32s, side: int, first_split: int, stride: int, penalty: float, obj: Objective
 ) -> tuple[float, int, int, bool]:
     """The gain, the first and last bin, and whether missing passes.
 
-    A `side` of 1 or -1 allows only high or only low values to pass.
+    A `side` of 1 or -1 allows only high or only low values to pass. An interval pays `penalty`.
     """
     last = len(bins) - 1
     g_all, h_all, c_all = 0.0, 0.0, 0.0
@@ -69,40 +76,44 @@ def _best_range(
     gm, hm, cm = np.float64(bins[0, G]), np.float64(bins[0, H]), np.float64(bins[0, COUNT])
     best = (0.0, 1, 0, False)
     if cm > 0:
-        alone, others = _gain(gm, hm, cm, scale), _gain(g_all, h_all, c_all, scale)
-        best = (alone, 1, 0, True) if alone > others else (others, 1, last, False)
-    g, h, c, cut = 0.0, 0.0, 0.0, first_cut
+        missing, present = _gain(gm, hm, cm, obj), _gain(g_all, h_all, c_all, obj)
+        best = (missing, 1, 0, True) if missing > present else (present, 1, last, False)
+    g, h, c, split = 0.0, 0.0, 0.0, first_split
     for b in range(1, last):
         g, h, c = g + bins[b, G], h + bins[b, H], c + bins[b, COUNT]
-        if b < cut:
+        if b < split:
             continue
-        cut += stride
-        for k in range(2 if cm > 0 else 1):
-            low = _gain(g + k * gm, h + k * hm, c + k * cm, scale)
-            high = _gain(g_all - g + k * gm, h_all - h + k * hm, c_all - c + k * cm, scale)
+        split += stride
+        for k in range(2 if cm > 0 else 1):  # without the missing bin, then with it
+            low = _gain(g + k * gm, h + k * hm, c + k * cm, obj)
+            high = _gain(g_all - g + k * gm, h_all - h + k * hm, c_all - c + k * cm, obj)
             if low > best[0] and side <= 0:
                 best = (low, 1, b, k == 1)
             if high > best[0] and side >= 0:
                 best = (high, b + 1, last, k == 1)
     if side == 0 and last > 2:
-        gain, start, stop = _best_interval(bins, scale)
-        if gain - interval_cost * scale.noise > best[0]:
-            best = (gain - interval_cost * scale.noise, start, stop, False)
+        gain, start, stop = _best_interval(bins, obj)
+        if gain - penalty * obj.noise > best[0]:
+            best = (gain - penalty * obj.noise, start, stop, False)
     return best
 
 
 @kernel
-def _best_interval(bins: Lanes, scale: Scale) -> tuple[float, int, int]:
-    """For a fixed vote v the best interval has the largest sum of g - h v / 2 (Kadane)."""
+def _best_interval(bins: Float32s, obj: Objective) -> tuple[float, int, int]:
+    """The gain, first and last bin of a good interval, by a heuristic.
+
+    For a fixed vote v, Kadane's algorithm finds the largest sum of g - h v / 2. It runs for the
+    vote of the best single bin, and then for the vote of the interval found.
+    """
     vote, peak = 0.0, 0.0
     for b in range(1, len(bins)):
-        g, h = float(bins[b, G]), bins[b, H] + scale.ridge
+        g, h = float(bins[b, G]), bins[b, H] + obj.ridge
         if g > 0 and g * g / h > peak:
             vote = g / h
             peak = g * vote
     best = (0.0, 1, 0)
     # An interval that holds no outstanding bin is left to a pair of one-sided rules.
-    for _ in range(2 if peak > 4 * scale.noise else 0):
+    for _ in range(2 if peak > 4 * obj.noise else 0):
         top, running, start, first, last = 0.0, 0.0, 1, 1, 0
         for b in range(1, len(bins)):
             if running <= 0:
@@ -113,20 +124,21 @@ def _best_interval(bins: Lanes, scale: Scale) -> tuple[float, int, int]:
         g, h, c = 0.0, 0.0, 0.0
         for b in range(first, last + 1):
             g, h, c = g + bins[b, G], h + bins[b, H], c + bins[b, COUNT]
-        if _gain(g, h, c, scale) <= best[0]:
+        gain = _gain(g, h, c, obj)
+        if gain <= best[0]:
             break
-        best, vote = (_gain(g, h, c, scale), first, last), g / (h + scale.ridge)
+        best, vote = (gain, first, last), g / (h + obj.ridge)
     return best
 
 
 @kernel
-def _best_set(bins: Lanes, label_cost: float, scale: Scale, passes: Codes) -> float:
-    """The best set of labels, written to `passes`. Each free choice of a label costs gain."""
+def _best_set(bins: Float32s, penalty: float, obj: Objective, passes: Uint8s) -> float:
+    """Sort the labels by vote, write the best prefix to `passes`, and return its gain."""
     order, votes = np.empty(len(bins), np.int64), np.empty(len(bins))
     m, c_all = 0, 0.0
     for b in range(len(bins)):
         if bins[b, COUNT] > 0:
-            vote, k = bins[b, G] / (bins[b, H] + scale.ridge), m
+            vote, k = bins[b, G] / (bins[b, H] + obj.ridge), m
             while k > 0 and votes[k - 1] < vote:
                 order[k], votes[k] = order[k - 1], votes[k - 1]
                 k -= 1
@@ -136,14 +148,14 @@ def _best_set(bins: Lanes, label_cost: float, scale: Scale, passes: Codes) -> fl
     for k in range(1, m):
         b = order[k - 1]
         g, h, c = g + bins[b, G], h + bins[b, H], c + bins[b, COUNT]
-        # Noise gains about the logarithm of the number of sets of this size.
-        fewer = min(k, m - k)
-        gain = _gain(g, h, c, scale)
+        gain = _gain(g, h, c, obj)
         if gain > best:
-            gain -= label_cost * scale.noise * max(fewer * np.log(np.e * m / fewer) - 3, 0.0)
+            # Noise gains about the logarithm of the number of sets of this size.
+            fewer = min(k, m - k)
+            gain -= penalty * obj.noise * max(fewer * np.log(np.e * m / fewer) - 3, 0.0)
             if gain > best:
                 best, size, c_best = gain, k, c
-    # Labels that these rows lack go with the larger side, and missing values fail.
+    # Labels that these rows lack pass only a broad set. If no value is missing, missing fails.
     passes[: len(bins)] = c_best > c_all / 3 and size > m / 2
     passes[0] = 0
     for k in range(m):
@@ -153,30 +165,28 @@ def _best_set(bins: Lanes, label_cost: float, scale: Scale, passes: Codes) -> fl
 
 @kernel
 def best_condition(
-    space: Space,
-    hist: Lanes,
+    data: BinnedData,
+    work: Workspace,
     features: Rows,
-    sign: int,
-    limits: Limits,
-    scale: Scale,
-    state: NDArray[np.uint64],
-    passes: Codes,
+    params: GrowParams,
+    obj: Objective,
+    passes: Uint8s,
 ) -> tuple[int, float]:
-    """The best feature, or -1, and its gain. Its passing bins are written to `passes`."""
+    """The best feature in `work.hist`, or -1, and its gain. Writes its bins to `passes`."""
     best, best_gain, trial = -1, 0.0, np.empty(len(passes), np.uint8)
     for f in features:
-        bins = hist[space.starts[f] : space.starts[f + 1]]
-        if space.categorical[f]:
-            gain = _best_set(bins, limits.label_cost, scale, trial)
+        bins = work.hist[data.starts[f] : data.starts[f + 1]]
+        if data.categorical[f]:
+            gain = _best_set(bins, params.label_penalty, obj, trial)
             if gain > best_gain:
                 best, best_gain = f, gain
                 for b in range(len(passes)):
                     passes[b] = trial[b] if b < len(bins) else 0
             continue
-        stride = max(1, (len(bins) - 2) // limits.n_cuts)
-        first_cut, side = 1 + int(uniform(state) * stride), sign * space.direction[f]
+        stride = max(1, (len(bins) - 2) // params.n_splits)
+        first_split, side = 1 + int(uniform(work.rng) * stride), obj.sign * params.monotone[f]
         gain, first, last, missing = _best_range(
-            bins, side, first_cut, stride, limits.interval_cost, scale
+            bins, side, first_split, stride, params.interval_penalty, obj
         )
         if gain > best_gain:
             best, best_gain = f, gain
@@ -188,33 +198,28 @@ def best_condition(
 
 @kernel
 def grow(
-    space: Space,
+    data: BinnedData,
+    work: Workspace,
     rows: RowIds,
-    stats: Lanes,
-    sign: int,
-    limits: Limits,
-    scale: Scale,
-    state: NDArray[np.uint64],
-    hist: Lanes,
-    order: Rows,
+    params: GrowParams,
+    obj: Objective,
     features: Rows,
-    passes: Codes,
+    passes: Uint8s,
 ) -> int:
-    """Add conditions while they pay. Fills `features` and `passes`, and returns how many."""
+    """Add conditions while the gain rises. Fills `features` and `passes`, and returns how many."""
     all_rows, trial = rows, np.empty(passes.shape[1], np.uint8)
-    size, gain = 0, 0.0
-    for _ in range(limits.max_conditions):
-        for k in range(limits.n_features):  # the start of a shuffle
-            other = k + int(uniform(state) * (len(order) - k))
+    size, gain, order, stats = 0, 0.0, work.feature_order, work.stats
+    for _ in range(params.max_conditions):
+        for k in range(params.n_features):  # a partial shuffle
+            other = k + int(uniform(work.rng) * (len(order) - k))
             order[k], order[other] = order[other], order[k]
-        tried = order[: limits.n_features]
-        histogram(space.codes, rows, stats, tried, space.starts, hist)
-        f, new_gain = best_condition(space, hist, tried, sign, limits, scale, state, trial)
+        tried = order[: params.n_features]
+        histogram(data.X_binned, rows, stats, tried, data.starts, work.hist)
+        f, new_gain = best_condition(data, work, tried, params, obj, trial)
         if f < 0 or new_gain <= gain * 1.0001:
             break
-        rows, gain = narrow(space.codes[f], trial, rows)[0], 0.0
-        k = 0
-        while k < size and features[k] != f:
+        rows, k = partition_rows(data.X_binned[f], trial, rows)[0], 0
+        while k < size and features[k] != f:  # two conditions on one feature become one
             k += 1
         for b in range(len(trial)):
             passes[k, b] = trial[b] & passes[k, b] if k < size else trial[b]
@@ -222,19 +227,19 @@ def grow(
         g, h = 0.0, 0.0
         for row in rows:
             g, h = g + stats[row, G], h + stats[row, H]
-        gain = _gain(g, h, np.inf, scale)
-    return drop_idle(space.codes, all_rows, features, passes, size)
+        gain = _gain(g, h, np.inf, obj)
+    return _drop_redundant(data.X_binned, all_rows, features, passes, size)
 
 
 @kernel
-def drop_idle(codes: Codes, rows: RowIds, features: Rows, passes: Codes, size: int) -> int:
+def _drop_redundant(X: Uint8s, rows: RowIds, features: Rows, passes: Uint8s, size: int) -> int:
     """Remove each condition that keeps out none of these rows that the others let in."""
     for k in range(size - 1, -1, -1):
         needed = False
         for row in rows:
-            needed = not passes[k, codes[features[k], row]]
+            needed = not passes[k, X[features[k], row]]
             for j in range(size if needed else 0):
-                if j != k and not passes[j, codes[features[j], row]]:
+                if j != k and not passes[j, X[features[j], row]]:
                     needed = False
                     break
             if needed:

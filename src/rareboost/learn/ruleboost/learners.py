@@ -1,0 +1,91 @@
+"""RuleBoost's two learners, of a long model and of a short one, with their settings."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rareboost.learn.ruleboost.booster import BATCH, BoostConfig, BoostParams
+from rareboost.learn.ruleboost.distillation import distil
+from rareboost.learn.ruleboost.growing import GrowParams
+from rareboost.learn.ruleboost.long_model import boost_long
+from rareboost.learn.task import Learned, Task
+from rareboost.measures import sweep
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.training import SizeResult
+from rareboost.table.values import Floats
+
+_COMPARED_SIZES = [5, 10, 20, 50]
+
+
+class RuleBoostParams(NamedTuple):
+    max_rules: int | None
+    max_conditions: int | None
+    min_support: int
+    monotone: dict[str, int]
+    compare_sizes: bool
+
+
+def learn_long_model(task: Task, params: RuleBoostParams) -> Learned:
+    """Boost rules until early stopping, or until there are `max_rules`."""
+    if not (config := _config(task, params)).ranked:
+        return _constant(task, params)
+    long = boost_long(task, config, params.max_rules)[0]
+    if params.compare_sizes and task.folds:
+        oof = distil(task, config, _COMPARED_SIZES, None, params.max_conditions)[1]
+        long = replace(long, shorter=_compare_sizes(task, oof, long))
+    return replace(long, monotone=params.monotone)
+
+
+def learn_short_model(task: Task, params: RuleBoostParams) -> Learned:
+    """Distil a long model into `max_rules` rules."""
+    if not (config := _config(task, params)).ranked:
+        return _constant(task, params)
+    size = params.max_rules
+    assert size is not None
+    compared = _COMPARED_SIZES if params.compare_sizes and task.folds else []
+    # All sizes are distilled at once, since they share their teachers.
+    scorer, oof = distil(task, config, sorted({size, *compared}), size, params.max_conditions)
+    shorter = _compare_sizes(task, oof, boost_long(task, config)[0]) if compared else ()
+    return Learned(scorer, oof[size], shorter=shorter, monotone=params.monotone)
+
+
+def _compare_sizes(task: Task, short: dict[int, Floats], long: Learned) -> tuple[SizeResult, ...]:
+    """The out-of-fold results of each short model, and then of the long one."""
+    measure, results = task.measure, []
+    assert measure is not None
+    for size, margin in (*short.items(), (None, long.oof_margin)):
+        curve = sweep(margin, task.rare[task.oof_rows], task.weight[task.oof_rows])
+        value = measure.objective(*curve.counts)[measure.fitness(*curve.counts).argmax()]
+        results.append(SizeResult(size, curve.average_precision, float(value)))
+    return tuple(results)
+
+
+def _constant(task: Task, params: RuleBoostParams) -> Learned:
+    return Learned(RuleSet(0.0, ()), np.zeros(len(task.oof_rows)), monotone=params.monotone)
+
+
+def _config(task: Task, params: RuleBoostParams) -> BoostConfig:
+    ranked, n_rare = task.ranked(), int(task.rare[task.rows].sum())
+    definitions = (task.features.definitions[r.feature] for r in ranked)
+    grow = GrowParams(
+        max_conditions=min(params.max_conditions or 10, 100),
+        min_support=float(params.min_support),
+        monotone=np.array([d.direction(params.monotone) for d in definitions], np.int64),
+        ridge=0.3,
+        n_features=min(len(ranked), round(10 * math.sqrt(len(ranked)))),
+        n_splits=30,  # for short models; a long one varies it
+        interval_penalty=6.0,
+        label_penalty=0.5,
+    )
+    pool_size = float(np.clip(10 * n_rare, 1000, 8000))
+    boost = BoostParams(
+        learning_rate=0.2 * math.sqrt(min(1, n_rare / 400)),  # few rare rows need few rules
+        ridge=4.0,
+        max_step=3.0,
+        pool_size=pool_size,
+        rules_per_pool=5 if len(task.rows) < 8 * pool_size else BATCH,
+        subsample=0.9,
+    )
+    return BoostConfig(ranked, grow, boost, overshoot=2.0)
