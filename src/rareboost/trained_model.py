@@ -23,7 +23,7 @@ from rareboost.model.thresholds.policy import MarginPolicy
 from rareboost.partitions.lazy import in_memory, is_lazy
 from rareboost.runtime.threads import thread_count
 from rareboost.table.table import as_table
-from rareboost.table.values import Flags, Floats
+from rareboost.table.values import Bools, Floats
 
 
 class Model(ModelData, frozen=True):
@@ -79,7 +79,7 @@ class Model(ModelData, frozen=True):
     def _decide_part(self, frame: Any, position: int) -> Decided:
         return self.decide(frame, n_jobs=1)
 
-    def alert(self, X: Any, *, n_jobs: int | None = -1) -> Flags:
+    def alert(self, X: Any, *, n_jobs: int | None = -1) -> Bools:
         """Whether each row is flagged as rare."""
         return self.decide(X, n_jobs=n_jobs).alert
 

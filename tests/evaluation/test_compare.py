@@ -3,7 +3,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from judged import payments
+from hand_models import payments
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import rareboost as rb

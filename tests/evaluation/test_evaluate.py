@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
-from judged import ROWS, by_hand, by_value, overridden, payments
+from hand_models import ROWS, by_hand, by_value, overridden, payments
 from msgspec.structs import astuple, replace
 
 import rareboost as rb

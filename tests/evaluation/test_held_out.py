@@ -4,7 +4,7 @@ import datetime as dt
 
 import polars as pl
 import pytest
-from judged import payments
+from hand_models import payments
 from msgspec.structs import astuple
 
 import rareboost as rb

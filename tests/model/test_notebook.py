@@ -1,7 +1,7 @@
 from xml.etree import ElementTree
 
 import polars as pl
-from judged import A, B, above, by_hand, overridden
+from hand_models import A, B, above, by_hand, overridden
 
 import rareboost as rb
 from rareboost.model.stages import Rule, Stage

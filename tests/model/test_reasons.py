@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from awkward import Maker, model_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from random_models import Maker, model_of
 
 from rareboost import RareBoostError
 from rareboost.features.feature import Feature

@@ -2,7 +2,7 @@ import json
 
 import polars as pl
 import pytest
-from judged import ROWS, by_value, payments
+from hand_models import ROWS, by_value, payments
 from selenium.webdriver import Keys
 
 import rareboost as rb

@@ -4,9 +4,9 @@ import re
 import numpy as np
 import polars as pl
 import pytest
+from hand_models import ROWS, A, B, above, by_hand, by_value, overridden, payments
 from hypothesis import given
 from hypothesis import strategies as st
-from judged import ROWS, A, B, above, by_hand, by_value, overridden, payments
 from msgspec.structs import replace
 
 import rareboost as rb

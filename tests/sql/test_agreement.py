@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 import pytest
-from awkward import Maker, model_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from random_models import Maker, model_of
 
 import rareboost as rb
 from rareboost.estimators.methods import METHODS

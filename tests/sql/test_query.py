@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 import sqlglot
-from awkward import Maker, model_of
+from random_models import Maker, model_of
 from sqlglot import exp
 
 from rareboost import RareBoostError

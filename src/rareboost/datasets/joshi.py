@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from rareboost.errors import check_choice, check_count
-from rareboost.table.values import Floats, Rows
+from rareboost.table.values import Floats, Ints
 
 # Total peak width, as a percentage of the range, of the subclasses Ca, Cb, NCa and NCb.
 WIDTHS = {
@@ -25,7 +25,7 @@ def _peaks(rng: np.random.Generator, size: int, width: float, offset: float) -> 
     return _draw(rng, rng.integers(0, 4, size), 4, width, offset)
 
 
-def _draw(rng: np.random.Generator, peak: Rows, n: int, width: float, offset: float) -> Floats:
+def _draw(rng: np.random.Generator, peak: Ints, n: int, width: float, offset: float) -> Floats:
     """A draw from each of the given peaks, which are numbered from 0 among `n`."""
     half = width / 100 / n / 2
     return (peak + offset) / n + rng.triangular(-half, 0, half, len(peak))

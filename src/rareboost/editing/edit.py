@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from rareboost.editing.refit import read_goal, refitted
 from rareboost.editing.results import Edit, Performance, log_text, overlap_caveat, performance_table
 from rareboost.editing.rules import RuleEdits, apply_changes
-from rareboost.editing.votes import gather
+from rareboost.editing.votes import refit_data
 from rareboost.errors import RareBoostError, warn
 from rareboost.evaluation.formatting import measure_label, wrapped
 from rareboost.evaluation.inputs import as_model, read_labelled
@@ -26,7 +26,7 @@ from rareboost.model.text.printing import figures
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.text import counted
 from rareboost.table.table import Table, as_table
-from rareboost.table.values import Flags, Floats, Rows
+from rareboost.table.values import Bools, Floats, Ints
 from rareboost.trained_model import Model
 
 _MIN_ROWS = 5  # rows of each class, below which a calibration means nothing
@@ -71,9 +71,9 @@ def edit(
     training = replace(pending.model.training, common_weight=factor)
     pending = pending._replace(model=replace(pending.model, training=training))
     features = FeatureTable(old.feature_set, table)
-    evidence = gather(old, features, rare, weight, folds, overlap or 0.0)
+    data = refit_data(old, features, rare, weight, folds, overlap or 0.0)
     with progress_bar(verbose) as progress:
-        new = refitted(old, pending, goal, evidence, progress)
+        new = refitted(old, pending, goal, data, progress)
     added = new.rules[len(pending.model.rules) :]
     _warn_of_problems(old, new, added)
     log = [*pending.log, *_goal_changes(old, new, bands)]
@@ -95,7 +95,7 @@ def edit(
 
 def _read_rows(
     model: Model, table: Table, y: Any, weight: Any, groups: Any, times: Any
-) -> tuple[Inputs, Rows]:
+) -> tuple[Inputs, Ints]:
     """The rows of positive weight, under the model's names, and their positions."""
     if not table.n_rows:
         raise RareBoostError("The table has no rows. Give labelled rows to refit the model on.")
@@ -182,7 +182,7 @@ def _goal_changes(old: Model, new: Model, bands: BandGoals | None) -> list[str]:
 
 
 def _performance(
-    model: Model, measure: Measure, decided: Decided, rare: Flags, weight: Floats
+    model: Model, measure: Measure, decided: Decided, rare: Bools, weight: Floats
 ) -> Performance:
     counts = confusion(decided.alert, rare, weight)
     value = float(measure.objective(*counts))

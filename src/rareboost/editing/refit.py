@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from rareboost.editing.rules import PendingEdit
-from rareboost.editing.votes import Evidence, Refit
+from rareboost.editing.votes import Refit, RefitData
 from rareboost.errors import RareBoostError
 from rareboost.learn.finish import calibrate, finish, policy_for
 from rareboost.measures import Measure, Score, as_measure
@@ -20,7 +20,7 @@ from rareboost.model.thresholds.policy import Margins, TuningData
 from rareboost.model.training import MAX_SHORT_RULES, FigureSource
 from rareboost.runtime.progress import Progress
 from rareboost.table.table import Table
-from rareboost.table.values import Flags
+from rareboost.table.values import Bools
 from rareboost.trained_model import Model
 
 
@@ -54,16 +54,16 @@ def read_goal(model: Model, measure: str | Score | None, bands: BandGoals | None
 
 
 def refitted(
-    old: Model, pending: PendingEdit, goal: TuningGoal, evidence: Evidence, progress: Progress
+    old: Model, pending: PendingEdit, goal: TuningGoal, given: RefitData, progress: Progress
 ) -> Model:
-    model, (features, rare, weight, *_) = pending.model, evidence
+    model, (features, rare, weight, *_) = pending.model, given
     training, rows, measure = model.training, np.arange(len(rare)), goal.measure
-    validation = Margins(rows, evidence.old_margin - evidence.optimism)
+    validation = Margins(rows, given.old_margin - given.optimism)
     old_prior = math.log(training.own_curve.tp[-1] / training.own_curve.fp[-1])
     reweighted = abs(prior_log_odds(rare, weight) - old_prior) > 0.01
     # On rows that it has learned from, an unchanged scorer has nothing new to learn.
-    if model.scorer is not old.scorer or pending.added or evidence.seen < 1 or reweighted:
-        model, validation, source = _with_new_votes(pending, evidence, progress)
+    if model.scorer is not old.scorer or pending.added or given.overlap < 1 or reweighted:
+        model, validation, source = _with_new_votes(pending, given, progress)
         labels = rare[validation.rows], weight[validation.rows]
         calibration, curve = calibrate((validation.values, *labels))
         fingerprint = _extended_fingerprint(model, features.table, rare)
@@ -81,32 +81,32 @@ def refitted(
 
 
 def _with_new_votes(
-    pending: PendingEdit, evidence: Evidence, progress: Progress
+    pending: PendingEdit, given: RefitData, progress: Progress
 ) -> tuple[Model, Margins, FigureSource]:
     """The model with its votes refitted, and the best estimate of its margins on new rows."""
-    model, features, rows = pending.model, evidence.features, np.arange(len(evidence.rare))
-    margin = evidence.old_margin
+    model, features, rows = pending.model, given.features, np.arange(len(given.rare))
+    margin = given.old_margin
     source: FigureSource = "validation rows"
     if model.scorer.editable:
         # A short model's scores are tied, so a row's rank says nothing of its own optimism.
-        optimism = evidence.optimism * (len(model.rules) > MAX_SHORT_RULES)
-        refit = Refit(model, pending.added, evidence._replace(optimism=optimism))
+        optimism = given.optimism * (len(model.rules) > MAX_SHORT_RULES)
+        refit = Refit(model, pending.added, given._replace(optimism=optimism))
         model = replace(model, scorer=refit.on(rows))
         margin, source = model.scorer.margin(features), "training rows"
         if not model.rules:
             return model, Margins(rows, margin), source
-        if folds := evidence.folds:
+        if folds := given.folds:
             for i, (train, validation) in enumerate(folds):
                 progress("Refitting the votes", i, len(folds))
                 margin[validation] = refit.on(train).margin(features.take(validation))
             # Folds by time leave the earliest rows out.
             rows, source = np.sort(np.concatenate([f.validation for f in folds])), "out of fold"
-    if evidence.seen:
-        source = "corrected training rows" if evidence.optimism.any() else "training rows"
-    return model, Margins(rows, (margin - evidence.optimism)[rows]), source
+    if given.overlap:
+        source = "corrected training rows" if given.optimism.any() else "training rows"
+    return model, Margins(rows, (margin - given.optimism)[rows]), source
 
 
-def _extended_fingerprint(model: Model, table: Table, rare: Flags) -> Fingerprint | None:
+def _extended_fingerprint(model: Model, table: Table, rare: Bools) -> Fingerprint | None:
     """The old fingerprint with these rows added, since the model has now learned from them too."""
     old, schema = model.training.fingerprint, model.schema
     if old is None or any(c.name not in table.names for c in schema.usable):

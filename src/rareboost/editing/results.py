@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rareboost.evaluation.formatting import amount
 from rareboost.model.stages import Rule
 from rareboost.runtime.text import aligned, printable
-from rareboost.table.values import Rows
+from rareboost.table.values import Ints
 from rareboost.trained_model import Model
 
 
@@ -31,8 +31,8 @@ class Edit:
     model: Model
     before: Performance
     after: Performance
-    gained: Rows
-    lost: Rows
+    gained: Ints
+    lost: Ints
     optimistic: bool
     _text: str
 

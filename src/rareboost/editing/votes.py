@@ -21,41 +21,41 @@ from rareboost.model.curve import Curve
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.stages import Rule, Stage, on_grid
 from rareboost.runtime.jit import Uint8s
-from rareboost.table.values import Flags, Floats, Rows
+from rareboost.table.values import Bools, Floats, Ints
 from rareboost.trained_model import Model
 
 _MAX_CELLS = 30_000_000  # rules times rows in one regression
 _NEW_RIDGE = 0.3
 
 
-class Evidence(NamedTuple):
-    """The rows to refit on. `seen` is the share of them that the model has learned from."""
+class RefitData(NamedTuple):
+    """The rows to refit on. `overlap` is the share of them that the model has learned from."""
 
     features: FeatureTable
-    rare: Flags
+    rare: Bools
     weight: Floats
     folds: list[Fold]
-    seen: float
+    overlap: float
     old_margin: Floats
     optimism: Floats  # by which each margin beats that of a new row like it
 
 
-def gather(
+def refit_data(
     model: Model,
     features: FeatureTable,
-    rare: Flags,
+    rare: Bools,
     weight: Floats,
     folds: list[Fold],
-    seen: float,
-) -> Evidence:
+    overlap: float,
+) -> RefitData:
     margin, training, excess = model.scorer.margin(features), model.training, np.zeros(len(rare))
-    if seen and training.source != "training rows":
+    if overlap and training.source != "training rows":
         # Ranks already allow for new rows among the old, but a table of mostly new ones may differ.
-        excess = min(2 * seen, 1.0) * _optimism(margin, rare, weight, training.curve)
-    return Evidence(features, rare, weight, folds, seen, margin, excess)
+        excess = min(2 * overlap, 1.0) * _optimism(margin, rare, weight, training.curve)
+    return RefitData(features, rare, weight, folds, overlap, margin, excess)
 
 
-def _optimism(margin: Floats, rare: Flags, weight: Floats, curve: Curve) -> Floats:
+def _optimism(margin: Floats, rare: Bools, weight: Floats, curve: Curve) -> Floats:
     """Each row's margin, less the out-of-fold margin of the same rank within its class."""
     excess, ties = np.empty(len(margin)), np.random.default_rng(0).random(len(margin))
     for side, counts in ((rare, np.array(curve.tp)), (~rare, np.array(curve.fp))):
@@ -67,24 +67,24 @@ def _optimism(margin: Floats, rare: Flags, weight: Floats, curve: Curve) -> Floa
 
 
 class Refit:
-    """The kept rules and the added ones, ready to be fitted on any part of the evidence."""
+    """The kept rules and the added ones, ready to be fitted on any of the rows."""
 
-    def __init__(self, model: Model, added: tuple[Rule, ...], evidence: Evidence) -> None:
+    def __init__(self, model: Model, added: tuple[Rule, ...], data: RefitData) -> None:
         kept, calibration = model.scorer.as_rules(), model.calibration
-        self.evidence, self.calibration, self.n_old = evidence, calibration, len(kept.rules)
+        self.data, self.calibration, self.n_old = data, calibration, len(kept.rules)
         self.rules = RuleSet(kept.intercept, (*kept.stages, *(Stage((rule,)) for rule in added)))
-        features, rare = evidence.features, evidence.rare
+        features, rare = data.features, data.rare
         # Coefficients are in log odds, and count from the default of the rule's stage.
         self.start = calibration.slope * self.rules.contributions
         self.signs = np.array([vote_sign(rule.conditions, model) for rule in self.rules.rules])
-        margin = self.rules.margin(features) - evidence.optimism
+        margin = self.rules.margin(features) - data.optimism
         self.log_odds: Floats = calibration.slope * margin + calibration.offset
-        self.weight = evidence.weight / evidence.weight[rare].mean()
-        soft_labels = calibration.probability(evidence.old_margin - evidence.optimism)
-        self.target: Floats = evidence.seen * soft_labels + (1 - evidence.seen) * rare
+        self.weight = data.weight / data.weight[rare].mean()
+        soft_labels = calibration.probability(data.old_margin - data.optimism)
+        self.target: Floats = data.overlap * soft_labels + (1 - data.overlap) * rare
         # A vote may move by about its usual size; more freely towards a target without noise.
         mean_square = float((self.start[: self.n_old] ** 2).sum()) / max(self.n_old, 1)
-        ridge = max(1 / max(mean_square, 1e-4), _NEW_RIDGE) * (1 - 0.9 * evidence.seen)
+        ridge = max(1 / max(mean_square, 1e-4), _NEW_RIDGE) * (1 - 0.9 * data.overlap)
         self.ridge = np.where(np.arange(len(self.start)) < self.n_old, ridge, _NEW_RIDGE)
         self.new_masks = _masks(RuleSet(0.0, self.rules.stages[len(kept.stages) :]), features)
         size = max(_MAX_CELLS // max(len(self.start), 1), 5_000)
@@ -96,7 +96,7 @@ class Refit:
         self.sampled = np.flatnonzero(np.random.default_rng(0).random(len(p)) < p)
         self.masks = _masks(self.rules, features.take(self.sampled))
 
-    def on(self, rows: Rows) -> RuleSet:
+    def on(self, rows: Ints) -> RuleSet:
         """The rules with the votes that these rows give them."""
         weight = np.zeros(len(self.weight))
         weight[rows] = self.weight[rows]
@@ -104,9 +104,9 @@ class Refit:
         sample = self.log_odds[sampled], self.target[sampled], (weight / self.inclusion)[sampled]
         shift, votes = _regress(self.masks, *sample, self.start, self.ridge, self.signs)
         if len(self.new_masks):
-            margin = self._with_votes(shift, votes).margin(self.evidence.features)
-            log_odds = self.calibration.slope * (margin - self.evidence.optimism)
-            labels = self.evidence.rare.astype(np.float64)
+            margin = self._with_votes(shift, votes).margin(self.data.features)
+            log_odds = self.calibration.slope * (margin - self.data.optimism)
+            labels = self.data.rare.astype(np.float64)
             labelled = log_odds + self.calibration.offset, labels, weight
             more, votes[new] = _regress(
                 self.new_masks, *labelled, votes[new], self.ridge[new], self.signs[new]
@@ -138,7 +138,7 @@ def _regress(
     weight: Floats,
     start: Floats,
     ridge: Floats,
-    signs: Rows,
+    signs: Ints,
 ) -> tuple[float, Floats]:
     """The intercept's shift and the coefficients. `log_odds` are those at `start`."""
     p, all_rows = (sigmoid(log_odds) + target) / 2, np.ones((1, len(weight)), np.uint8)

@@ -32,7 +32,7 @@ from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.threads import thread_count
 from rareboost.table.schema import MissingCodes, Schema
 from rareboost.table.table import as_table
-from rareboost.table.values import Flags, Floats
+from rareboost.table.values import Bools, Floats
 from rareboost.trained_model import Model
 
 _NOT_SETTINGS = {"measure", "pos_label", "kinds", "missing_values"}  # recorded in other ways
@@ -214,7 +214,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return bool(self.classes_[0] == self.model_.target.outcomes[1])
 
-    def _labels(self, alert: Flags) -> NDArray[Any]:
+    def _labels(self, alert: Bools) -> NDArray[Any]:
         return np.asarray(self.classes_[(alert != self._is_flipped()).astype(np.intp)])
 
     def _decision(self, decided: Decided) -> Floats:

@@ -26,7 +26,7 @@ from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.threads import thread_count
 from rareboost.table.checks import data_warnings
 from rareboost.table.schema import Schema, infer_schema
-from rareboost.table.values import Flags, Floats, Rows
+from rareboost.table.values import Bools, Floats, Ints
 
 DEFAULT_METHODS = ("ruleboost", "ruleboost:20", "ripper")
 _INNER_FOLDS = 5
@@ -142,12 +142,12 @@ class _FoldRunner:
         features = FeatureTable(FeatureSet(self.schema), self.inputs.table)
         return references.encode(features, self.inputs.rare, self.inputs.weight)
 
-    def _groups_and_times(self, rows: Rows) -> tuple[Any, Any]:
+    def _groups_and_times(self, rows: Ints) -> tuple[Any, Any]:
         groups, times = self.inputs.groups, self.inputs.times
         groups = None if groups is None else np.unique(groups[rows], return_inverse=True)[1]
         return groups, None if times is None else times[rows]
 
-    def _folds(self, rows: Rows, count: int) -> list[Fold]:
+    def _folds(self, rows: Ints, count: int) -> list[Fold]:
         rare, rng = self.inputs.rare[rows], np.random.default_rng(self.seed)
         return make_folds(rare, count, rng, *self._groups_and_times(rows), self.gap)
 
@@ -185,13 +185,13 @@ class _FoldRunner:
         scores = self._score(margin, margin > threshold, fold)
         return _FoldResult(*scores, model.size, references.REFERENCES[name][1], seconds)
 
-    def _score(self, margin: Floats, alert: Flags, fold: Fold) -> tuple[Any, float]:
+    def _score(self, margin: Floats, alert: Bools, fold: Fold) -> tuple[Any, float]:
         truth = self.inputs.rare[fold.validation], self.inputs.weight[fold.validation]
         return confusion(alert, *truth), sweep(margin, *truth).average_precision
 
 
 def _ranked(
-    results: dict[str, list[_FoldResult]], measure: Measure, folds: list[Fold], rare: Flags
+    results: dict[str, list[_FoldResult]], measure: Measure, folds: list[Fold], rare: Bools
 ) -> tuple[MethodResult, ...]:
     validation = np.concatenate([fold.validation for fold in folds])
     ratio, rare_rows = len(validation) / sum(len(f.train) for f in folds), rare[validation].sum()

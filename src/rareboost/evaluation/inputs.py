@@ -10,7 +10,7 @@ from rareboost.learn.inputs import checked_weights, per_row
 from rareboost.model.data import features_for
 from rareboost.model.decisions import Decided
 from rareboost.table.table import Table
-from rareboost.table.values import Flags, Floats
+from rareboost.table.values import Bools, Floats
 from rareboost.trained_model import Model
 
 
@@ -20,7 +20,7 @@ class LabelledRows:
 
     model: Model
     table: Table
-    rare: Flags
+    rare: Bools
     weight: Floats
 
     @cached_property

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from rareboost.evaluation.score_groups import ScoreGroups
 from rareboost.measures import Sweep
-from rareboost.table.values import Floats, Rows
+from rareboost.table.values import Floats, Ints
 
 # A small sample often lacks a rare row that scores like a common one. This much of one is added.
 _PSEUDO_COUNT = 0.025
@@ -63,7 +63,7 @@ def bootstrap(total: Floats, squares: Floats, prior: Any, unit: Any, draws: int 
 
 
 def bootstrap_by(
-    groups: ScoreGroups, key: Rows, n_keys: int, prior: float = 0.5, of: str = "weight"
+    groups: ScoreGroups, key: Ints, n_keys: int, prior: float = 0.5, of: str = "weight"
 ) -> tuple[Floats, Floats]:
     """Sums indexed [key, rare], and bootstrap draws of them along a last axis."""
     index = 2 * key.astype(np.int64) + groups.rare
@@ -97,7 +97,7 @@ class Influence(NamedTuple):
         return variance, float(stdtrit(max(freedom, 2.0), 0.975))
 
 
-def average_precision(curve: Sweep, rank: Rows) -> Influence:
+def average_precision(curve: Sweep, rank: Ints) -> Influence:
     tp, fp = curve.tp[1:], curve.fp[1:]
     share, flagged = np.diff(curve.tp) / tp[-1], tp + fp
     value = min(curve.average_precision, 1.0)
@@ -109,7 +109,7 @@ def average_precision(curve: Sweep, rank: Rows) -> Influence:
     return Influence(value, rare[rank], -tail_sums(tp)[rank])
 
 
-def roc_auc(curve: Sweep, rank: Rows) -> Influence:
+def roc_auc(curve: Sweep, rank: Ints) -> Influence:
     """DeLong's placements, with ties counted as half."""
     tp, fp = curve.tp / curve.tp[-1], curve.fp / curve.fp[-1]
     common_below, rare_above = 1 - (fp[1:] + fp[:-1]) / 2, (tp[1:] + tp[:-1]) / 2

@@ -13,7 +13,7 @@ from rareboost.evaluation.score_groups import ScoreGroups, cumulative
 from rareboost.measures import Measure, Score, as_measure
 from rareboost.model.calibration import Calibration
 from rareboost.model.decisions import BandGoals, Costs
-from rareboost.table.values import Flags, Floats
+from rareboost.table.values import Bools, Floats
 from rareboost.trained_model import Model
 
 Metrics = dict[str, Estimate]
@@ -80,11 +80,11 @@ def gains(groups: ScoreGroups, shares: Sequence[float] = _TOP_SHARES) -> tuple[r
     tops = np.array([share for share in shares if share * groups.rows() >= 1])
     edges = np.unique([0, *np.geomspace(min(shares) / 4, 1, 60), *tops])
 
-    def in_top(name: str, mask: Flags, at: Floats) -> Floats:
+    def in_top(name: str, mask: Bools, at: Floats) -> Floats:
         sums = cumulative(rank, groups[name] * mask)
         return np.asarray(np.interp(at, (curve.tp + curve.fp) / weight, sums))
 
-    def bootstrapped(mask: Flags) -> Floats:
+    def bootstrapped(mask: Bools) -> Floats:
         """A class's weight above each edge. Slices are thin, since thresholds move in each draw."""
         total, squares = (np.diff(in_top(name, mask, edges)) for name in ("weight", "weight_sq"))
         prior = np.zeros(len(total))
@@ -105,7 +105,7 @@ def gains(groups: ScoreGroups, shares: Sequence[float] = _TOP_SHARES) -> tuple[r
     return tuple(result)
 
 
-def _rare_share(groups: ScoreGroups, mask: Flags, total: Floats, draws: Floats) -> Estimate:
+def _rare_share(groups: ScoreGroups, mask: Bools, total: Floats, draws: Floats) -> Estimate:
     """The share of the masked rows that are rare, from their sums by class and draws of those."""
     if not total.sum():
         return undefined()

@@ -19,7 +19,7 @@ from rareboost.learn.folds import Fold
 from rareboost.measures import Measure
 from rareboost.model.thresholds.measure import tune_threshold
 from rareboost.model.training import TrainingInfo
-from rareboost.table.values import Categories, Flags, Floats, Rows
+from rareboost.table.values import Bools, Categories, Floats, Ints
 
 _MAX_CATEGORIES = 250  # of one column; the rest share a code
 
@@ -28,11 +28,11 @@ class EncodedData(NamedTuple):
     """The features that the rule learners get, with categories as codes."""
 
     X: Floats
-    categorical: Flags
-    rare: Flags
+    categorical: Bools
+    rare: Bools
     weight: Floats
 
-    def take(self, rows: Rows) -> "EncodedData":
+    def take(self, rows: Ints) -> "EncodedData":
         return EncodedData(self.X[rows], self.categorical, self.rare[rows], self.weight[rows])
 
 
@@ -41,7 +41,7 @@ class FittedReference(NamedTuple):
     size: int
 
 
-def encode(features: FeatureTable, rare: Flags, weight: Floats) -> EncodedData:
+def encode(features: FeatureTable, rare: Bools, weight: Floats) -> EncodedData:
     columns = [features[feature] for feature in features.definitions]
     X = np.empty((features.n_rows, len(columns)))
     for j, column in enumerate(columns):

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from rareboost.measures import Sweep
-from rareboost.table.values import Flags, Floats, Rows
+from rareboost.table.values import Bools, Floats, Ints
 
 _SUMS = ("rows", "weight", "weight_sq", "value", "value_sq")
 _MIN_BIN_WIDTH = 2.0**-16
@@ -31,32 +31,32 @@ class ScoreGroups:
         return self.frame[name].to_numpy()
 
     @cached_property
-    def rare(self) -> Flags:
+    def rare(self) -> Bools:
         return self["rare"]
 
     @property
     def single_class(self) -> bool:
         return bool(self.rare.all() or not self.rare.any())
 
-    def rows(self, where: Flags | slice = slice(None)) -> int:
+    def rows(self, where: Bools | slice = slice(None)) -> int:
         return int(self["rows"][where].sum())
 
-    def rare_rows(self, where: Flags | bool = True) -> int:
+    def rare_rows(self, where: Bools | bool = True) -> int:
         return self.rows(self.rare & where)
 
-    def sweep(self, margin: str = "margin") -> tuple[Sweep, Rows]:
+    def sweep(self, margin: str = "margin") -> tuple[Sweep, Ints]:
         """The counts at every threshold, and each group's rank among the distinct margins."""
         distinct, rank = np.unique(-self[margin], return_inverse=True)
         tp, fp = (cumulative(rank, self["weight"] * mask) for mask in (self.rare, ~self.rare))
         return Sweep(-distinct, tp, fp), rank
 
 
-def cumulative(rank: Rows, amount: Floats) -> Floats:
+def cumulative(rank: Ints, amount: Floats) -> Floats:
     """The total amount above each threshold, starting from a threshold that flags nothing."""
     return np.append(0.0, np.cumsum(np.bincount(rank, amount)))
 
 
-def groups_of(rare: Flags, weight: Floats, value: Floats | None, **keys: Any) -> ScoreGroups:
+def groups_of(rare: Bools, weight: Floats, value: Floats | None, **keys: Any) -> ScoreGroups:
     """One group for each row of positive weight."""
     sums = {"rows": np.ones(len(rare), np.int64), "weight": weight, "weight_sq": weight**2}
     if value is not None:

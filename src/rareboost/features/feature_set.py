@@ -15,7 +15,7 @@ from rareboost.features.feature import Feature, FeatureDefinition, FeatureValues
 from rareboost.features.scanner import NAME, Scanner, quote_name
 from rareboost.table.schema import Column, Schema
 from rareboost.table.table import Table
-from rareboost.table.values import Rows
+from rareboost.table.values import Ints
 
 
 def _features_of(column: Column) -> dict[Feature, FeatureDefinition]:
@@ -80,5 +80,5 @@ class FeatureTable:
     def n_rows(self) -> int:
         return self.table.n_rows
 
-    def take(self, rows: Rows, cached: bool = False) -> "FeatureTable":
+    def take(self, rows: Ints, cached: bool = False) -> "FeatureTable":
         return FeatureTable(self.definitions, self.table.take(rows, cached))

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from rareboost.features.feature import Feature
 from rareboost.runtime.jit import Uint8s, kernel
-from rareboost.table.values import Categories, Flags, Floats, Rows
+from rareboost.table.values import Bools, Categories, Floats, Ints
 
 Ranks = NDArray[np.uint32]
 MISSING = 0  # the rank and the bin of a missing value
@@ -38,7 +38,7 @@ def rank(feature: Feature, values: Floats | Categories) -> RankedFeature:
 
 
 @kernel
-def _ranks(ordered: Floats, order: Rows) -> tuple[Ranks, Floats]:
+def _ranks(ordered: Floats, order: Ints) -> tuple[Ranks, Floats]:
     ranks, distinct, count = np.zeros(len(order), np.uint32), np.empty(len(order)), 0
     for i in range(len(order)):
         if not np.isnan(ordered[i]):
@@ -51,8 +51,8 @@ def _ranks(ordered: Floats, order: Rows) -> tuple[Ranks, Floats]:
 
 class BinnedData(NamedTuple):
     X_binned: Uint8s  # features by rows
-    starts: Rows  # of each feature's bins in a histogram, the missing bin first
-    categorical: Flags
+    starts: Ints  # of each feature's bins in a histogram, the missing bin first
+    categorical: Bools
 
     @property
     def max_bins(self) -> int:
@@ -67,12 +67,12 @@ class Bins(NamedTuple):
 
     data: BinnedData  # the training rows, then the validation rows
     ranked: list[RankedFeature]
-    edges: list[Rows]
-    n_values: Rows  # distinct among the training rows
+    edges: list[Ints]
+    n_values: Ints  # distinct among the training rows
 
 
 def fit_bins(
-    ranked: list[RankedFeature], rare: Flags, train: Rows, validation: Rows, quantiles: int
+    ranked: list[RankedFeature], rare: Bools, train: Ints, validation: Ints, quantiles: int
 ) -> Bins:
     rows = np.concatenate([train, validation])
     X_binned = np.empty((len(ranked), len(rows)), np.uint8)
@@ -89,7 +89,7 @@ def fit_bins(
 
 
 @kernel
-def _class_counts(ranks: Ranks, n_values: int, rare: Flags, rows: Rows) -> Rows:
+def _class_counts(ranks: Ranks, n_values: int, rare: Bools, rows: Ints) -> Ints:
     counts = np.zeros((n_values + 1, 2), np.int64)
     for row in rows:
         counts[ranks[row], np.int64(rare[row])] += 1
@@ -97,12 +97,12 @@ def _class_counts(ranks: Ranks, n_values: int, rare: Flags, rows: Rows) -> Rows:
 
 
 @kernel
-def _bin_rows(ranks: Ranks, rows: Rows, bin_of: Uint8s, out: Uint8s) -> None:
+def _bin_rows(ranks: Ranks, rows: Ints, bin_of: Uint8s, out: Uint8s) -> None:
     for i in range(len(rows)):
         out[i] = bin_of[ranks[rows[i]]]
 
 
-def _label_bins(counts: Rows) -> tuple[Rows, Uint8s]:
+def _label_bins(counts: Ints) -> tuple[Ints, Uint8s]:
     size, rare = counts[1:].sum(axis=1), counts[1:, 1]
     kept = np.flatnonzero(size > 1)  # a label seen once can only be memorised
     if len(kept) > MAX_BINS - 2:
@@ -118,7 +118,7 @@ def _label_bins(counts: Rows) -> tuple[Rows, Uint8s]:
 
 
 @kernel
-def _number_bins(counts: Rows, quantiles: int) -> tuple[Rows, Uint8s]:
+def _number_bins(counts: Ints, quantiles: int) -> tuple[Ints, Uint8s]:
     # Edge k falls after the first k values that the training rows hold.
     seen = np.empty(len(counts), np.int64)
     rare, total, m = np.zeros(len(counts)), np.zeros(len(counts)), 0
@@ -155,7 +155,7 @@ def _number_bins(counts: Rows, quantiles: int) -> tuple[Rows, Uint8s]:
 
 
 @kernel
-def _add_supervised_edges(rare: Floats, total: Floats, is_edge: Flags) -> int:
+def _add_supervised_edges(rare: Floats, total: Floats, is_edge: Bools) -> int:
     """Within each bin, add the edge that best splits its neighbourhood, if that is significant."""
     edges, added = np.flatnonzero(is_edge), 0
     for i in range(len(edges) - 1):

@@ -11,7 +11,7 @@ from rareboost.model.thresholds.bands import BandsPolicy
 from rareboost.model.thresholds.expected_value import ExpectedValuePolicy
 from rareboost.model.thresholds.measure import ThresholdPolicy
 from rareboost.model.thresholds.policy import Policy, TuningData
-from rareboost.table.values import Flags, Floats
+from rareboost.table.values import Bools, Floats
 from rareboost.trained_model import Model
 
 
@@ -21,7 +21,7 @@ def policy_for(measure: Measure | None, bands: BandGoals | None, costs: Costs | 
     return ThresholdPolicy(measure) if bands is None else BandsPolicy(bands)
 
 
-def calibrate(validation: tuple[Floats, Flags, Floats]) -> tuple[Calibration, Curve]:
+def calibrate(validation: tuple[Floats, Bools, Floats]) -> tuple[Calibration, Curve]:
     """The calibration, and the curve to tune thresholds on, from margins, labels and weights."""
     return platt(*validation), curve_of(*validation)
 

@@ -32,7 +32,7 @@ from rareboost.runtime.threads import thread_map
 from rareboost.table.checks import data_warnings
 from rareboost.table.schema import MissingCodes, Schema, infer_schema
 from rareboost.table.table import Table
-from rareboost.table.values import Flags, Floats, Rows, as_bytes
+from rareboost.table.values import Bools, Floats, Ints, as_bytes
 from rareboost.trained_model import Model
 
 _CELLS_TO_THREAD = 20_000  # rows times columns below which threads cost more than they gain
@@ -176,7 +176,7 @@ def _calibrated(
     return Model(schema, inputs.target, scorer, calibration, threshold, training), data
 
 
-def _is_chance(calibration: Calibration, margin: Floats, rare: Flags, weight: Floats) -> bool:
+def _is_chance(calibration: Calibration, margin: Floats, rare: Bools, weight: Floats) -> bool:
     """Whether out-of-fold margins neither lower the loss significantly nor rank well."""
     weight = weight / weight[rare].mean()
     prior = np.full(len(rare), prior_log_odds(rare, weight))
@@ -189,7 +189,7 @@ def _is_chance(calibration: Calibration, margin: Floats, rare: Flags, weight: Fl
     return sweep(margin, rare, weight).roc_auc < 0.65
 
 
-def _data_hash(inputs: Inputs, schema: Schema, rows: Rows) -> str:
+def _data_hash(inputs: Inputs, schema: Schema, rows: Ints) -> str:
     """SHA-256 of the training labels and values."""
     digest = hashlib.sha256(inputs.rare[rows].tobytes())
     for column in schema.usable:

@@ -4,22 +4,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rareboost.table.values import Flags, Floats, Rows
+from rareboost.table.values import Bools, Floats, Ints
 
 _MIN_VALIDATION = 2  # rows of each class that a fold should hold out
-_Masks = tuple[Flags, Flags]  # train, validation
+_Masks = tuple[Bools, Bools]  # train, validation
 
 
 class Fold(NamedTuple):
-    train: Rows
-    validation: Rows
+    train: Ints
+    validation: Ints
 
 
 def make_folds(
-    rare: Flags,
+    rare: Bools,
     count: int,
     rng: np.random.Generator,
-    groups: Rows | None = None,
+    groups: Ints | None = None,
     times: Floats | None = None,
     gap: float = 0.0,
 ) -> list[Fold]:
@@ -46,7 +46,7 @@ def make_folds(
     return folds if min(oof_rare.sum(), (~oof_rare).sum()) >= _MIN_VALIDATION else []
 
 
-def _assign_folds(rare: Flags, units: Rows, count: int, rng: np.random.Generator) -> Rows:
+def _assign_folds(rare: Bools, units: Ints, count: int, rng: np.random.Generator) -> Ints:
     """Assign the units to folds in a snake order, those with the most rare rows first."""
     size, rare_rows = np.bincount(units), np.bincount(units, rare)
     order = rng.permutation(len(size))
@@ -57,7 +57,7 @@ def _assign_folds(rare: Flags, units: Rows, count: int, rng: np.random.Generator
     return fold[units]
 
 
-def _time_folds(rare: Flags, times: Floats, count: int, gap: float) -> list[_Masks]:
+def _time_folds(rare: Bools, times: Floats, count: int, gap: float) -> list[_Masks]:
     """Expanding-window folds. The first trains on at least a third of the rare rows."""
     starts = np.unique(
         np.quantile(times[rare], np.linspace(1 / 3, 1, count + 1)[:-1], method="higher")
@@ -69,7 +69,7 @@ def _time_folds(rare: Flags, times: Floats, count: int, gap: float) -> list[_Mas
     ]
 
 
-def _separate_groups(train: Flags, validation: Flags, groups: Rows, may_validate: Flags) -> _Masks:
+def _separate_groups(train: Bools, validation: Bools, groups: Ints, may_validate: Bools) -> _Masks:
     """A group on both sides of a period gives up its earlier rows or its later ones."""
     validation = validation & (may_validate | ~np.isin(groups, groups[train]))
     return train & ~np.isin(groups, groups[validation]), validation

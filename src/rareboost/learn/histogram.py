@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from rareboost.runtime.jit import RowIds, Uint8s, kernel
-from rareboost.table.values import Rows
+from rareboost.table.values import Ints
 
 Stats = NDArray[Any]  # sixteen bytes for each row or bin: two doubles, or four floats
 
@@ -36,7 +36,7 @@ def _add_row(typing_context: Any, into: Any, i: Any, source: Any, j: Any) -> Any
 
 @kernel
 def histogram(
-    X_binned: Uint8s, rows: RowIds, stats: Stats, features: Rows, starts: Rows, out: Stats
+    X_binned: Uint8s, rows: RowIds, stats: Stats, features: Ints, starts: Ints, out: Stats
 ) -> None:
     """Sum `stats` over the rows into `out[starts[f] + bin]`, for each of the features."""
     for f in features:

@@ -17,11 +17,11 @@ from rareboost.table.schema import Column, conform
 from rareboost.table.table import Table, as_table
 from rareboost.table.target import Target, choose_target, coded_labels
 from rareboost.table.values import (
+    Bools,
     Categories,
     Dates,
-    Flags,
     Floats,
-    Rows,
+    Ints,
     Values,
     as_values,
     is_missing,
@@ -45,9 +45,9 @@ class Inputs:
 
     table: Table
     target: Target
-    rare: Flags
+    rare: Bools
     weight: Floats
-    groups: Rows | None = None
+    groups: Ints | None = None
     times: Floats | None = None  # dates are in seconds
     dated: bool = False
     source: SourceStats | None = None  # if the rows are a sample
@@ -150,7 +150,7 @@ def checked_weights(table: Table, given: Any) -> Floats:
     return values
 
 
-def _group_ids(values: Values) -> Rows:
+def _group_ids(values: Values) -> Ints:
     """Each row without a group is a group of its own."""
     keys: Any = values.codes if isinstance(values, Categories) else getattr(values, "ticks", values)
     ids, absent = np.unique(keys, return_inverse=True)[1], is_missing(values)
@@ -158,7 +158,7 @@ def _group_ids(values: Values) -> Rows:
     return np.unique(ids, return_inverse=True)[1]
 
 
-def _read_times(values: Values, kept: Rows) -> Floats | Dates:
+def _read_times(values: Values, kept: Ints) -> Floats | Dates:
     if isinstance(values, Categories):
         try:
             values = conform(Column("times", "date"), values)

@@ -9,7 +9,7 @@ from rareboost.features.feature_set import FeatureTable
 from rareboost.model.data import ModelData, decide
 from rareboost.model.decisions import Decided
 from rareboost.model.profile import Labels, Numbers, Profile, tie_ends
-from rareboost.table.values import Categories, Flags, Floats, Rows, is_missing
+from rareboost.table.values import Bools, Categories, Floats, Ints, is_missing
 
 _MIN_ROWS, _MAX_ROWS = 1_200, 12_000  # common rows in a sample
 _MAX_RULE_TESTS = 2_000_000  # rules times rows
@@ -28,8 +28,8 @@ class FiringCounts(NamedTuple):
 
 class _ProfileSample(NamedTuple):
     features: FeatureTable
-    rows: Rows
-    rare: Flags
+    rows: Ints
+    rare: Bools
     share: Floats  # each row's share of the total weight
 
     @property
@@ -37,7 +37,7 @@ class _ProfileSample(NamedTuple):
         return round(1 / float((self.share**2).sum()))
 
 
-def _sample(features: FeatureTable, rare: Flags, weight: Floats, max_rows: int) -> _ProfileSample:
+def _sample(features: FeatureTable, rare: Bools, weight: Floats, max_rows: int) -> _ProfileSample:
     """Stratified by class, so that the rare rows are not lost."""
     classes = (np.flatnonzero(~rare), max_rows), (np.flatnonzero(rare), max_rows // 3)
     chosen = [rows[resample(weight[rows], size)] for rows, size in classes]
@@ -46,7 +46,7 @@ def _sample(features: FeatureTable, rare: Flags, weight: Floats, max_rows: int) 
     return _ProfileSample(features.take(rows, cached=True), rows, rare[rows], share)
 
 
-def profile_of(model: ModelData, features: FeatureTable, rare: Flags, weight: Floats) -> Profile:
+def profile_of(model: ModelData, features: FeatureTable, rare: Bools, weight: Floats) -> Profile:
     """Measured on samples, so that its cost is bounded."""
     large = sample = _sample(features, rare, weight, _MAX_ROWS)
     if (max_rows := max(_MAX_RULE_TESTS // max(len(model.rules), 1), _MIN_ROWS)) < len(large.rows):
@@ -70,7 +70,7 @@ def profile_of(model: ModelData, features: FeatureTable, rare: Flags, weight: Fl
     )
 
 
-def resample(weight: Floats, max_rows: int) -> Rows:
+def resample(weight: Floats, max_rows: int) -> Ints:
     """Stratified resampling to equal weights, with at most Kish's effective number of rows."""
     weight = weight / weight.max()
     size = min(max_rows, round(weight.sum() ** 2 / (weight**2).sum()))
@@ -111,7 +111,7 @@ def _column(feature: Feature, sample: _ProfileSample) -> Numbers | Labels:
 
 
 def count_firings(
-    model: ModelData, features: FeatureTable, decided: Decided, groups: list[Flags]
+    model: ModelData, features: FeatureTable, decided: Decided, groups: list[Bools]
 ) -> list[FiringCounts]:
     """Counts within each group of rows. A rule that an earlier one shadows does not fire."""
     excess = decided.margin - model.decision.margin_needed(decided, model.calibration)

@@ -15,15 +15,15 @@ from rareboost.model.rule_set import RuleSet
 from rareboost.model.training import SizeResult
 from rareboost.runtime.progress import Progress, no_progress
 from rareboost.runtime.threads import Map, serial_map
-from rareboost.table.values import Flags, Floats, Rows
+from rareboost.table.values import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
 class Task:
     features: FeatureTable
-    rare: Flags
+    rare: Bools
     weight: Floats  # all positive
-    rows: Rows  # those that the final model trains on
+    rows: Ints  # those that the final model trains on
     folds: list[Fold]
     k_fold: bool  # whether each row is held out once, unlike in folds by time
     measure: Measure | None
@@ -42,7 +42,7 @@ class Task:
         return len(self.rows) < len(self.rare)
 
     @property
-    def oof_rows(self) -> Rows:
+    def oof_rows(self) -> Ints:
         """The out-of-fold rows: each fold's validation rows, one fold after another."""
         return np.concatenate([fold.validation for fold in [*self.folds, self.final]])
 

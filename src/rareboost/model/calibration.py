@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rareboost.runtime.frozen import Frozen
-from rareboost.table.values import Flags, Floats
+from rareboost.table.values import Bools, Floats
 
 
 def sigmoid(log_odds: Any) -> Floats:
@@ -16,12 +16,12 @@ def sigmoid(log_odds: Any) -> Floats:
     return x
 
 
-def log_loss(log_odds: Floats, rare: Flags | Floats, weight: Floats) -> float:
+def log_loss(log_odds: Floats, rare: Bools | Floats, weight: Floats) -> float:
     """The weighted sum, in nats."""
     return float((weight * (np.logaddexp(0, log_odds) - rare * log_odds)).sum())
 
 
-def prior_log_odds(rare: Flags, weight: Floats) -> float:
+def prior_log_odds(rare: Bools, weight: Floats) -> float:
     return math.log(weight[rare].sum() / weight[~rare].sum())
 
 
@@ -36,7 +36,7 @@ class Calibration(Frozen, frozen=True, omit_defaults=False):
         return sigmoid(self.slope * margin + self.offset)
 
 
-def platt(margin: Floats, rare: Flags, weight: Floats) -> Calibration:
+def platt(margin: Floats, rare: Bools, weight: Floats) -> Calibration:
     """Platt scaling. His softened labels keep the slope finite when the classes separate.
 
     Newton's method is written out, since SciPy's solvers take up to twice as long on small tables.

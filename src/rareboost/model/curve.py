@@ -6,7 +6,7 @@ from rareboost.measures import Sweep, alert_share, sweep
 from rareboost.model.calibration import Calibration
 from rareboost.model.stages import off_grid
 from rareboost.runtime.frozen import Frozen
-from rareboost.table.values import Flags, Floats
+from rareboost.table.values import Bools, Floats
 
 Counts = tuple[Floats, Floats, Floats, Floats]  # tp, fp, tn and fn at each threshold
 
@@ -81,7 +81,7 @@ class Curve(Frozen, frozen=True):
         return Sweep(margins, tp, fp).counts
 
 
-def curve_of(margin: Floats, rare: Flags, weight: Floats) -> Curve:
+def curve_of(margin: Floats, rare: Bools, weight: Floats) -> Curve:
     """The thresholds at which some count has grown by 1%: about a thousand at the most."""
     full, n_rare = sweep(margin, rare, weight), int(rare.sum())
     tp, fp, _, fn = full.counts

@@ -16,7 +16,7 @@ from rareboost.model.stages import Rule, Stage
 from rareboost.runtime.frozen import Frozen
 from rareboost.runtime.text import aligned, printable
 from rareboost.table.schema import Column, Schema
-from rareboost.table.values import Flags, Floats
+from rareboost.table.values import Bools, Floats
 
 BandGoals = Mapping[str, str | None]  # each band's measure, and None for the rows in no band
 
@@ -31,7 +31,7 @@ class Decided(NamedTuple):
 
     margin: Floats
     probability: Floats
-    alert: Flags
+    alert: Bools
     band: NDArray[np.str_] | None = None
     value: Floats | None = None
 
@@ -107,7 +107,7 @@ class BaseDecision(Frozen, frozen=True, dict=True):
         yield from ()
 
 
-def _overridden(alert: Flags, forced: Floats | None) -> Flags:
+def _overridden(alert: Bools, forced: Floats | None) -> Bools:
     return alert if forced is None else np.where(forced == 0, alert, forced > 0)
 
 

@@ -19,7 +19,7 @@ from rareboost.model.decisions import Override
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.stages import Rule
 from rareboost.runtime.text import aligned
-from rareboost.table.values import Categories, Floats, Rows
+from rareboost.table.values import Categories, Floats, Ints
 
 _ROWS_SHOWN = 10
 
@@ -52,7 +52,7 @@ class Explanation(Sequence[tuple[Reason, ...]]):
     base: float
     margin: Floats
     contributions: Floats  # rows by reasons, with 0 where a row has no more
-    _chosen: Rows  # positions in _contributors, and -1 where a row has no more
+    _chosen: Ints  # positions in _contributors, and -1 where a row has no more
     _contributors: list[_Contributor]
     _values: dict[Feature, FeatureValues]
 
@@ -119,7 +119,7 @@ def _value_text(name: str, value: float | str | None) -> str:
     return f"{name} = {quote_label(value) if isinstance(value, str) else number_text(value)}"
 
 
-def rules_by_contribution(rules: RuleSet) -> Rows:
+def rules_by_contribution(rules: RuleSet) -> Ints:
     """Positions of the rules that move the margin, largest contribution first, ties in order."""
     order = np.argsort(-rules.contributions, kind="stable")
     return np.asarray(order[rules.contributions[order] != 0])
@@ -163,8 +163,8 @@ def _contributor(name: str, rule: Rule | Override) -> _Contributor:
 
 
 def _with_overrides_first(
-    model: ModelData, features: FeatureTable, chosen: Rows, added: Floats, first_override: int
-) -> tuple[Rows, Floats]:
+    model: ModelData, features: FeatureTable, chosen: Ints, added: Floats, first_override: int
+) -> tuple[Ints, Floats]:
     """The reasons, each after the override that decides its row, if there is one."""
     chosen = np.pad(chosen, [(0, 0), (0, 1)], constant_values=-1)
     added = np.pad(added, [(0, 0), (0, 1)])
@@ -191,7 +191,7 @@ def importance(model: ModelData, features: FeatureTable) -> dict[str, float]:
     return {names[i]: float(deviation[i]) for i in np.argsort(-deviation, kind="stable")}
 
 
-def _largest(shares: Floats, top: int | None) -> tuple[Rows, Floats]:
+def _largest(shares: Floats, top: int | None) -> tuple[Ints, Floats]:
     """The positions and sizes of each row's largest contributions."""
     order = np.argsort(np.where(shares == 0, np.inf, -shares), axis=1, kind="stable")[:, :top]
     amounts = np.take_along_axis(shares, order, axis=1)
@@ -201,7 +201,7 @@ def _largest(shares: Floats, top: int | None) -> tuple[Rows, Floats]:
 
 def _largest_rules(
     rules: RuleSet, features: FeatureTable, top: int | None
-) -> Iterator[tuple[Rows, Floats]]:
+) -> Iterator[tuple[Ints, Floats]]:
     added, order = np.append(rules.contributions, 0.0), rules_by_contribution(rules)
     if top is not None:
         order = order[added[order] > 0]

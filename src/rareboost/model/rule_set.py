@@ -13,7 +13,7 @@ from rareboost.model.stages import Rule, Stage, contributions_of, on_grid, rules
 from rareboost.model.text.rule_lists import list_rules, summarise_rules
 from rareboost.runtime.frozen import Frozen
 from rareboost.runtime.text import counted
-from rareboost.table.values import Flags, Floats
+from rareboost.table.values import Bools, Floats
 
 if TYPE_CHECKING:
     from rareboost.model.scoring.bitsets import BitsetEngine
@@ -79,7 +79,7 @@ class RuleSet(Frozen, frozen=True, dict=True, tag="rules"):
     def margin(self, features: FeatureTable, threads: int = 1) -> Floats:
         return self._engine(features.definitions).margin(features, self.base_margin, threads)
 
-    def deciding(self, features: FeatureTable) -> Iterator[tuple[slice, Flags]]:
+    def deciding(self, features: FeatureTable) -> Iterator[tuple[slice, Bools]]:
         """For each chunk of rows, a rules-by-rows matrix of which rules decide their stage."""
         return self._engine(features.definitions).deciding(features)
 

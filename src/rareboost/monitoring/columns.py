@@ -17,7 +17,7 @@ from rareboost.model.profile import Labels, Numbers, Profile, tie_ends
 from rareboost.monitoring.results import Change, ChangeKind
 from rareboost.monitoring.significance import GTest
 from rareboost.table.table import typed_table
-from rareboost.table.values import Categories, Floats, Rows, Values, is_missing
+from rareboost.table.values import Categories, Floats, Ints, Values, is_missing
 from rareboost.trained_model import Model
 
 # A share that moves this far is material whatever it does to the alerts.
@@ -118,7 +118,7 @@ def _shares(column: Labels) -> Floats:
     return np.append(column.shares, max(0.0, round(1 - sum(column.shares), 4)))
 
 
-def _indexed(column: Labels, features: FeatureTable) -> tuple[Categories, Rows]:
+def _indexed(column: Labels, features: FeatureTable) -> tuple[Categories, Ints]:
     """The values, and each one's position in: the named labels, other labels, missing."""
     definition, values = features.definitions[column.feature], features[column.feature]
     assert isinstance(values, Categories)

@@ -26,7 +26,7 @@ from rareboost.monitoring.results import Change, ChangeKind, Drift, Period, Rule
 from rareboost.monitoring.significance import GTest
 from rareboost.runtime.progress import progress_bar
 from rareboost.table.table import Table, as_table
-from rareboost.table.values import Categories, Flags, Rows, as_values, is_missing
+from rareboost.table.values import Bools, Categories, Ints, as_values, is_missing
 from rareboost.trained_model import Model
 
 # A change is material from these sizes on.
@@ -59,14 +59,14 @@ class _NewRows(NamedTuple):
 
     features: FeatureTable
     decided: Decided
-    rare: Flags
-    labelled: Flags
+    rare: Bools
+    labelled: Bools
 
     def labelled_alerts(self) -> list[int]:
         """How many alerts are on rare rows, and how many on any labelled row."""
         return [int((self.decided.alert & mask).sum()) for mask in (self.rare, self.labelled)]
 
-    def take(self, rows: Rows) -> "_NewRows":
+    def take(self, rows: Ints) -> "_NewRows":
         decided = Decided._make(None if part is None else part[rows] for part in self.decided)
         features = self.features.take(rows, cached=True)
         return _NewRows(features, decided, self.rare[rows], self.labelled[rows])
@@ -92,7 +92,7 @@ def drift(
     _check_profile(model)
     y = model.target.name if y is None and model.target.name in table.names else y
     weight, (rare, labelled) = read_weights(table, sample_weight), _known_labels(model, table, y)
-    periods: dict[str, Rows] = {}
+    periods: dict[str, Ints] = {}
     if times is not None:
         periods = periods_of(as_values(per_row(table, times, "time column"), "times"))
     features = features_for(model, without_roles(model, table, y, sample_weight, times))
@@ -141,7 +141,7 @@ def _check_profile(model: Model) -> None:
         )
 
 
-def _known_labels(model: Model, table: Table, y: Any) -> tuple[Flags, Flags]:
+def _known_labels(model: Model, table: Table, y: Any) -> tuple[Bools, Bools]:
     """Which rows are known to be rare, and which have a label."""
     rare = np.zeros(table.n_rows, bool)
     if y is None:

@@ -4,12 +4,12 @@ import numpy as np
 
 from rareboost.errors import RareBoostError
 from rareboost.table.schema import Column, conform
-from rareboost.table.values import Categories, Dates, Rows, Values, is_missing, label_text
+from rareboost.table.values import Categories, Dates, Ints, Values, is_missing, label_text
 
 _MAX_PERIODS, _MAX_NAMES = 14, 120
 
 
-def periods_of(values: Values) -> dict[str, Rows]:
+def periods_of(values: Values) -> dict[str, Ints]:
     """Dates go by day, week, month, quarter or year. Other values go as they are, or by decile."""
     if isinstance(values, Categories):
         try:
@@ -39,7 +39,7 @@ def periods_of(values: Values) -> dict[str, Rows]:
     return periods | {"(no time)": np.flatnonzero(missing)} if missing.any() else periods
 
 
-def _by_date(days: np.ndarray) -> tuple[list[str], Rows]:
+def _by_date(days: np.ndarray) -> tuple[list[str], Ints]:
     months = days.astype("datetime64[M]")
     units = {
         "{}": days,

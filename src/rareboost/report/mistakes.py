@@ -7,7 +7,7 @@ import numpy as np
 from rareboost.evaluation.inputs import LabelledRows
 from rareboost.features.feature import Feature, FeatureValues
 from rareboost.model.reasons import Reason
-from rareboost.table.values import Categories, Rows, label_text
+from rareboost.table.values import Categories, Ints, label_text
 
 _MAX_REASONS, _MAX_COLUMNS = 3, 8
 
@@ -32,7 +32,7 @@ def worst_mistakes(rows: LabelledRows, columns: list[str], count: int) -> list[l
     return result
 
 
-def _described(rows: LabelledRows, worst: Rows, features: list[Feature]) -> list[Mistake]:
+def _described(rows: LabelledRows, worst: Ints, features: list[Feature]) -> list[Mistake]:
     decided, taken, mistakes = rows.decided, rows.features.take(worst), []
     texts = {feature.text: _texts(taken[feature]) for feature in features}
     for i, reasons in enumerate(rows.model.explain(taken.table, None)):

@@ -16,7 +16,7 @@ from rareboost.streaming.priority_sampling import importance_of, random_keys
 from rareboost.table.schema import Schema
 from rareboost.table.table import Table, as_table
 from rareboost.table.target import Label, Target, coded_labels
-from rareboost.table.values import Flags, Floats
+from rareboost.table.values import Bools, Floats
 
 LabelCounts = list[tuple[Label, float, float]]  # label, rows of positive weight, total weight
 KeyLimits = tuple[float, float]  # for common rows and for rare ones
@@ -33,7 +33,7 @@ class Roles(NamedTuple):
     def weights(self, frame: pl.DataFrame) -> Floats:
         return checked_weights(as_table(frame), self.weight)
 
-    def rare(self, frame: pl.DataFrame, target: Target) -> Flags:
+    def rare(self, frame: pl.DataFrame, target: Target) -> Bools:
         """Only distinct labels are looked up. Those of rows that weigh nothing may be unknown."""
         column = frame.get_column(self.target)
         distinct = column.unique()
@@ -88,7 +88,7 @@ class SamplingPlan(NamedTuple):
 
 class SampledRows(NamedTuple):
     frame: pl.DataFrame
-    rare: Flags
+    rare: Bools
     weight: Floats
     importance: Floats
     keys: Floats

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from rareboost.errors import listing
 from rareboost.table.schema import Schema, conform
 from rareboost.table.table import Table
-from rareboost.table.values import Categories, Dates, Flags, Floats, Rows, Values, is_missing
+from rareboost.table.values import Bools, Categories, Dates, Floats, Ints, Values, is_missing
 
 _MIN_ROWS = 50
 _MIN_RARE = 10
@@ -18,7 +18,7 @@ _MANY_DUPLICATES = 0.15
 _MAX_NOTES = 3  # of one kind
 
 
-def data_warnings(table: Table, schema: Schema, rare: Flags | None, chosen: set[str]) -> list[str]:
+def data_warnings(table: Table, schema: Schema, rare: Bools | None, chosen: set[str]) -> list[str]:
     """`rare` is None without a target. `chosen` names the columns whose kind the user set."""
     chosen = chosen | {name for name, hint in table.hints.items() if hint.kind}
     notes = []
@@ -87,7 +87,7 @@ def _messages(found: dict[str, dict[str, str]]) -> Iterator[str]:
             yield f"The same holds for {listing(names[_MAX_NOTES:])}."
 
 
-def _sample_rows(rows: Rows) -> Rows:
+def _sample_rows(rows: Ints) -> Ints:
     """A sorted sample. It is random, because a fixed step could keep time with a cycle."""
     if len(rows) <= _SAMPLE:
         return rows
@@ -112,7 +112,7 @@ def _is_serial(sample: Floats, values: Floats) -> bool:
     return high - low < 2 * len(values) or (low >= 1e6 and high < 10 * low)
 
 
-def _is_sorted(rare: Flags) -> bool:
+def _is_sorted(rare: Bools) -> bool:
     """Whether the label changes from row to row far less often than it would by chance."""
     changes, share = np.count_nonzero(rare[1:] != rare[:-1]), rare.mean()
     if changes <= 2:
@@ -130,7 +130,7 @@ def _follows_order(common: Floats) -> bool:
     return bool(abs(np.corrcoef(ranks, np.arange(len(known)))[0, 1]) > 0.9)
 
 
-def _missingness_leak(absent: Flags, rare: Flags, n_rare: int) -> str | None:
+def _missingness_leak(absent: Bools, rare: Bools, n_rare: int) -> str | None:
     if not (n_absent := np.count_nonzero(absent)):
         return None
     rare_absent, n_common = np.count_nonzero(absent & rare), len(rare) - n_rare
@@ -192,7 +192,7 @@ def _best_range(common: Floats, rare: Floats) -> tuple[float, float]:
 class _Duplicates:
     """Counts duplicate rows by a hash, which it stops building once few can remain."""
 
-    def __init__(self, rare: Flags) -> None:
+    def __init__(self, rare: Bools) -> None:
         self.hashes: NDArray[np.uint64] | None = rare.astype(np.uint64)
         self.columns = 0
         self.by_chance = float(len(rare))  # copies of a row to expect if columns were independent
@@ -231,7 +231,7 @@ class _Duplicates:
         )
 
 
-def _rare_share_drift(rare: Flags) -> str | None:
+def _rare_share_drift(rare: Bools) -> str | None:
     fifths = np.array_split(rare, 5)
     first, last = int(fifths[0].sum()), int(fifths[-1].sum())
     large = max(first, last) >= max(2.5 * min(first, last), rare.sum() / 5)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rareboost.runtime.jit import kernel
-from rareboost.table.values import Rows, is_from
+from rareboost.table.values import Ints, is_from
 
 _MAX_LABELS = 1 << 12
 _SLOTS = 4 * _MAX_LABELS
@@ -42,7 +42,7 @@ def factorize_text(stored: Any) -> tuple[list[str | None], NDArray[np.int32]] | 
 
 
 @kernel
-def _factorize(hashes: NDArray[np.uint64], codes: NDArray[np.int32]) -> Rows:
+def _factorize(hashes: NDArray[np.uint64], codes: NDArray[np.int32]) -> Ints:
     """Number the hashes into `codes`, and return each one's first row. Stops at the limit."""
     code_at, last = np.full(_SLOTS, -1, np.int32), np.uint64(_SLOTS - 1)
     known, first_rows = np.empty(_MAX_LABELS, np.uint64), np.empty(_MAX_LABELS, np.int64)

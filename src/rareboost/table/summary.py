@@ -11,7 +11,7 @@ from rareboost.table.checks import data_warnings
 from rareboost.table.schema import Column, Schema, conform, infer_schema
 from rareboost.table.table import Table
 from rareboost.table.target import choose_target, coded_labels
-from rareboost.table.values import Categories, Dates, Flags, Values, is_missing, label_text
+from rareboost.table.values import Bools, Categories, Dates, Values, is_missing, label_text
 
 
 def summarise(table: Table, target: str | None, positive: Sequence[str] | None) -> dict[str, Any]:
@@ -51,7 +51,7 @@ def _column_summary(column: Column, given: Values) -> dict[str, Any]:
 
 def _classes(
     values: Values, target: str, positive: Sequence[str] | None, notes: list[str]
-) -> tuple[dict[str, int], Flags | None]:
+) -> tuple[dict[str, int], Bools | None]:
     labels, codes = coded_labels(values, target)
     counts = np.bincount(codes, minlength=len(labels)).tolist()
     order = sorted(range(len(labels)), key=lambda i: -counts[i])

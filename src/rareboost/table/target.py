@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from rareboost.errors import RareBoostError, listing
 from rareboost.runtime.frozen import Frozen
 from rareboost.table.values import (
+    Bools,
     Categories,
     Dates,
-    Flags,
     Values,
     as_values,
     is_missing,
@@ -35,7 +35,7 @@ class Target(Frozen, frozen=True):
             return self.common[0], self.rare[0]
         return False, True
 
-    def is_rare(self, y: Any) -> Flags:
+    def is_rare(self, y: Any) -> Bools:
         """Which of these labels are rare. A label unknown to a two-label target is an error."""
         labels, codes = coded_labels(y, self.name)
         known = [*self.rare, *self.common]

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from rareboost.errors import RareBoostError
 
 Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
-Rows = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Ints = NDArray[np.int64]
 Storage = Literal["text", "boolean", "number"]
 
 
@@ -33,7 +33,7 @@ class Categories:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def counts(self) -> Rows:
+    def counts(self) -> Ints:
         return np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
 
     def lookup(self, per_label: Any, missing: Any) -> NDArray[Any]:
@@ -79,7 +79,7 @@ class Dates:
 Values = Floats | Categories | Dates
 
 
-def is_missing(values: Values) -> Flags:
+def is_missing(values: Values) -> Bools:
     if isinstance(values, Categories):
         return values.codes < 0
     return np.isnat(values.ticks) if isinstance(values, Dates) else np.isnan(values)

@@ -12,7 +12,7 @@ import polars as pl
 from rareboost.errors import RareBoostError
 from rareboost.files.checks import MAX_COLUMNS, check_width
 from rareboost.files.formats.delimited_rows import DelimitedReader, Dtypes, csv_rows
-from rareboost.files.formats.layout import SAMPLE_ROWS, Rows, find_layout, is_footer
+from rareboost.files.formats.layout import SAMPLE_ROWS, Ints, find_layout, is_footer
 from rareboost.files.raw_table import InputFile, RawTable
 from rareboost.files.text import decode, rest_of_line
 from rareboost.table.markers import MARKERS
@@ -102,7 +102,7 @@ def _end_of_rows(file: InputFile, start: int, delimiter: str, width: int) -> int
         tail = stream.read()
     cut = tail.rfind(b"\n", 0, len(tail.rstrip(b"\r\n " + delimiter.encode()))) + 1
 
-    def rows(lines: list[bytes]) -> Rows:
+    def rows(lines: list[bytes]) -> Ints:
         text = b"\n".join(lines).decode(errors="replace")
         return [row for _, row in _sample(text, delimiter, file.name) if len(row) == width]
 
@@ -113,7 +113,7 @@ def _end_of_rows(file: InputFile, start: int, delimiter: str, width: int) -> int
 
 
 def _plain_columns(
-    names: Sequence[str], rows: Rows, decimal: str | None
+    names: Sequence[str], rows: Ints, decimal: str | None
 ) -> tuple[Dtypes, dict[str, str]]:
     """The columns that start with plain numbers, and the marker that each uses for missing."""
     numbers: Dtypes = {}

@@ -12,7 +12,7 @@ from rareboost.files.checks import check_names, check_width, excerpt
 from rareboost.files.raw_table import BatchReader, InputFile, RawTable
 from rareboost.table.markers import MARKERS
 
-Rows = Sequence[Sequence[str]]
+Ints = Sequence[Sequence[str]]
 SAMPLE_ROWS = 200
 _MAX_TITLE_ROWS = 30
 _NUMERIC = re.compile(r"[-+(]?[$€£]? ?[.,]?\d[\d.,:/ T-]*([eE][-+]?\d+)? ?[%€)Z]?")
@@ -31,7 +31,7 @@ class TableLayout(NamedTuple):
         return RawTable(names, batches, headerless=headerless, unnamed=unnamed, **rest)
 
 
-def find_layout(rows: Rows, file: InputFile) -> TableLayout:
+def find_layout(rows: Ints, file: InputFile) -> TableLayout:
     name, header, expected = file.name, file.options.header, file.expected
     check_width(name, max(map(len, rows), default=0))
     filled = [(i, [cell.strip() for cell in row]) for i, row in enumerate(rows)]
@@ -63,7 +63,7 @@ def find_layout(rows: Rows, file: InputFile) -> TableLayout:
     return TableLayout(check_names(name, names), filled[top][0] + 1, False, unnamed)
 
 
-def is_footer(last: Sequence[str], body: Rows, name: str) -> bool:
+def is_footer(last: Sequence[str], body: Ints, name: str) -> bool:
     """Whether the last row surely holds totals. A doubtful one is kept, with a warning.
 
     `body` holds the rows before it, or the last SAMPLE_ROWS of them.
@@ -97,7 +97,7 @@ def _may_be_sum(cell: str, above: Sequence[str]) -> bool:
     return isclose(total, sum(terms), rel_tol=1e-6) or (sampled and 0 < sum(terms) < total)
 
 
-def _is_units(row: Sequence[str], body: Rows, missing: Collection[str]) -> bool:
+def _is_units(row: Sequence[str], body: Ints, missing: Collection[str]) -> bool:
     """Whether the row has words above numeric columns, and only units or blanks elsewhere."""
     units = []
     for j, cell in enumerate(row):
@@ -118,7 +118,7 @@ def _mostly_numeric(cells: Sequence[str]) -> bool:
     return 2 * sum(map(_is_numeric, known)) > len(known)
 
 
-def _column(rows: Rows, j: int) -> list[str]:
+def _column(rows: Ints, j: int) -> list[str]:
     return [row[j] for row in rows if j < len(row)]
 
 
@@ -131,7 +131,7 @@ def _has_expected(row: Sequence[str], expected: Collection[str]) -> bool:
     return any(cell in expected and not _is_numeric(cell) for cell in row)
 
 
-def _title_rows(rows: Rows, positions: Sequence[int], expected: Collection[str]) -> int:
+def _title_rows(rows: Ints, positions: Sequence[int], expected: Collection[str]) -> int:
     """How many rows are a title: much emptier than the header, or above a blank line."""
     width = Counter(len(row) for row in reversed(rows)).most_common(1)[0][0]
     sizes = [sum(map(bool, row)) for row in rows]
@@ -155,7 +155,7 @@ def _title_rows(rows: Rows, positions: Sequence[int], expected: Collection[str])
     return first_wide if width > 1 and first_wide < _MAX_TITLE_ROWS else 0
 
 
-def _text_over_numbers(first: Sequence[str], body: Rows) -> bool | None:
+def _text_over_numbers(first: Sequence[str], body: Ints) -> bool | None:
     """Whether a word heads a column of numbers or dates. None if there is no such column."""
     answer = None
     for j, cell in enumerate(first):
@@ -166,7 +166,7 @@ def _text_over_numbers(first: Sequence[str], body: Rows) -> bool | None:
     return answer
 
 
-def _is_header(first: Sequence[str], body: Rows, name: str) -> bool:
+def _is_header(first: Sequence[str], body: Ints, name: str) -> bool:
     over_numbers = _text_over_numbers(first, body)
     if over_numbers or not body:
         return bool(body) or not any(map(_is_numeric, first))

@@ -6,7 +6,7 @@ from rareboost.errors import listing
 from rareboost.features.feature import Feature
 from rareboost.features.feature_set import FeatureTable
 from rareboost.model.network import Absent, Input, OneOf, Scaled
-from rareboost.table.values import Categories, Floats, Rows, is_missing
+from rareboost.table.values import Categories, Floats, Ints, is_missing
 
 MAX_LABELS = 100  # with an input of their own, in all columns together
 _TAIL = 0.01
@@ -14,7 +14,7 @@ _LARGEST = 1e300  # so that a range cannot overflow
 
 
 def choose_inputs(
-    features: FeatureTable, rows: Rows, clip_tails: bool
+    features: FeatureTable, rows: Ints, clip_tails: bool
 ) -> tuple[tuple[Input, ...], list[str]]:
     """The inputs that vary among these rows, and a note if labels had to be pooled.
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from rareboost.table.values import Floats, Rows
+from rareboost.table.values import Floats, Ints
 
 _RANGE = 5.0  # first genes lie within this of zero; later ones are free
 _ELITES = 2
@@ -58,7 +58,7 @@ class GeneticAlgorithm:
         return bool((changes * halving).mean() < _STALL_CHANGE)
 
 
-def select(size: int, count: int, rng: np.random.Generator) -> Rows:
+def select(size: int, count: int, rng: np.random.Generator) -> Ints:
     """Ranks, from 0, by stochastic universal sampling with expectation 1 / sqrt(rank), shuffled."""
     wheel = np.cumsum(np.arange(1, size + 1) ** -0.5)
     pointers = (rng.random() + np.arange(count)) * wheel[-1] / count

@@ -8,12 +8,12 @@ from rareboost.errors import RareBoostError
 from rareboost.model.network import Input, Scaled
 from rareboost.runtime.jit import Float32s
 from rareboost.runtime.text import counted
-from rareboost.table.values import Flags
+from rareboost.table.values import Bools
 
 NEIGHBOURS = 5
 
 
-def check_enough_rare(rare: Flags) -> None:
+def check_enough_rare(rare: Bools) -> None:
     if rare.sum() <= NEIGHBOURS:
         raise RareBoostError(
             f"The training rows hold {counted(int(rare.sum()), 'rare row')} and "

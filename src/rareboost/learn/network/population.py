@@ -12,7 +12,7 @@ import numpy as np
 from rareboost.model.curve import Counts
 from rareboost.runtime.jit import Float32s, summing_kernel
 from rareboost.runtime.threads import Map, serial_map
-from rareboost.table.values import Flags, Floats
+from rareboost.table.values import Bools, Floats
 
 _BLOCK = 256  # rows, whose inputs stay in the processor's cache while every genome reads them
 _WORK_PER_JOB = 16_000_000  # multiplications that repay handing a job to another thread
@@ -44,7 +44,7 @@ def units_of(genomes: Floats, n_inputs: int) -> Floats:
     return genomes[:, :-1].reshape(len(genomes), -1, n_inputs + 2)
 
 
-def pack(inputs: Float32s, rare: Flags, weight: Floats) -> PackedRows:
+def pack(inputs: Float32s, rare: Bools, weight: Floats) -> PackedRows:
     """`inputs` has the inputs down and the rows across."""
     unit = float(weight.mean())
     sides = np.array([weight * rare, weight * ~rare]) / unit

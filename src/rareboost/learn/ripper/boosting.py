@@ -17,7 +17,7 @@ from rareboost.measures import Measure, sweep
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.stages import Rule, Stage, on_grid
 from rareboost.runtime.threads import Map, serial_map
-from rareboost.table.values import Flags, Floats, Rows
+from rareboost.table.values import Bools, Floats, Ints
 
 _MAX_DISCARDS = 5
 _MIN_VOTE = 1e-6  # a round whose votes are all smaller changes nothing
@@ -41,15 +41,15 @@ class Round(NamedTuple):
 class ClassRule(NamedTuple):
     accuracy: float
     predicts_rare: bool
-    conditions: Rows
-    fires: Flags
+    conditions: Ints
+    fires: Bools
 
 
 class Hypothesis(NamedTuple):
     rules: list[ClassRule]  # the first that fires decides
     default: bool
-    predicts_rare: Flags  # of the training rows, then of the validation rows
-    cell: Rows  # of each training row: 0 to 3 for tp, fp, tn, fn
+    predicts_rare: Bools  # of the training rows, then of the validation rows
+    cell: Ints  # of each training row: 0 to 3 for tp, fp, tn, fn
     weights: Confusion
     voting: Confusion  # the weights, less those of the rows that it abstains on
 
@@ -66,7 +66,7 @@ class RipperBooster:
         self.weight = task.weight[fold.train] / task.weight[fold.train].sum()
         self.oof_margin, self.stalled = np.zeros(len(fold.validation)), False
         self.trace: list[Round] = []
-        self.rule_lists: list[tuple[list[tuple[Rows, bool]], bool]] = []  # each with its default
+        self.rule_lists: list[tuple[list[tuple[Ints, bool]], bool]] = []  # each with its default
 
     def add_round(self, thread_map: Map = serial_map) -> None:
         """Add one round, unless five in a row have had to be discarded."""

@@ -13,7 +13,7 @@ from rareboost.learn.coverage import apply_condition, partition_rows
 from rareboost.learn.histogram import histogram
 from rareboost.learn.sampling import uniform
 from rareboost.runtime.jit import RngState, RowIds, Uint8s, kernel
-from rareboost.table.values import Flags, Floats, Rows
+from rareboost.table.values import Bools, Floats, Ints
 
 EPSILON = 1e-7  # what rounding can leave when one histogram is taken from another
 
@@ -61,7 +61,7 @@ def _gain(p: float, n: float, accuracy: float, to_beat: float) -> float:
 
 @kernel
 def best_condition(
-    hist: Floats, starts: Rows, categorical: Flags, p: float, n: float
+    hist: Floats, starts: Ints, categorical: Bools, p: float, n: float
 ) -> tuple[int, int, int, float, float]:
     """The best condition's feature, first bin and last bin, and the weights that it covers.
 
@@ -92,14 +92,14 @@ def best_condition(
 
 
 @kernel
-def _passing_bins(condition: Rows) -> Uint8s:
+def _passing_bins(condition: Ints) -> Uint8s:
     passes = np.zeros(MAX_BINS, np.uint8)
     passes[condition[1] : condition[2] + 1] = 1
     return passes
 
 
 @kernel
-def grow(data: BinnedData, stats: Floats, rows: RowIds, hist: Floats) -> Rows:
+def grow(data: BinnedData, stats: Floats, rows: RowIds, hist: Floats) -> Ints:
     """Add the condition with the most information gain until no other-class weight is covered.
 
     `hist` is that of the rows, and is overwritten.
@@ -125,7 +125,7 @@ def grow(data: BinnedData, stats: Floats, rows: RowIds, hist: Floats) -> Rows:
 
 
 @kernel
-def prune(X_binned: Uint8s, stats: Floats, rule: Rows, rows: RowIds, by_accuracy: bool) -> Rows:
+def prune(X_binned: Uint8s, stats: Floats, rule: Ints, rows: RowIds, by_accuracy: bool) -> Ints:
     """The best prefix, the shorter on ties: by precision, or by the list's accuracy."""
     best, best_length = -np.inf, 0
     for length in range(len(rule) + 1):
@@ -140,7 +140,7 @@ def prune(X_binned: Uint8s, stats: Floats, rule: Rows, rows: RowIds, by_accuracy
 
 
 @kernel
-def cover(X_binned: Uint8s, rule: Rows, n_train: int) -> tuple[Flags, RowIds]:
+def cover(X_binned: Uint8s, rule: Ints, n_train: int) -> tuple[Bools, RowIds]:
     """Which rows pass every condition, and the training rows among them."""
     mask = np.ones(X_binned.shape[1], np.uint8)
     for k in range(len(rule)):

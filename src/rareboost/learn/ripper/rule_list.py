@@ -19,7 +19,7 @@ from rareboost.model.rule_set import RuleSet
 from rareboost.model.stages import GRID, Rule, Stage, on_grid
 from rareboost.runtime.jit import RowIds
 from rareboost.runtime.threads import Map, serial_map
-from rareboost.table.values import Flags, Floats, Rows
+from rareboost.table.values import Bools, Floats, Ints
 
 QUANTILES = 64
 _MAX_EXTRA_BITS = 64  # by which the description length may exceed the shortest seen
@@ -27,8 +27,8 @@ _CELLS_TO_THREAD = 1 << 20  # rows times features from which threads share a his
 
 
 class RipperRule(NamedTuple):
-    conditions: Rows
-    fires: Flags  # of the training rows, then of the validation rows
+    conditions: Ints
+    fires: Bools  # of the training rows, then of the validation rows
     rows: RowIds  # the training rows on which it fires
 
 
@@ -55,7 +55,7 @@ def exception_bits(covered: float, uncovered: float, fp: float, fn: float, share
     return math.log2(covered + uncovered + 1) + bits
 
 
-def bin_conditions(rule: Rows) -> Iterator[BinCondition]:
+def bin_conditions(rule: Ints) -> Iterator[BinCondition]:
     for f, first, last in rule.tolist():
         yield f, (bytes(first) + b"\1" * (last - first + 1)).ljust(MAX_BINS, b"\0")
 
@@ -66,7 +66,7 @@ class Ripper:
     def __init__(
         self,
         bins: Bins,
-        is_target: Flags,
+        is_target: Bools,
         weight: Floats,
         rng: np.random.Generator,
         thread_map: Map = serial_map,
@@ -99,7 +99,7 @@ class Ripper:
             self.map(lambda f: histogram(X_binned, rows, self.stats, f, starts, hist), blocks)
         return hist
 
-    def _rule(self, rule: Rows) -> RipperRule:
+    def _rule(self, rule: Ints) -> RipperRule:
         return RipperRule(rule, *kernels.cover(self.data.X_binned, rule, len(self.stats)))
 
     def _bits(self, cost: float, p: float, n: float) -> float:

@@ -21,7 +21,7 @@ from rareboost.learn.sampling import uniform
 from rareboost.learn.task import Task
 from rareboost.model.conditions import Condition
 from rareboost.runtime.jit import Float32s, RowIds, Uint8s, kernel, summing_kernel
-from rareboost.table.values import Floats, Rows
+from rareboost.table.values import Floats, Ints
 
 BATCH = 10  # rules added by one kernel call
 _QUANTILES = 100
@@ -52,8 +52,8 @@ class BoostConfig(NamedTuple):
 class RuleArrays(NamedTuple):
     """A batch of rules. A size of 0 marks a try that found nothing."""
 
-    sizes: Rows
-    features: Rows
+    sizes: Ints
+    features: Ints
     passes: Uint8s
     votes: Floats
     shifts: Floats  # of the intercept

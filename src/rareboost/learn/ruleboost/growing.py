@@ -14,7 +14,7 @@ from rareboost.learn.coverage import partition_rows
 from rareboost.learn.histogram import histogram
 from rareboost.learn.sampling import rng_state, uniform
 from rareboost.runtime.jit import Float32s, RngState, RowIds, Uint8s, kernel
-from rareboost.table.values import Rows
+from rareboost.table.values import Ints
 
 G, H, COUNT = range(3)
 
@@ -22,7 +22,7 @@ G, H, COUNT = range(3)
 class GrowParams(NamedTuple):
     max_conditions: int
     min_support: float
-    monotone: Rows  # 1 or -1 where the margin must only rise or fall with a feature, else 0
+    monotone: Ints  # 1 or -1 where the margin must only rise or fall with a feature, else 0
     ridge: float
     n_features: int  # tried for each condition
     n_splits: int  # tried on each of those
@@ -45,7 +45,7 @@ class Workspace(NamedTuple):
 
     stats: Float32s
     hist: Float32s
-    feature_order: Rows
+    feature_order: Ints
     rng: RngState
 
 
@@ -167,7 +167,7 @@ def _best_set(bins: Float32s, penalty: float, obj: Objective, passes: Uint8s) ->
 def best_condition(
     data: BinnedData,
     work: Workspace,
-    features: Rows,
+    features: Ints,
     params: GrowParams,
     obj: Objective,
     passes: Uint8s,
@@ -203,7 +203,7 @@ def grow(
     rows: RowIds,
     params: GrowParams,
     obj: Objective,
-    features: Rows,
+    features: Ints,
     passes: Uint8s,
 ) -> int:
     """Add conditions while the gain rises. Fills `features` and `passes`, and returns how many."""
@@ -232,7 +232,7 @@ def grow(
 
 
 @kernel
-def _drop_redundant(X: Uint8s, rows: RowIds, features: Rows, passes: Uint8s, size: int) -> int:
+def _drop_redundant(X: Uint8s, rows: RowIds, features: Ints, passes: Uint8s, size: int) -> int:
     """Remove each condition that keeps out none of these rows that the others let in."""
     for k in range(size - 1, -1, -1):
         needed = False

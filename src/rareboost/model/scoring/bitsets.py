@@ -17,7 +17,7 @@ from rareboost.model.scoring.splits import Splits, splits_of
 from rareboost.model.stages import Stage, contributions_of, rules_of
 from rareboost.runtime.jit import kernel
 from rareboost.runtime.threads import thread_map
-from rareboost.table.values import Categories, Flags, Floats, Rows
+from rareboost.table.values import Bools, Categories, Floats, Ints
 
 Words = NDArray[np.uint64]
 _Encoder = Callable[[slice, Floats], object]  # writes some rows' encoded values, NaN if missing
@@ -29,18 +29,18 @@ _FEW_THRESHOLDS = 64  # beyond which searching beats comparing
 class _RuleIndex(NamedTuple):
     """Ragged lists, each as its flat items and the start of every row."""
 
-    tests: Rows
-    test_starts: Rows  # by distinct condition
-    conditions: Rows
-    condition_starts: Rows  # by rule
-    rule_starts: Rows  # by stage
+    tests: Ints
+    test_starts: Ints  # by distinct condition
+    conditions: Ints
+    condition_starts: Ints  # by rule
+    rule_starts: Ints  # by stage
 
 
-def _starts(lengths: list[int]) -> Rows:
+def _starts(lengths: list[int]) -> Ints:
     return np.cumsum([0, *lengths], dtype=np.int64)
 
 
-def _ragged(lists: list[list[int]]) -> tuple[Rows, Rows]:
+def _ragged(lists: list[list[int]]) -> tuple[Ints, Ints]:
     flat = np.array([item for items in lists for item in items], np.int64)
     return flat, _starts([len(items) for items in lists])
 
@@ -77,7 +77,7 @@ class BitsetEngine:
             run(score, chunks)
         return margin[: features.n_rows]
 
-    def deciding(self, features: FeatureTable) -> Iterator[tuple[slice, Flags]]:
+    def deciding(self, features: FeatureTable) -> Iterator[tuple[slice, Bools]]:
         encoders = [_encoder(features, splits) for splits in self._splits]
         for rows in _chunks(features.n_rows, max(len(self._votes), self._offsets[-1])):
             bitsets, size = self._bitsets(encoders, rows), rows.stop - rows.start

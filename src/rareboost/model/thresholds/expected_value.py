@@ -16,7 +16,7 @@ from rareboost.model.thresholds.measure import budget_curve
 from rareboost.model.thresholds.policy import Margins, Policy, TuningData
 from rareboost.model.training import Money, TrainingInfo
 from rareboost.table.schema import Schema
-from rareboost.table.values import Flags, Floats
+from rareboost.table.values import Bools, Floats
 
 
 def read_costs(schema: Schema, value: object, review_cost: object) -> Costs:
@@ -59,7 +59,7 @@ class ExpectedValuePolicy(Policy):
         # An override that alerts gets a probability so far above 1 that its row outranks all.
         certain = 2 * max(float(value.max()), review_cost) / np.maximum(value, 1e-9)
 
-        def expected_loss(margins: Margins) -> tuple[Floats, Flags, Floats]:
+        def expected_loss(margins: Margins) -> tuple[Floats, Bools, Floats]:
             rows, probability = margins.rows, model.calibration.probability(margins.values)
             probability = data.pinned(Margins(rows, probability), certain[rows], 0.0).values
             return probability * value[rows], rare[rows], weight[rows]

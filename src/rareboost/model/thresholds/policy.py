@@ -14,11 +14,11 @@ from rareboost.model.data import ModelData
 from rareboost.model.decisions import Decision
 from rareboost.model.stages import off_grid
 from rareboost.model.training import TrainingInfo
-from rareboost.table.values import Flags, Floats, Rows
+from rareboost.table.values import Bools, Floats, Ints
 
 
 class Margins(NamedTuple):
-    rows: Rows
+    rows: Ints
     values: Floats
 
 
@@ -26,7 +26,7 @@ class TuningData(NamedTuple):
     """Labelled rows, with the model's margins on them."""
 
     features: FeatureTable
-    rare: Flags
+    rare: Bools
     weight: Floats
     train: Margins  # of the rows that the model learned from
     validation: Margins  # that stand for new rows: out of fold, or else the best that there are
@@ -34,7 +34,7 @@ class TuningData(NamedTuple):
     # If the rows are a sample: the counts of the whole table, at a curve's thresholds.
     recount: Callable[[ModelData, Curve], Curve] | None = None
 
-    def labelled(self, margins: Margins) -> tuple[Floats, Flags, Floats]:
+    def labelled(self, margins: Margins) -> tuple[Floats, Bools, Floats]:
         return margins.values, self.rare[margins.rows], self.weight[margins.rows]
 
     def pinned(self, margins: Margins, top: Floats | float, bottom: float) -> Margins:

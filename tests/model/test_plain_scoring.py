@@ -7,9 +7,9 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from awkward import Maker
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from random_models import Maker
 
 import rareboost as rb
 from rareboost import RareBoostError
