@@ -207,7 +207,7 @@ def against_lightgbm(bench: Bench) -> None:
 
 def scoring(bench: Bench) -> None:
     import rareboost as rb
-    from rareboost.cli.batches import open_parts
+    from rareboost.cli.partitioning import open_parts
     from rareboost.cli.reading import ReadFlags
 
     _, short = bench.fit(bench.small, "short", "--max-rules", 20)

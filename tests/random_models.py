@@ -15,7 +15,7 @@ from rareboost.model.curve import Curve
 from rareboost.model.decisions import Band, Bands, ExpectedValue, Override, Threshold
 from rareboost.model.network import Absent, Network, OneOf, Scaled, Unit
 from rareboost.model.rule_set import RuleSet
-from rareboost.model.stages import Rule, Stage, off_grid, on_grid
+from rareboost.model.stages import Rule, Stage, between_grid, on_grid
 from rareboost.model.training import TrainingInfo
 from rareboost.table.schema import Column, Schema
 from rareboost.table.target import Target
@@ -72,7 +72,7 @@ def model_of(columns, scorer, decision=None, calibration=None):
         Target("fraud", ("yes",), ("no",)),
         scorer,
         calibration or Calibration(),
-        decision or Threshold(off_grid(0)),
+        decision or Threshold(between_grid(0)),
         TrainingInfo("ruleboost", {}, "0", 2, 1, "", "training rows", curve, curve),
     )
 
@@ -149,7 +149,7 @@ class Maker:
         overrides = tuple(
             Override(-i, self.conditions(), rng.random() < 0.5) for i in range(rng.choice([0, 2]))
         )
-        high, low = sorted((off_grid(rng.gauss(0, 2)) for _ in range(2)), reverse=True)
+        high, low = sorted((between_grid(rng.gauss(0, 2)) for _ in range(2)), reverse=True)
         bands = (Band("don't", "f1", high, (0, 0, 0, 0)), Band("review", "f2", low, (0, 0, 0, 0)))
         return rng.choice(
             [

@@ -2,10 +2,9 @@
 
 import lazy_loader
 
-from rareboost._aliases import install_aliases
+from rareboost import _aliases  # noqa: F401  # lets old pickles find their classes
 
 # __init__.pyi lists the public names. Each is imported on first use, so that scoring never waits
 # for scikit-learn.
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)
 __all__ = [name for name in _names if name not in ("datasets", "__version__")]
-install_aliases()

@@ -38,5 +38,4 @@ class _Importer:
         pass
 
 
-def install_aliases() -> None:
-    sys.meta_path.append(_Importer())
+sys.meta_path.append(_Importer())

@@ -12,7 +12,7 @@ from rareboost.errors import RareBoostError
 
 Floats = NDArray[np.float64]
 # A function of the weighted counts (tp, fp, tn, fn), element by element.
-Score = Callable[[Any, Any, Any, Any], Any]
+Metric = Callable[[Any, Any, Any, Any], Any]
 
 
 def _ratio(part: Any, total: Any) -> Any:
@@ -48,7 +48,7 @@ def mcc(tp: Any, fp: Any, tn: Any, fn: Any) -> Any:
     return _ratio(tp * tn - fp * fn, np.sqrt(1.0 * (tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)))
 
 
-def fbeta(beta: float) -> Score:
+def fbeta(beta: float) -> Metric:
     b2 = beta * beta
     return lambda tp, fp, tn, fn: _ratio((1 + b2) * tp, (1 + b2) * tp + b2 * fn + fp)
 
@@ -57,7 +57,7 @@ class Constraint(NamedTuple):
     """A floor under a rate, or a ceiling over it."""
 
     name: str
-    rate: Score
+    rate: Metric
     limit: float
     is_floor: bool
 
@@ -67,18 +67,18 @@ class Constraint(NamedTuple):
 
 
 class Measure(NamedTuple):
-    """An objective to maximise, with an optional constraint. `label` names the objective."""
+    """An objective to maximise, with an optional constraint. `label` is the objective's name."""
 
     name: str
     label: str
-    objective: Score
+    objective: Metric
     constraint: Constraint | None = None
 
     @property
     def budget(self) -> float | None:
         """The share of rows that may be flagged, if that is the constraint."""
-        rule = self.constraint
-        return rule.limit if rule and rule.rate is alert_share else None
+        limit = self.constraint
+        return limit.limit if limit and limit.rate is alert_share else None
 
     def fitness(self, *counts: Any) -> Floats:
         """The objective where the constraint holds; below zero, by the shortfall, elsewhere."""
@@ -107,7 +107,7 @@ EXAMPLES = (
 )
 
 
-def as_measure(stated: str | Score) -> Measure:
+def as_measure(stated: str | Metric) -> Measure:
     """The measure that a name such as "recall@precision=0.9", or a function, states."""
     if callable(stated):
         name = getattr(stated, "__name__", type(stated).__name__)
@@ -158,7 +158,7 @@ def _cost(name: str) -> Measure:
     )
 
 
-def _elementwise(function: Score, name: str) -> Score:
+def _elementwise(function: Metric, name: str) -> Metric:
     """A user's function may be written for arrays or for numbers, and may divide by zero."""
 
     def one(*counts: float) -> float:

@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 
 from rareboost.errors import warn
 from rareboost.features.feature_set import FeatureTable
-from rareboost.measures import Score, as_measure
+from rareboost.measures import Metric, as_measure
 from rareboost.model import reasons, storage
 from rareboost.model.data import By, ModelData, decide, features_for
 from rareboost.model.decisions import BandGoals, Decided
-from rareboost.model.scoring.plain import KERNEL_LOAD_TIME, PlainScorer
+from rareboost.model.scoring.python_predictor import KERNEL_LOAD_TIME, PythonPredictor
 from rareboost.model.text import notebook, printing
-from rareboost.model.text.rule_lists import MAX_LISTED
+from rareboost.model.text.rule_printing import MAX_LISTED
 from rareboost.model.thresholds.bands import BandsPolicy
-from rareboost.model.thresholds.measure import ThresholdPolicy
 from rareboost.model.thresholds.policy import MarginPolicy
+from rareboost.model.thresholds.single_threshold import ThresholdPolicy
 from rareboost.partitions.lazy import in_memory, is_lazy
 from rareboost.runtime.threads import thread_count
 from rareboost.table.table import as_table
@@ -35,19 +35,19 @@ class Model(ModelData, frozen=True):
     """
 
     @cached_property
-    def _plain(self) -> PlainScorer | None:
-        return PlainScorer(self) if self.rules else None
+    def _python(self) -> PythonPredictor | None:
+        return PythonPredictor(self) if self.rules else None
 
     def _features(self, X: Any) -> FeatureTable:
         return features_for(self, as_table(in_memory(X, self.columns)))
 
     def margin(self, X: Any, *, n_jobs: int | None = -1) -> Floats:
-        """Each row's score: the sum of its votes."""
+        """Each row's raw score: the intercept plus its votes."""
         if isinstance(X, dict) or is_lazy(X):
             return self.decide(X, n_jobs=n_jobs).margin
         features, threads = self._features(X), thread_count(n_jobs)
-        if self._plain and self._plain.affords(features.n_rows):
-            return self._plain.engine.margin(features)
+        if self._python and self._python.spend_time_on(features.n_rows):
+            return self._python.engine.margin(features)
         return self.scorer.margin(features, threads)
 
     def probability(self, X: Any, *, n_jobs: int | None = -1) -> Floats:
@@ -58,14 +58,14 @@ class Model(ModelData, frozen=True):
 
     def decide(self, X: Any, *, n_jobs: int | None = -1) -> Decided:
         """Each row's `margin`, `probability` and `alert`, and its `band` or `value` if any."""
-        plain = self._plain
-        if isinstance(X, dict) and plain and self.schema.named and plain.is_one_row(X):
-            return plain.decide_row(X)
+        python = self._python
+        if isinstance(X, dict) and python and self.schema.named and python.is_one_row(X):
+            return python.decide_row(X)
         if is_lazy(X):
             return self._decide_in_parts(X, thread_count(n_jobs))
         features, threads = self._features(X), thread_count(n_jobs)
-        if plain and plain.affords(features.n_rows):
-            return plain.decide(features)
+        if python and python.spend_time_on(features.n_rows):
+            return python.decide(features)
         return decide(self, features, self.scorer.margin(features, threads))
 
     def _decide_in_parts(self, X: Any, threads: int) -> Decided:
@@ -111,7 +111,7 @@ class Model(ModelData, frozen=True):
 
         return to_sql(self, table, dialect, reasons, prefix)
 
-    def with_measure(self, measure: str | Score) -> "Model":
+    def with_measure(self, measure: str | Metric) -> "Model":
         """The same rules and probabilities, with one threshold for another measure."""
         return self._retuned(ThresholdPolicy(as_measure(measure)))
 
@@ -150,6 +150,6 @@ class Model(ModelData, frozen=True):
 def load(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` or `rareboost fit` wrote. Loading runs no code."""
     model = storage.read(path, Model)
-    if model._plain:  # a process that only scores a few rows need never load the kernels
-        model._plain.time_allowed = KERNEL_LOAD_TIME
+    if model._python:  # a process that only scores a few rows need never load the kernels
+        model._python.time_allowed = KERNEL_LOAD_TIME
     return model

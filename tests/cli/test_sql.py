@@ -1,7 +1,7 @@
 import pytest
 
 import rareboost as rb
-from rareboost.sql import verify as proof
+from rareboost.sql import verify as verification
 
 
 @pytest.fixture(scope="module")
@@ -29,8 +29,8 @@ def test_verifies(cli, files, dialect):
 
 
 def test_a_mismatch_exits_1_without_the_query(cli, files, monkeypatch):
-    to_sql = proof.to_sql
-    monkeypatch.setattr(proof, "to_sql", lambda *args: to_sql(*args).replace(" <= ", " < "))
+    to_sql = verification.to_sql
+    monkeypatch.setattr(verification, "to_sql", lambda *args: to_sql(*args).replace(" <= ", " < "))
     code, out, err = cli("sql", files[0], "--table", "p", "--verify", files[1])
     assert (code, out) == (1, "")
     assert "in Python and" in err

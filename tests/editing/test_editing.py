@@ -135,8 +135,8 @@ def test_the_folds_of_a_refit_keep_a_group_together():
 @pytest.mark.filterwarnings("ignore:Band")
 @pytest.mark.parametrize("settings", [{"measure": "alerts=0.03"}, {"bands": BANDS}, MONEY])
 def test_the_folds_of_a_refit_go_forward_in_time(settings, monkeypatch):
-    old, trained, on = fitted(max_rules=3, **settings), [], Refit.on
-    monkeypatch.setattr(Refit, "on", lambda self, rows: trained.append(rows) or on(self, rows))
+    old, trained, on = fitted(max_rules=3, **settings), [], Refit.fit
+    monkeypatch.setattr(Refit, "fit", lambda self, rows: trained.append(rows) or on(self, rows))
     rows = NEW.sample(fraction=1, shuffle=True, seed=0)
     model = rb.edit(old, rows, times="time", gap="30d", always="amount > 4000").model
     assert len(trained) == 6
@@ -170,7 +170,7 @@ def test_a_large_table_is_refitted_on_a_sample(long):
 
 
 @pytest.mark.filterwarnings("ignore:.*rules are gone")
-@pytest.mark.parametrize("rows", [OLD, NEW])
+@pytest.mark.parametrize("same_rows", [True, False])
 @pytest.mark.parametrize(
     ("estimator", "settings"),
     [
@@ -179,8 +179,9 @@ def test_a_large_table_is_refitted_on_a_sample(long):
         (rb.SlipperClassifier, {"n_estimators": 8, "measure": None}),
     ],
 )
-def test_stages_of_several_rules(estimator, settings, rows, tmp_path):
-    old = fitted(estimator, **settings)
+def test_stages_of_several_rules(estimator, settings, same_rows, tmp_path):
+    training = rb.datasets.make_payments(20_000)  # on fewer rows, F1 depends too much on the seed
+    old, rows = fitted(estimator, training, **settings), training if same_rows else NEW
     model = reloaded(rb.edit(old, rows, remove=users(old, "attempts"), add=TESTING).model, tmp_path)
     assert users(model, "attempts") == [model.rules[-1].id]
     assert f1_score(rare(TEST), model.alert(TEST)) > 0.8

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import rareboost as rb
 from rareboost.files import unpack
-from rareboost.files.checks import MAX_CELL, MAX_COLUMNS
 from rareboost.files.formats import delimited_rows
+from rareboost.files.limits import MAX_CELL, MAX_COLUMNS
 from rareboost.files.raw_table import ReadOptions
 from rareboost.files.read import open_table
 

@@ -6,7 +6,7 @@ import pytest
 from rareboost.measures import as_measure, confusion, sweep
 from rareboost.model.calibration import platt, sigmoid
 from rareboost.model.curve import curve_of
-from rareboost.model.thresholds.measure import best_cut
+from rareboost.model.thresholds.single_threshold import best_cut
 
 
 def sample(n, seed):

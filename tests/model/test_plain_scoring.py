@@ -30,7 +30,7 @@ def test_lookups_and_single_rows_equal_the_kernel(seed):
     )
     batch = model.decide(rows)
     for i, row in enumerate(rows.with_columns(rows["price"].cast(float)).iter_rows(named=True)):
-        assert model._plain.is_one_row(row)
+        assert model._python.is_one_row(row)
         for one, many in zip(model.decide(row), batch, strict=True):
             assert one is many is None or one.tolist() == [many[i]]
 

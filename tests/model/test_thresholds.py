@@ -30,7 +30,7 @@ def test_positions_on_a_curve_by_hand():
 
 def test_counts_are_carried_to_the_same_share_of_rows():
     held, own = curve_by_hand([4, 3, 3, 1], [1, 1, 0, 0]), curve_by_hand([9, 9, 0, 0], [1, 1, 0, 0])
-    tp, fp, _, _ = held.carried(held.counts, own)
+    tp, fp, _, _ = held.interpolated(held.counts, own)
     assert (tp.tolist(), fp.tolist()) == ([0, 1.5, 2], [0, 0.5, 2])
 
 

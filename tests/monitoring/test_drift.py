@@ -42,7 +42,7 @@ def test_the_log_likelihood_ratio_is_half_the_g_statistic():
 
 def test_the_profile_is_small_and_counts_as_a_naive_loop_does(short):
     profile, y = short.training.profile, (OLD["fraud"] == "yes").to_numpy()
-    fired = np.concatenate([f for _, f in short.scorer.deciding(short._features(OLD))], 1)
+    fired = np.concatenate([f for _, f in short.scorer.first_matches(short._features(OLD))], 1)
     assert profile.fires == pytest.approx(fired.mean(1), abs=1e-6)
     assert profile.precision == pytest.approx([y[rows].mean() for rows in fired], abs=1e-3)
     age = next(c for c in profile.columns if c.feature.column == "account_age")

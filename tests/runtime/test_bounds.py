@@ -10,8 +10,8 @@ from numba.extending import is_jitted
 from sklearn.metrics import roc_auc_score
 
 import rareboost as rb
-from rareboost.learn.coverage import partition_rows
 from rareboost.learn.histogram import histogram
+from rareboost.partitions.budget import partition_rows
 
 pytestmark = [
     pytest.mark.kernels,

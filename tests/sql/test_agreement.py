@@ -14,7 +14,7 @@ from rareboost.features.feature import Feature
 from rareboost.model.conditions import Range
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.stages import Rule, Stage
-from rareboost.sql import verify as proof
+from rareboost.sql import verify as verification
 from rareboost.sql.edge_cases import edge_rows
 from rareboost.sql.engines import TABLE, engine
 from rareboost.table.schema import Column
@@ -22,7 +22,7 @@ from rareboost.table.schema import Column
 
 def agree(model, rows, place, reasons=0):
     dialect, server = place
-    theirs, made_up = proof.verify(model, [rows], dialect, reasons, server)
+    theirs, made_up = verification.verify(model, [rows], dialect, reasons, server)
     assert (theirs.rows, theirs.differing) == (rows.height, 0), theirs.example
     assert made_up.rows
     assert not made_up.differing, made_up.example
@@ -99,9 +99,9 @@ def test_made_up_rows_fire_every_rule_and_catch_a_threshold_one_bit_off(monkeypa
     model = with_cut(0.1)
     assert model.alert(edge_rows(model)).any()
     wrong = replace(model, scorer=with_cut(float(np.nextafter(0.1, 0))).scorer)
-    to_sql = proof.to_sql
-    monkeypatch.setattr(proof, "to_sql", lambda _, *args: to_sql(wrong, *args))
-    theirs, made_up = proof.verify(model, [pl.DataFrame({"x": [3.0], "y": [6.0]})], "sqlite")
+    to_sql = verification.to_sql
+    monkeypatch.setattr(verification, "to_sql", lambda _, *args: to_sql(wrong, *args))
+    theirs, made_up = verification.verify(model, [pl.DataFrame({"x": [3.0], "y": [6.0]})], "sqlite")
     assert (theirs.differing, made_up.differing, made_up.by_column["alert"]) == (0, 1, 1)
     assert "'x': 0.1" in made_up.example
 

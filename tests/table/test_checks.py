@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import rareboost as rb
-from rareboost.table.checks import data_warnings
+from rareboost.table.data_warnings import data_warnings
 from rareboost.table.schema import infer_schema
 from rareboost.table.table import as_table
 

@@ -75,9 +75,8 @@ def main(args: list[str]) -> None:
             _print_message("Error", error)
             sys.exit(2)
         except MemoryError:
-            _print_message(
-                "Error", "Out of memory. Give a smaller budget with --memory, or fewer rows."
-            )
+            advice = "Give a smaller budget with --memory, or fewer rows."
+            _print_message("Error", f"Out of memory. {advice}")
             sys.exit(2)
 
 

@@ -13,9 +13,8 @@ def demo() -> None:
     print(f"These {len(payments):,} payments are synthetic. Three fraud patterns are planted:")
     print("".join(f"  - {pattern}\n" for pattern in PATTERNS))
     print(f"Learning three rules from the first {len(past):,}:\n", flush=True)
-    model = (
-        rb.RuleBoostClassifier(max_rules=3, verbose=True).fit(past, "fraud", times="time").model_
-    )
+    estimator = rb.RuleBoostClassifier(max_rules=3, verbose=True)
+    model = estimator.fit(past, "fraud", times="time").model_
     print(model)
     counts = confusion(model.alert(future), model.target.is_rare(future["fraud"]))
     tp, fp, _, fn = map(int, counts)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import rareboost as rb
 from rareboost.cli import options as shared
-from rareboost.cli.batches import Memory, Scheduler, open_parts
 from rareboost.cli.options import option
+from rareboost.cli.partitioning import Memory, Scheduler, open_parts
 from rareboost.cli.reading import ReadFlags
 from rareboost.errors import RareBoostError, warn
 

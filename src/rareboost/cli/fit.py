@@ -8,8 +8,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from rareboost.cli import options as shared
-from rareboost.cli.batches import Memory, Scheduler, open_parts
 from rareboost.cli.options import Text, Texts, check_output, option, parse_bands, parse_pairs
+from rareboost.cli.partitioning import Memory, Scheduler, open_parts
 from rareboost.cli.reading import ReadFlags
 from rareboost.errors import RareBoostError, check_choice
 from rareboost.runtime.atomic import is_special

@@ -40,9 +40,7 @@ Time = Annotated[Text, option("COL", "Dates or numbers. No fold trains on the fu
 Gap = Annotated[Text, option("SPAN", "With --time, how late labels arrive, as 30d.")]
 Group = Annotated[Text, option("COL", "Rows of one group stay in one fold.")]
 Weight = Annotated[Text, option("COL", "Each row's weight.")]
-Seed = Annotated[
-    int, Option(metavar="N", min=0, help="One seed gives one result on one kind of processor.")
-]
+Seed = Annotated[int, Option(metavar="N", min=0, help="One seed gives one result on one machine.")]
 Threads = Annotated[int, option("N", "Threads to use. By default, every core.")]
 
 

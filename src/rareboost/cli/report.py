@@ -33,7 +33,7 @@ def report(
     reading: ReadFlags,
 ) -> None:
     """Write one self-contained HTML page on how a model does on labelled rows."""
-    from rareboost.evaluation.results import sentence
+    from rareboost.evaluation.results import counts_summary
 
     check_output(output, data, model)
     loaded, segments = rb.load(model), segment or []
@@ -45,5 +45,5 @@ def report(
         )
 
     result = evaluate_file(write, reading, data, loaded, target, [weight, *segments])
-    print(sentence(result.counts))
+    print(counts_summary(result.counts))
     print(f"Saved to {output}", file=sys.stderr)

@@ -44,11 +44,11 @@ def sql(
     loaded = rb.load(model)
     query = loaded.to_sql(table, dialect, reasons=reasons, prefix=prefix)
     if verify is not None:
-        from rareboost.sql import verify as proof
         from rareboost.sql.query import added_columns
+        from rareboost.sql.verify import verify as run_and_compare
 
         frames = _frames(reading, verify, loaded, added_columns(loaded, reasons, prefix))
-        if not _report(dialect, *proof.verify(loaded, frames, dialect, reasons, server)):
+        if not _report(dialect, *run_and_compare(loaded, frames, dialect, reasons, server)):
             raise Exit(1)
     _print(query)
 
@@ -57,10 +57,10 @@ def _frames(
     reading: ReadFlags, data: str, model: "rb.Model", added: list[str]
 ) -> Iterator["pl.DataFrame"]:
     from rareboost.runtime.progress import progress_bar
-    from rareboost.sql.query import check_free
+    from rareboost.sql.query import check_no_clash
 
     file = reading.for_scoring(data, model)
-    check_free(added, file.raw.names)
+    check_no_clash(added, file.raw.names)
     with progress_bar(True) as progress:
         done = 0
         for batch in file.batches():

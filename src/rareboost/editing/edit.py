@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from rareboost.editing.refit import read_goal, refitted
 from rareboost.editing.results import Edit, Performance, log_text, overlap_caveat, performance_table
 from rareboost.editing.rules import RuleEdits, apply_changes
-from rareboost.editing.votes import refit_data
+from rareboost.editing.votes import RefitData, optimism_of
 from rareboost.errors import RareBoostError, warn
 from rareboost.evaluation.formatting import measure_label, wrapped
 from rareboost.evaluation.inputs import as_model, read_labelled
 from rareboost.features.feature_set import FeatureTable
 from rareboost.learn.folds import Fold, make_folds
 from rareboost.learn.inputs import Inputs, common_weight, read_gap, read_inputs
-from rareboost.measures import Measure, Score, as_measure, confusion, precision, recall, sweep
+from rareboost.measures import Measure, Metric, as_measure, confusion, precision, recall, sweep
 from rareboost.model.decisions import BandGoals, Decided
 from rareboost.model.fingerprint import sample_hashes, seen_share
 from rareboost.model.stages import Rule
@@ -47,7 +47,7 @@ def edit(
     forbid: Any = (),
     always: Any = (),
     never: Any = (),
-    measure: str | Score | None = None,
+    measure: str | Metric | None = None,
     bands: BandGoals | None = None,
     common_kept: float | None = None,
     gap: float | str | timedelta | None = None,
@@ -71,7 +71,11 @@ def edit(
     training = replace(pending.model.training, common_weight=factor)
     pending = pending._replace(model=replace(pending.model, training=training))
     features = FeatureTable(old.feature_set, table)
-    data = refit_data(old, features, rare, weight, folds, overlap or 0.0)
+    margin, optimism = old.scorer.margin(features), np.zeros(len(rare))
+    if overlap and old.training.source != "training rows":
+        # The correction is scaled down if under half of these rows were training rows.
+        optimism = min(2 * overlap, 1.0) * optimism_of(margin, rare, weight, old.training.curve)
+    data = RefitData(features, rare, weight, folds, overlap or 0.0, margin, optimism)
     with progress_bar(verbose) as progress:
         new = refitted(old, pending, goal, data, progress)
     added = new.rules[len(pending.model.rules) :]

@@ -10,7 +10,7 @@ from rareboost.editing.rules import PendingEdit
 from rareboost.editing.votes import Refit, RefitData
 from rareboost.errors import RareBoostError
 from rareboost.learn.finish import calibrate, finish, policy_for
-from rareboost.measures import Measure, Score, as_measure
+from rareboost.measures import Measure, Metric, as_measure
 from rareboost.model.calibration import prior_log_odds
 from rareboost.model.curve import curve_of
 from rareboost.model.decisions import BandGoals
@@ -29,7 +29,7 @@ class TuningGoal(NamedTuple):
     bands: BandGoals | None
 
 
-def read_goal(model: Model, measure: str | Score | None, bands: BandGoals | None) -> TuningGoal:
+def read_goal(model: Model, measure: str | Metric | None, bands: BandGoals | None) -> TuningGoal:
     """What the user asks for, or else what the model was tuned for."""
     decision, name = model.decision, model.training.measure
     requested = None if measure is None else as_measure(measure)
@@ -65,17 +65,15 @@ def refitted(
     if model.scorer is not old.scorer or pending.added or given.overlap < 1 or reweighted:
         model, validation, source = _with_new_votes(pending, given, progress)
         labels = rare[validation.rows], weight[validation.rows]
-        calibration, curve = calibrate((validation.values, *labels))
-        fingerprint = _extended_fingerprint(model, features.table, rare)
-        training = replace(
-            training, source=source, curve=curve, shorter=(), fingerprint=fingerprint
-        )
+        calibration, curve = calibrate(validation.values, *labels)
+        hashes = _extended_fingerprint(model, features.table, rare)
+        training = replace(training, source=source, curve=curve, shorter=(), fingerprint=hashes)
         # The algorithm's own threshold does not survive new votes.
         model, measure = replace(model, calibration=calibration), measure or as_measure("f1")
     train, decision = Margins(rows, model.scorer.margin(features)), model.decision
     overridden = decision.overrides or old.decision.overrides
-    forced = decision.override_rules.margin(features) if overridden else None
-    data = TuningData(features, rare, weight, train, validation, forced)
+    override_sign = decision.override_rules.margin(features) if overridden else None
+    data = TuningData(features, rare, weight, train, validation, override_sign)
     model = replace(model, training=replace(training, own_curve=curve_of(*data.labelled(train))))
     return finish(model, data, policy_for(measure, goal.bands, decision.costs))
 
@@ -88,17 +86,17 @@ def _with_new_votes(
     margin = given.old_margin
     source: FigureSource = "validation rows"
     if model.scorer.editable:
-        # A short model's scores are tied, so a row's rank says nothing of its own optimism.
+        # The correction for optimism matches rows by rank, which a short model's ties defeat.
         optimism = given.optimism * (len(model.rules) > MAX_SHORT_RULES)
         refit = Refit(model, pending.added, given._replace(optimism=optimism))
-        model = replace(model, scorer=refit.on(rows))
+        model = replace(model, scorer=refit.fit(rows))
         margin, source = model.scorer.margin(features), "training rows"
         if not model.rules:
             return model, Margins(rows, margin), source
         if folds := given.folds:
             for i, (train, validation) in enumerate(folds):
                 progress("Refitting the votes", i, len(folds))
-                margin[validation] = refit.on(train).margin(features.take(validation))
+                margin[validation] = refit.fit(train).margin(features.take(validation))
             # Folds by time leave the earliest rows out.
             rows, source = np.sort(np.concatenate([f.validation for f in folds])), "out of fold"
     if given.overlap:

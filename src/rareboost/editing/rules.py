@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from rareboost.errors import RareBoostError, listing, suggestion, warn
 from rareboost.features.feature import Feature
 from rareboost.features.feature_set import FeatureTable
-from rareboost.features.scanner import quote_name
+from rareboost.features.tokenizer import quote_name
 from rareboost.model.conditions import Among, Condition, Range, rule_text
 from rareboost.model.data import rules_and_overrides
 from rareboost.model.decisions import Override
@@ -137,9 +137,8 @@ def _parse(
     def known_labels(feature: Feature) -> list[str]:
         profile, rules = model.training.profile, rules_and_overrides(model)
         sources = [*(profile.columns if profile else ()), *(c for r in rules for c in r.conditions)]
-        lists = [
-            s.labels for s in sources if isinstance(s, Labels | Among) and s.feature == feature
-        ]
+        same = (s for s in sources if s.feature == feature)
+        lists = [s.labels for s in same if isinstance(s, Labels | Among)]
         values = features([feature])[feature]
         assert isinstance(values, Categories)
         return list(dict.fromkeys(label for part in (*lists, values.labels) for label in part))

@@ -37,25 +37,10 @@ class RefitData(NamedTuple):
     folds: list[Fold]
     overlap: float
     old_margin: Floats
-    optimism: Floats  # by which each margin beats that of a new row like it
+    optimism: Floats  # each row's in-sample margin minus its estimated out-of-fold margin
 
 
-def refit_data(
-    model: Model,
-    features: FeatureTable,
-    rare: Bools,
-    weight: Floats,
-    folds: list[Fold],
-    overlap: float,
-) -> RefitData:
-    margin, training, excess = model.scorer.margin(features), model.training, np.zeros(len(rare))
-    if overlap and training.source != "training rows":
-        # Ranks already allow for new rows among the old, but a table of mostly new ones may differ.
-        excess = min(2 * overlap, 1.0) * _optimism(margin, rare, weight, training.curve)
-    return RefitData(features, rare, weight, folds, overlap, margin, excess)
-
-
-def _optimism(margin: Floats, rare: Bools, weight: Floats, curve: Curve) -> Floats:
+def optimism_of(margin: Floats, rare: Bools, weight: Floats, curve: Curve) -> Floats:
     """Each row's margin, less the out-of-fold margin of the same rank within its class."""
     excess, ties = np.empty(len(margin)), np.random.default_rng(0).random(len(margin))
     for side, counts in ((rare, np.array(curve.tp)), (~rare, np.array(curve.fp))):
@@ -81,14 +66,14 @@ class Refit:
         self.log_odds: Floats = calibration.slope * margin + calibration.offset
         self.weight = data.weight / data.weight[rare].mean()
         soft_labels = calibration.probability(data.old_margin - data.optimism)
-        self.target: Floats = data.overlap * soft_labels + (1 - data.overlap) * rare
-        # A vote may move by about its usual size; more freely towards a target without noise.
+        self.soft_target: Floats = data.overlap * soft_labels + (1 - data.overlap) * rare
+        # The ridge lets a vote move by about its usual size. Soft labels need less ridge.
         mean_square = float((self.start[: self.n_old] ** 2).sum()) / max(self.n_old, 1)
         ridge = max(1 / max(mean_square, 1e-4), _NEW_RIDGE) * (1 - 0.9 * data.overlap)
         self.ridge = np.where(np.arange(len(self.start)) < self.n_old, ridge, _NEW_RIDGE)
         self.new_masks = _masks(RuleSet(0.0, self.rules.stages[len(kept.stages) :]), features)
         size = max(_MAX_CELLS // max(len(self.start), 1), 5_000)
-        risk = np.maximum(self.target, sigmoid(self.log_odds))
+        risk = np.maximum(self.soft_target, sigmoid(self.log_odds))
         p = inclusion_probability(risk, self.weight, size)
         for mask in self.new_masks:  # a new rule keeps about 500 of its rows, or all
             p = np.maximum(p, mask * min(500 / max(int(mask.sum()), 1), 1.0))
@@ -96,13 +81,13 @@ class Refit:
         self.sampled = np.flatnonzero(np.random.default_rng(0).random(len(p)) < p)
         self.masks = _masks(self.rules, features.take(self.sampled))
 
-    def on(self, rows: Ints) -> RuleSet:
+    def fit(self, rows: Ints) -> RuleSet:
         """The rules with the votes that these rows give them."""
         weight = np.zeros(len(self.weight))
         weight[rows] = self.weight[rows]
         sampled, new = self.sampled, slice(self.n_old, None)
-        sample = self.log_odds[sampled], self.target[sampled], (weight / self.inclusion)[sampled]
-        shift, votes = _regress(self.masks, *sample, self.start, self.ridge, self.signs)
+        soft = self.log_odds[sampled], self.soft_target[sampled], (weight / self.inclusion)[sampled]
+        shift, votes = _regress(self.masks, *soft, self.start, self.ridge, self.signs)
         if len(self.new_masks):
             margin = self._with_votes(shift, votes).margin(self.data.features)
             log_odds = self.calibration.slope * (margin - self.data.optimism)
@@ -126,8 +111,8 @@ class Refit:
 
 def _masks(rules: RuleSet, features: FeatureTable) -> Uint8s:
     masks = np.zeros((len(rules.rules), features.n_rows), np.uint8)
-    for rows, deciding in rules.deciding(features) if rules.rules else ():
-        masks[:, rows] = deciding
+    for rows, first_matches in rules.first_matches(features) if rules.rules else ():
+        masks[:, rows] = first_matches
     return masks
 
 
@@ -150,21 +135,21 @@ def _regress(
     # Centred and scaled by their Hessians, the coefficients converge in a few dozen steps.
     total = hessian.sum()
     centre = by_rule(hessian) / total
-    unit = 1 / np.sqrt(np.append(total, total * centre * np.abs(1 - centre) + ridge))
+    scale = 1 / np.sqrt(np.append(total, total * centre * np.abs(1 - centre) + ridge))
 
     def loss(scaled: Floats) -> tuple[float, Floats]:
-        shift, moves = scaled[0] * unit[0], scaled[1:] * unit[1:]
+        shift, moves = scaled[0] * scale[0], scaled[1:] * scale[1:]
         new = log_odds + shift - (centre * moves).sum() + sum_votes(masks, moves)
         error = weight * (sigmoid(new) - target)
         gradient = by_rule(error) - centre * error.sum() + ridge * moves
         value = log_loss(new, target, weight) + float((ridge * moves**2).sum()) / 2
-        return value, np.append(error.sum(), gradient) * unit
+        return value, np.append(error.sum(), gradient) * scale
 
-    to_zero = -start / unit[1:]
+    to_zero = -start / scale[1:]
     low = np.append(-np.inf, np.where(signs > 0, to_zero, -np.inf))
     high = np.append(np.inf, np.where(signs < 0, to_zero, np.inf))
     stop, bounds = {"maxiter": 60, "gtol": 1e-3, "ftol": 1e-8}, Bounds(low, high)
-    scaled = minimize(loss, 0 * unit, method="L-BFGS-B", jac=True, bounds=bounds, options=stop).x
-    moves = scaled[1:] * unit[1:]
+    scaled = minimize(loss, 0 * scale, method="L-BFGS-B", jac=True, bounds=bounds, options=stop).x
+    moves = scaled[1:] * scale[1:]
     votes = np.where(signs * (start + moves) < 0, 0.0, start + moves)  # rounding may cross a bound
-    return float(scaled[0] * unit[0] - (centre * moves).sum()), votes
+    return float(scaled[0] * scale[0] - (centre * moves).sum()), votes

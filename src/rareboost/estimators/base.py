@@ -15,15 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from rareboost.errors import RareBoostError, check_count
 from rareboost.learn.fit import FitConfig, fit_model
-from rareboost.learn.inputs import (
-    Inputs,
-    per_row,
-    read_inputs,
-    target_name,
-)
+from rareboost.learn.inputs import Inputs, per_row, read_inputs, target_name
 from rareboost.learn.task import Learner
-from rareboost.learn.validation import Validation
-from rareboost.measures import Measure, Score, as_measure
+from rareboost.measures import Measure, Metric, as_measure
 from rareboost.model.decisions import BandGoals, Decided
 from rareboost.model.training import Setting
 from rareboost.partitions.budget import read_memory, rows_to_fit
@@ -86,7 +80,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     classes_ : the two labels, sorted
     """
 
-    measure: str | Score | None = "f1"
+    measure: str | Metric | None = "f1"
     pos_label: Any = None
     cv: int = 5
     gap: float | str | timedelta | None = None
@@ -133,7 +127,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "and leave the gap between the two tables."
             )
         inputs = self._read(X, (y, sample_weight, groups, times), config)
-        held_out = None if validation is None else Validation(validation, y, sample_weight)
+        held_out = None if validation is None else (validation, y, sample_weight)
         self._set_fitted(*fit_model(inputs, held_out, config, bool(self.verbose)))
         if inputs.source:
             inputs.source.clear_checkpoint()

@@ -10,7 +10,7 @@ from rareboost.estimators.base import RareClassifier
 from rareboost.learn.network.evolution import NetworkParams, learn_network
 from rareboost.learn.network.optimizers import OPTIMIZERS
 from rareboost.learn.task import Learner
-from rareboost.measures import Score
+from rareboost.measures import Metric
 from rareboost.table.schema import Schema
 
 _POPULATION = {"ga": 200, "cma": 40}
@@ -47,7 +47,7 @@ class MeasureNetClassifier(RareClassifier):
         genome's `squared_error`, `tp`, `fp`, `tn` and `fn` on its real training rows.
     """
 
-    measure: str | Score | None = "gmean"
+    measure: str | Metric | None = "gmean"
     n_hidden: int = 5
     objective: Literal["measure", "mse"] = "measure"
     oversample: float | None = None

@@ -16,7 +16,7 @@ from rareboost.learn.ripper import boosters
 from rareboost.learn.ripper.boosting import learn_boosted
 from rareboost.learn.ripper.rule_list import learn_ripper
 from rareboost.learn.task import Learner
-from rareboost.measures import Score
+from rareboost.measures import Metric
 from rareboost.model.data import decide, features_for
 from rareboost.model.decisions import Decided
 from rareboost.model.rule_set import RuleSet
@@ -36,7 +36,7 @@ class RipperClassifier(RareClassifier):
         Passes in which each rule competes with a revision and a replacement.
     """
 
-    measure: str | Score | None = None
+    measure: str | Metric | None = None
     n_optimizations: int = 2
 
     method = "ripper"

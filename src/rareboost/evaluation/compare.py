@@ -16,15 +16,15 @@ from rareboost.errors import RareBoostError, RareBoostWarning, check_count, warn
 from rareboost.estimators.base import RareClassifier
 from rareboost.estimators.methods import estimator_for
 from rareboost.evaluation import references
-from rareboost.evaluation.comparison import Comparison, MethodResult
+from rareboost.evaluation.compare_results import Comparison, MethodResult
 from rareboost.evaluation.intervals import Estimate, corrected_interval
 from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.learn.folds import Fold, make_folds
 from rareboost.learn.inputs import Inputs, read_gap, read_inputs
-from rareboost.measures import Measure, Score, as_measure, confusion, sweep
+from rareboost.measures import Measure, Metric, as_measure, confusion, sweep
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.threads import thread_count
-from rareboost.table.checks import data_warnings
+from rareboost.table.data_warnings import data_warnings
 from rareboost.table.schema import Schema, infer_schema
 from rareboost.table.values import Bools, Floats, Ints
 
@@ -50,7 +50,7 @@ def compare(
     times: Any = None,
     *,
     methods: Sequence[str] | Mapping[str, RareClassifier] = DEFAULT_METHODS,
-    measure: str | Score | None = "f1",
+    measure: str | Metric | None = "f1",
     pos_label: Any = None,
     gap: float | str | timedelta | None = None,
     cv: int = 5,

@@ -32,7 +32,7 @@ class LabelledRows:
         return self.model.decide(self.table)
 
     @cached_property
-    def forced(self) -> Floats:
+    def override_sign(self) -> Floats:
         """1 where an override raises the alert, -1 where one forbids it, and else 0."""
         return self.model.decision.override_rules.margin(self.features)
 

@@ -10,7 +10,7 @@ from rareboost import measures
 from rareboost.evaluation import intervals, results
 from rareboost.evaluation.intervals import Estimate, bootstrap_by, percentile, undefined
 from rareboost.evaluation.score_groups import ScoreGroups, cumulative
-from rareboost.measures import Measure, Score, as_measure
+from rareboost.measures import Measure, Metric, as_measure
 from rareboost.model.calibration import Calibration
 from rareboost.model.decisions import BandGoals, Costs
 from rareboost.table.values import Bools, Floats
@@ -34,7 +34,7 @@ def _confusion(by_alert: Floats) -> tuple[Any, Any, Any, Any]:
     return by_alert[1, 1], by_alert[1, 0], by_alert[0, 0], by_alert[0, 1]
 
 
-def _scores(measure: Measure) -> dict[str, Score]:
+def _scores(measure: Measure) -> dict[str, Metric]:
     return {
         "precision": measures.precision,
         "recall": measures.recall,
@@ -52,7 +52,7 @@ def confusion_counts(groups: ScoreGroups) -> results.ConfusionCounts:
 def at_threshold(groups: ScoreGroups, measure: Measure) -> Metrics:
     total, draws = bootstrap_by(groups, groups["alert"], 2)
     tp, fp, tn, _ = counts = _confusion(total)
-    denominators: dict[Score, float] = {measures.precision: tp + fp, measures.gmean: tn + fp}
+    denominators: dict[Metric, float] = {measures.precision: tp + fp, measures.gmean: tn + fp}
     metrics = {}
     for name, score in _scores(measure).items():
         alerts_only = score in (measures.precision, measures.alert_share)

@@ -1,4 +1,4 @@
-"""The scikit-learn baselines of `compare`. Their thresholds are tuned as rareboost's are."""
+"""The scikit-learn reference models of `compare`, with thresholds tuned as rareboost's are."""
 
 import warnings
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from rareboost.features.feature_set import FeatureTable
 from rareboost.learn.finish import calibrate
 from rareboost.learn.folds import Fold
 from rareboost.measures import Measure
-from rareboost.model.thresholds.measure import tune_threshold
+from rareboost.model.thresholds.single_threshold import tune_threshold
 from rareboost.model.training import TrainingInfo
 from rareboost.table.values import Bools, Categories, Floats, Ints
 
@@ -94,9 +94,9 @@ def fit_reference(
     if folds:
         rows = np.concatenate([fold.validation for fold in folds])
         oof = [fit(data.take(f.train), seed).margin(data.X[f.validation]) for f in folds]
-        calibration, curve = calibrate((np.concatenate(oof), data.rare[rows], data.weight[rows]))
+        calibration, curve = calibrate(np.concatenate(oof), data.rare[rows], data.weight[rows])
     else:
-        calibration, curve = calibrate((final.margin(data.X), data.rare, data.weight))
+        calibration, curve = calibrate(final.margin(data.X), data.rare, data.weight)
     training = TrainingInfo(
         name, {}, "", len(data.X), curve.n_rare, "", "validation rows", curve, curve
     )

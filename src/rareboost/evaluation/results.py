@@ -64,7 +64,7 @@ class BandResult(Result, frozen=True):
 class MoneyResult(Result, frozen=True):
     column: str
     at_stake: float
-    reviews: float
+    reviews: float  # their cost
     caught: Estimate
     saving: Estimate
 
@@ -109,10 +109,10 @@ class Evaluation(Result, frozen=True):
         tables = [confusion_table(self), metrics_table(self), money_table(self), bands_table(self)]
         tables += [calibration_table(self), gains_table(self)]
         tables += [_against_table(self, other) for other in self.against]
-        return "\n\n".join([sentence(self.counts), *(str(table) for table in tables if table)])
+        return "\n\n".join([counts_summary(self.counts), *map(str, filter(None, tables))])
 
 
-def sentence(counts: ConfusionCounts) -> str:
+def counts_summary(counts: ConfusionCounts) -> str:
     flagged, rows = counts.tp + counts.fp, counts.tp + counts.fp + counts.tn + counts.fn
 
     def are(count: float, between: str = "") -> str:

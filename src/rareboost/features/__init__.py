@@ -1,1 +1,1 @@
-"""The feature stage: from raw columns to the named numbers and labels that models use."""
+"""Feature computation: from raw columns to the named numbers and categories that models use."""

@@ -32,13 +32,13 @@ class ColumnFeature(FeatureDefinition):
 
         return lambda row: as_in_table(value if (value := row[name]) == value else None)
 
-    def compact(self, table: Table) -> tuple[FeatureValues, NDArray[np.int32] | None]:
-        from rareboost.table.shortcuts import factorize_text  # it loads Numba
+    def factorized(self, table: Table) -> tuple[FeatureValues, NDArray[np.int32] | None]:
+        from rareboost.table.fast_columns import factorize_text  # it loads Numba
 
         if text := factorize_text(table.raw(self.column.name)):
             with suppress(RareBoostError):  # the whole column gives an error that names the row
                 return self.values(as_table({self.column.name: text[0]})), text[1]
-        return super().compact(table)
+        return super().factorized(table)
 
 
 class CategoricalColumn(ColumnFeature):
@@ -53,22 +53,22 @@ class NumericColumn(ColumnFeature):
     categorical = False
 
     def cell_reader(self) -> CellReader:
-        name, codes, slowly = self.column.name, self.column.numeric_codes, super().cell_reader()
+        name, codes, fallback = self.column.name, self.column.numeric_codes, super().cell_reader()
 
         def read(row: Mapping[str, Any]) -> Cell:
             value = row[name]
             if type(value) in (str, bool) or not isinstance(value, (float, int)):
-                return slowly(row)
+                return fallback(row)
             number = float(value)
             return None if number != number or number in codes else number
 
         return read
 
-    def compact(self, table: Table) -> tuple[FeatureValues, NDArray[np.int32] | None]:
-        from rareboost.table.shortcuts import stored_numbers  # it loads Numba
+    def factorized(self, table: Table) -> tuple[FeatureValues, NDArray[np.int32] | None]:
+        from rareboost.table.fast_columns import stored_numbers  # it loads Numba
 
         numbers = None if self.column.missing_codes else stored_numbers(table.raw(self.column.name))
-        return super().compact(table) if numbers is None else (numbers, None)
+        return super().factorized(table) if numbers is None else (numbers, None)
 
     def direction(self, monotone: Mapping[str, int]) -> int:
         return monotone.get(self.column.name, 0)

@@ -47,7 +47,7 @@ class DatePart(ColumnFeature):
         return Categories(np.where(np.isnat(clock), -1, position).astype(np.int32), self.labels)
 
     def cell_reader(self) -> CellReader:
-        name, zone, slowly = self.column.name, self.column.time_zone, super().cell_reader()
+        name, zone, fallback = self.column.name, self.column.time_zone, super().cell_reader()
         cells: Sequence[Cell] = [*map(self.key, self.labels)] or range(self.period)
 
         def read(row: Mapping[str, Any]) -> Cell:
@@ -57,10 +57,10 @@ class DatePart(ColumnFeature):
                     at = dt.datetime.fromisoformat(at)
             ordinary = isinstance(at, dt.datetime) and 1980 < at.year < 9000
             if not ordinary or (at.tzinfo and not zone):
-                return slowly(row)
+                return fallback(row)
             return cells[self.position(at.astimezone(ZoneInfo(zone)) if at.tzinfo and zone else at)]
 
-        return slowly if self.column.missing_codes else read
+        return fallback if self.column.missing_codes else read
 
 
 class Weekday(DatePart):

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rareboost.features.scanner import quote_name
+from rareboost.features.tokenizer import quote_name
 from rareboost.runtime.frozen import Frozen
 from rareboost.table.schema import Column
 from rareboost.table.table import Table
@@ -58,7 +58,7 @@ class FeatureDefinition(ABC):
             return [keys[code] for code in values.codes.tolist()]
         return [x if x == x else None for x in values.tolist()]
 
-    def compact(self, table: Table) -> tuple[FeatureValues, NDArray[np.int32] | None]:
+    def factorized(self, table: Table) -> tuple[FeatureValues, NDArray[np.int32] | None]:
         """`values` at less cost: perhaps only the distinct ones, with each row's position there."""
         return self.values(table), None
 

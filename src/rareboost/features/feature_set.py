@@ -12,7 +12,7 @@ from rareboost.errors import suggestion
 from rareboost.features.columns import CategoricalColumn, NumericColumn
 from rareboost.features.date_parts import Hour, Month, Weekday
 from rareboost.features.feature import Feature, FeatureDefinition, FeatureValues, Transform
-from rareboost.features.scanner import NAME, Scanner, quote_name
+from rareboost.features.tokenizer import NAME, Tokenizer, quote_name
 from rareboost.table.schema import Column, Schema
 from rareboost.table.table import Table
 from rareboost.table.values import Ints
@@ -42,28 +42,28 @@ class FeatureSet(dict[Feature, FeatureDefinition]):
         features = _features_of(self.schema.by_name[name])
         return next(feature for feature in features if not features[feature].seasonal)
 
-    def parse(self, scanner: Scanner) -> Feature:
+    def parse(self, tokens: Tokenizer) -> Feature:
         """Read the feature that comes next in a rule's text."""
-        start, name, transform = scanner.here(), scanner.name(), None
-        if scanner.skip("("):
+        start, name, transform = tokens.here(), tokens.name(), None
+        if tokens.skip("("):
             if name not in get_args(Transform):
                 hint = suggestion(name, get_args(Transform))
-                scanner.fail(f"There is no function {name!r}. {hint}", start)
-            transform, start, name = cast(Transform, name), scanner.here(), scanner.name()
-            scanner.expect(")", "Expected `)`.")
+                tokens.fail(f"There is no function {name!r}. {hint}", start)
+            transform, start, name = cast(Transform, name), tokens.here(), tokens.name()
+            tokens.expect(")", "Expected `)`.")
         if (feature := Feature(name, transform)) in self:
             return feature
         columns = self.schema.by_name
         if name not in columns:
-            typed = [n for n in columns if scanner.text.startswith(n, start)]
+            typed = [n for n in columns if tokens.text.startswith(n, start)]
             if spaced := [n for n in typed if not NAME.fullmatch(n)]:
-                scanner.fail(f"Put this name in backticks: {quote_name(spaced[0])}.", start)
-            scanner.fail(f"There is no column {name!r}. {suggestion(name, columns)}", start)
+                tokens.fail(f"Put this name in backticks: {quote_name(spaced[0])}.", start)
+            tokens.fail(f"There is no column {name!r}. {suggestion(name, columns)}", start)
         if columns[name].left_out:
-            scanner.fail(f"{name!r} was left out or forbidden. To use it, fit a new model.", start)
+            tokens.fail(f"{name!r} was left out or forbidden. To use it, fit a new model.", start)
         if transform:
-            scanner.fail(f"{name!r} holds no dates, so it has no {transform}.", start)
-        scanner.fail(f"{name!r} holds dates. Test its hour(), weekday() or month().", start)
+            tokens.fail(f"{name!r} holds no dates, so it has no {transform}.", start)
+        tokens.fail(f"{name!r} holds dates. Test its hour(), weekday() or month().", start)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from rareboost.files.numbers import CODE, downcast, may_be_thousands, parse_numb
 from rareboost.files.raw_table import RawTable
 from rareboost.files.text_column import TextColumn
 from rareboost.runtime.threads import thread_map
-from rareboost.table.markers import MARKERS, na_is_a_code
+from rareboost.table.markers import MARKERS, na_is_a_label
 from rareboost.table.schema import Column
 from rareboost.table.table import Hint, Kind, Notation
 from rareboost.table.values import Storage
@@ -123,7 +123,7 @@ class ColumnTyper:
             stored_as = "boolean"
         elif labels and all(map(_NUMBER.fullmatch, labels)):
             stored_as = "number"
-        literal = tuple(MARKERS) if self.raw.typed else ("NA",) * na_is_a_code(labels)
+        literal = tuple(MARKERS) if self.raw.typed else ("NA",) * na_is_a_label(labels)
         return Column(name, "categorical", stored_as=stored_as, literal=literal)
 
     def _is_unclear(self, series: pl.Series) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from rareboost.errors import RareBoostError, warn
-from rareboost.files.checks import excerpt
+from rareboost.files.limits import excerpt
 from rareboost.table.schema import Column
 from rareboost.table.values import Floats
 

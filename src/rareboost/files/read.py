@@ -11,9 +11,9 @@ from typing import cast, get_args
 import polars as pl
 
 from rareboost.errors import RareBoostError, check_choice, listing, suggestion
-from rareboost.files.checks import check_names, reading_errors
 from rareboost.files.column_types import ColumnTyper
 from rareboost.files.formats.detect import open_raw
+from rareboost.files.limits import check_names, reading_errors
 from rareboost.files.mismatches import MismatchChecker, TrainingValues
 from rareboost.files.raw_table import InputFile, RawTable, ReadOptions
 from rareboost.files.table_file import TableFile

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from rareboost.errors import RareBoostError
-from rareboost.files.checks import reading_errors
 from rareboost.files.column_types import ColumnTyper
+from rareboost.files.limits import reading_errors
 from rareboost.files.raw_table import BatchRequest, RawBatch, RawTable, select
 from rareboost.table.table import Table, as_table
 

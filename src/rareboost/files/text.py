@@ -12,7 +12,7 @@ from typing import IO
 from charset_normalizer import from_bytes
 
 from rareboost.errors import RareBoostError
-from rareboost.files.checks import MAX_LINE, line_error
+from rareboost.files.limits import MAX_LINE, line_error
 from rareboost.files.raw_table import InputFile
 from rareboost.files.unpack import temp_path
 

@@ -10,8 +10,8 @@ from unicodedata import normalize
 import polars as pl
 
 from rareboost.errors import RareBoostError, listing, warn
-from rareboost.files.checks import excerpt
 from rareboost.files.dates import may_be_date, parse_dates
+from rareboost.files.limits import excerpt
 from rareboost.files.numbers import CODE, downcast, parse_numbers
 from rareboost.table.markers import MARKERS
 from rareboost.table.schema import Column, is_id_name

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from rareboost.errors import RareBoostError, listing
-from rareboost.files.checks import first_line
+from rareboost.files.limits import first_line
 from rareboost.files.raw_table import read_head
 
 ALWAYS_UNPACKED = 256 << 20  # bytes; a larger result must also be within MAX_RATIO of its archive

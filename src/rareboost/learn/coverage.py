@@ -7,7 +7,7 @@ from rareboost.table.values import Floats
 
 
 @kernel
-def partition_rows(column: Uint8s, passes: Uint8s, rows: RowIds) -> tuple[RowIds, RowIds]:
+def split_rows(column: Uint8s, passes: Uint8s, rows: RowIds) -> tuple[RowIds, RowIds]:
     """The rows whose bin passes, and the others."""
     kept, dropped = np.empty(len(rows), np.uint32), np.empty(len(rows), np.uint32)
     n_kept = np.uint64(0)

@@ -1,16 +1,16 @@
-"""The one step from margins to a finished model, for a new fit and an edited model alike."""
+"""Calibrate a model, tune its decision and store its drift profile, after a fit or an edit."""
 
 from msgspec.structs import replace
 
-from rareboost.learn.profiling import profile_of
+from rareboost.learn.drift_profile import profile_of
 from rareboost.measures import Measure
 from rareboost.model.calibration import Calibration, platt
 from rareboost.model.curve import Curve, curve_of
 from rareboost.model.decisions import BandGoals, Costs
 from rareboost.model.thresholds.bands import BandsPolicy
 from rareboost.model.thresholds.expected_value import ExpectedValuePolicy
-from rareboost.model.thresholds.measure import ThresholdPolicy
 from rareboost.model.thresholds.policy import Policy, TuningData
+from rareboost.model.thresholds.single_threshold import ThresholdPolicy
 from rareboost.table.values import Bools, Floats
 from rareboost.trained_model import Model
 
@@ -21,9 +21,9 @@ def policy_for(measure: Measure | None, bands: BandGoals | None, costs: Costs | 
     return ThresholdPolicy(measure) if bands is None else BandsPolicy(bands)
 
 
-def calibrate(validation: tuple[Floats, Bools, Floats]) -> tuple[Calibration, Curve]:
-    """The calibration, and the curve to tune thresholds on, from margins, labels and weights."""
-    return platt(*validation), curve_of(*validation)
+def calibrate(margin: Floats, rare: Bools, weight: Floats) -> tuple[Calibration, Curve]:
+    """The calibration, and the curve to tune thresholds on, from the validation rows' margins."""
+    return platt(margin, rare, weight), curve_of(margin, rare, weight)
 
 
 def finish(model: Model, data: TuningData, policy: Policy) -> Model:

@@ -15,21 +15,21 @@ from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.learn.finish import calibrate, finish, policy_for
 from rareboost.learn.folds import Fold, make_folds
 from rareboost.learn.inputs import Inputs, common_weight, read_gap
-from rareboost.learn.task import Learned, Learner, Task
-from rareboost.learn.validation import Validation, append_validation
+from rareboost.learn.task import Learner, LearnerResult, Task
+from rareboost.learn.validation_set import Validation, append_validation
 from rareboost.measures import Measure, confusion, sweep
 from rareboost.model.calibration import Calibration, log_loss, prior_log_odds
 from rareboost.model.curve import curve_of
 from rareboost.model.decisions import BandGoals, Threshold
 from rareboost.model.fingerprint import fingerprint_of
 from rareboost.model.rule_set import RuleSet
-from rareboost.model.stages import off_grid, on_grid
+from rareboost.model.stages import between_grid, on_grid
 from rareboost.model.thresholds.expected_value import read_costs
 from rareboost.model.thresholds.policy import Margins, Policy, TuningData
 from rareboost.model.training import FigureSource, Setting, TrainingInfo
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.threads import thread_map
-from rareboost.table.checks import data_warnings
+from rareboost.table.data_warnings import data_warnings
 from rareboost.table.schema import MissingCodes, Schema, infer_schema
 from rareboost.table.table import Table
 from rareboost.table.values import Bools, Floats, Ints, as_bytes
@@ -132,7 +132,7 @@ def _inner_folds(inputs: Inputs, config: FitConfig, notes: list[str]) -> list[Fo
 
 
 def _calibrated(
-    task: Task, learned: Learned, inputs: Inputs, config: FitConfig, threads: int
+    task: Task, learned: LearnerResult, inputs: Inputs, config: FitConfig, threads: int
 ) -> tuple[Model, TuningData]:
     """The model with the algorithm's own decision, and the margins to tune another on."""
     scorer, rows, schema = learned.scorer, task.rows, task.features.definitions.schema
@@ -143,7 +143,7 @@ def _calibrated(
     data = TuningData(task.features, task.rare, task.weight, train, validation, recount=recount)
     calibration, curve = Calibration(learned.log_odds_per_margin), None
     if task.folds:
-        calibration, curve = calibrate(data.labelled(validation))
+        calibration, curve = calibrate(*data.labelled(validation))
     constant = np.ptp(train.values) == 0 or (
         bool(task.folds) and _is_chance(calibration, *data.labelled(validation))
     )
@@ -154,7 +154,7 @@ def _calibrated(
     source: FigureSource = "validation rows" if task.has_validation_set else "out of fold"
     if curve is None:
         source, data = "training rows", data._replace(train=train, validation=train)
-    threshold = Threshold(off_grid(max(float(train.values[0]), 0.0) if constant else 0.0))
+    threshold = Threshold(between_grid(max(float(train.values[0]), 0.0) if constant else 0.0))
     train_curve, sampled = curve_of(*data.labelled(train)), inputs.source
     settings = config.settings | dict.fromkeys(inputs.roles, True)
     training = TrainingInfo(

@@ -59,9 +59,8 @@ def _assign_folds(rare: Bools, units: Ints, count: int, rng: np.random.Generator
 
 def _time_folds(rare: Bools, times: Floats, count: int, gap: float) -> list[_Masks]:
     """Expanding-window folds. The first trains on at least a third of the rare rows."""
-    starts = np.unique(
-        np.quantile(times[rare], np.linspace(1 / 3, 1, count + 1)[:-1], method="higher")
-    )
+    levels = np.linspace(1 / 3, 1, count + 1)[:-1]
+    starts = np.unique(np.quantile(times[rare], levels, method="higher"))
     stops = [*starts[1:], np.inf]
     return [
         (times < start - gap, (times >= start) & (times < stop))
@@ -70,6 +69,6 @@ def _time_folds(rare: Bools, times: Floats, count: int, gap: float) -> list[_Mas
 
 
 def _separate_groups(train: Bools, validation: Bools, groups: Ints, may_validate: Bools) -> _Masks:
-    """A group on both sides of a period gives up its earlier rows or its later ones."""
+    """Drop a group that is on both sides of a split from the train or the validation rows."""
     validation = validation & (may_validate | ~np.isin(groups, groups[train]))
     return train & ~np.isin(groups, groups[validation]), validation

@@ -75,9 +75,8 @@ def read_inputs(
     labels, codes = coded_labels(per_row(table, y, "target column"), name)
     weight = read_weights(table, sample_weight)
     kept = np.flatnonzero(weight)
-    target = choose_target(
-        name, labels, np.bincount(codes[kept], minlength=len(labels)).tolist(), pos_label
-    )
+    counts = np.bincount(codes[kept], minlength=len(labels)).tolist()
+    target = choose_target(name, labels, counts, pos_label)
     rare = np.array([label in target.rare for label in labels])[codes]
     group_ids = None if groups is None else _group_ids(_values(table, groups, "group column")[kept])
     clock = None if times is None else _read_times(_values(table, times, "time column"), kept)

@@ -1,4 +1,4 @@
-"""The interface of a learner: it is given a Task, and returns what it Learned."""
+"""The interface of a learner: a function from a Task to a LearnerResult."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -57,7 +57,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Learned:
+class LearnerResult:
     """A scorer whose own decision is margin > 0, and the margins of the task's `oof_rows`.
 
     A validation set is scored by the scorer itself, so with one `oof_margin` is not read.
@@ -72,4 +72,4 @@ class Learned:
     attributes: dict[str, Any] = field(default_factory=dict)  # for the estimator to show
 
 
-Learner = Callable[[Task], Learned]
+Learner = Callable[[Task], LearnerResult]

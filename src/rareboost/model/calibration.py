@@ -49,10 +49,8 @@ def platt(margin: Floats, rare: Bools, weight: Floats) -> Calibration:
     base_log_odds = float(np.log(prior / (1 - prior)))
     centre, scale = float(margin.mean()), float(margin.std()) or 1.0
     x = (margin - centre) / scale
-    fit, loss = (
-        np.array([0.0, base_log_odds]),
-        log_loss(np.full(len(x), base_log_odds), soft_labels, weight),
-    )
+    fit = np.array([0.0, base_log_odds])
+    loss = log_loss(np.full(len(x), base_log_odds), soft_labels, weight)
     for _ in range(50):
         p = sigmoid(fit[0] * x + fit[1])
         g, h = weight * (soft_labels - p), weight * p * (1 - p)
@@ -61,9 +59,8 @@ def platt(margin: Floats, rare: Bools, weight: Floats) -> Calibration:
         step, before = np.linalg.solve(hessian, [(g * x).sum(), g.sum()]), loss
         for trial in fit + np.outer(0.5 ** np.arange(60), step):
             # At the optimum, rounding can make every step look worse.
-            if (new := log_loss(trial[0] * x + trial[1], soft_labels, weight)) <= loss * (
-                1 + 1e-12
-            ):
+            new = log_loss(trial[0] * x + trial[1], soft_labels, weight)
+            if new <= loss * (1 + 1e-12):
                 fit, loss = trial, new
                 break
         if before - loss <= 1e-9 * loss:

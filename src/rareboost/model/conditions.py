@@ -4,7 +4,7 @@ import math
 from itertools import pairwise
 
 from rareboost.features.feature import Feature
-from rareboost.features.scanner import quote_label
+from rareboost.features.tokenizer import quote_label
 from rareboost.runtime.frozen import Frozen
 
 _BELOW_ZERO = -1e-300

@@ -4,7 +4,7 @@ import numpy as np
 
 from rareboost.measures import Sweep, alert_share, sweep
 from rareboost.model.calibration import Calibration
-from rareboost.model.stages import off_grid
+from rareboost.model.stages import between_grid
 from rareboost.runtime.frozen import Frozen
 from rareboost.table.values import Bools, Floats
 
@@ -22,7 +22,7 @@ class Curve(Frozen, frozen=True):
     tp: tuple[float, ...]
     fp: tuple[float, ...]
     margins: tuple[float, ...]  # the mean margin between each threshold and the next
-    n_rare: int
+    n_rare: int  # unweighted
 
     @property
     def sweep(self) -> Sweep:
@@ -70,9 +70,8 @@ class Curve(Frozen, frozen=True):
         prior = _PRIOR_ROWS * self.tp[-1] / self.n_rare
 
         def corrected(predicted: Floats, observed: Floats) -> Floats:
-            ratio = ((window * observed).sum(1) + prior) / (
-                (window * (size * predicted)).sum(1) + prior
-            )
+            actual, expected = ((window * x).sum(1) + prior for x in (observed, size * predicted))
+            ratio = actual / expected
             return np.asarray(predicted * np.interp(at, grid, ratio))
 
         rare, common = corrected(p, rare_weight), corrected(1 - p, size - rare_weight)
@@ -95,7 +94,7 @@ def curve_of(margin: Floats, rare: Bools, weight: Floats) -> Curve:
         keep[:-1] |= changes & (np.diff(tp + fp) > (_GROWTH - 1) * (tp + fp)[:-1])  # before a tie
     kept = np.flatnonzero(keep)
     padded = np.concatenate([full.margins[:1] + 2, full.margins, full.margins[-1:] - 2])
-    thresholds = [off_grid(float(middle)) for middle in (padded[kept] + padded[kept + 1]) / 2]
+    thresholds = [between_grid(float(middle)) for middle in (padded[kept] + padded[kept + 1]) / 2]
     size = np.maximum(np.diff(tp + fp), 1e-300)
     margins = np.add.reduceat(size * full.margins, kept[:-1]) / np.add.reduceat(size, kept[:-1])
     tp_kept, fp_kept, means = (tuple(values.tolist()) for values in (tp[kept], fp[kept], margins))

@@ -1,7 +1,4 @@
-"""The data of a trained model, and the interface of its scorer.
-
-`trained_model.Model` adds the methods that users call.
-"""
+"""The data of a trained model, and the interface of its scorer."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -64,12 +61,12 @@ class Scorer(Protocol):
         """Itself, or an error that ends with the remedy if it is not made of rules."""
 
     def describe(self, max_rules: int | None, columns: Sequence[str]) -> str: ...
-    def faults(self, definitions: FeatureSet) -> Iterator[str]:
+    def load_errors(self, definitions: FeatureSet) -> Iterator[str]:
         """What is wrong with it, if it came from a damaged file."""
 
 
 class ModelData(Frozen, frozen=True, dict=True):
-    """All that a model file holds."""
+    """All that a model file holds. `trained_model.Model` adds the methods that users call."""
 
     schema: Schema
     target: Target
@@ -103,10 +100,12 @@ def rules_and_overrides(model: ModelData) -> tuple[Rule, ...]:
     return model.rules + model.decision.override_rules.rules
 
 
-def decide(model: ModelData, features: FeatureTable, margin: Floats, forced: Any = None) -> Decided:
-    """The probabilities and alerts of rows with these margins. `forced` may be known already."""
+def decide(
+    model: ModelData, features: FeatureTable, margin: Floats, override: Any = None
+) -> Decided:
+    """The probabilities and alerts of rows with these margins."""
     decision, probability = model.decision, model.calibration.probability(margin)
     value = features[decision.value_feature] if decision.value_feature else None
-    if decision.overrides and forced is None:
-        forced = decision.override_rules.margin(features)
-    return decision.decide(margin, probability, value, forced)
+    if decision.overrides and override is None:
+        override = decision.override_rules.margin(features)
+    return decision.decide(margin, probability, value, override)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rareboost.features.feature import Feature
-from rareboost.features.scanner import quote_name
+from rareboost.features.tokenizer import quote_name
 from rareboost.model.calibration import Calibration
 from rareboost.model.conditions import Condition, rule_text
 from rareboost.model.rule_set import RuleSet
@@ -51,7 +51,7 @@ class Override(Frozen, frozen=True):
 class BaseDecision(Frozen, frozen=True, dict=True):
     """The interface of a decision: it alerts where a row's `score` is above its `cutoff`.
 
-    The defaults suit a decision whose score is the margin. Each kind has `overrides` too.
+    The defaults suit a decision whose score is the margin. Each kind has a tag and `overrides`.
     """
 
     extra_columns: ClassVar[tuple[str, ...]] = ()  # that it adds to a SQL query
@@ -81,12 +81,12 @@ class BaseDecision(Frozen, frozen=True, dict=True):
     def value_feature(self) -> Feature | None:
         return Feature(self.costs.column.name) if self.costs else None
 
-    def decide(self, margin: Floats, probability: Floats, value: Any, forced: Any) -> Decided:
-        """`value` is that of `value_feature`, and `forced` the margin of `override_rules`.
+    def decide(self, margin: Floats, probability: Floats, value: Any, override: Any) -> Decided:
+        """`value` is that of `value_feature`. `override` is the margin of `override_rules`.
 
-        Each is None where there is no such thing.
+        Each is None if the decision has no such thing.
         """
-        return Decided(margin, probability, _overridden(margin > self.cutoff, forced))
+        return Decided(margin, probability, _overridden(margin > self.cutoff, override))
 
     def score(self, decided: Decided) -> Floats:
         return decided.margin
@@ -102,13 +102,13 @@ class BaseDecision(Frozen, frozen=True, dict=True):
     def describe(self, calibration: Calibration, measure: str) -> str:
         raise NotImplementedError
 
-    def faults(self, schema: Schema) -> Iterator[str]:
+    def load_errors(self, schema: Schema) -> Iterator[str]:
         """What is wrong with it, if it came from a damaged file."""
         yield from ()
 
 
-def _overridden(alert: Bools, forced: Floats | None) -> Bools:
-    return alert if forced is None else np.where(forced == 0, alert, forced > 0)
+def _overridden(alert: Bools, sign: Floats | None) -> Bools:
+    return alert if sign is None else np.where(sign == 0, alert, sign > 0)
 
 
 def _probability_text(margin: float, calibration: Calibration) -> str:
@@ -153,7 +153,7 @@ class Bands(BaseDecision, frozen=True, tag="bands"):
     """
 
     bands: tuple[Band, ...]  # margins never rise
-    otherwise: str
+    otherwise: str  # the name for rows in no band
     overrides: tuple[Override, ...] = ()
 
     extra_columns: ClassVar[tuple[str, ...]] = ("band",)
@@ -168,10 +168,10 @@ class Bands(BaseDecision, frozen=True, tag="bands"):
     def band_goals(self) -> BandGoals:
         return {**{band.name: band.measure for band in self.bands}, self.otherwise: None}
 
-    def decide(self, margin: Floats, probability: Floats, value: Any, forced: Any) -> Decided:
+    def decide(self, margin: Floats, probability: Floats, value: Any, override: Any) -> Decided:
         position = sum(margin <= band.margin for band in self.bands)
-        if forced is not None:
-            position = np.where(forced == 0, position, (forced < 0) * len(self.bands))
+        if override is not None:
+            position = np.where(override == 0, position, (override < 0) * len(self.bands))
         names = np.array([*(band.name for band in self.bands), self.otherwise])
         return Decided(margin, probability, np.less(position, len(self.bands)), names[position])
 
@@ -186,7 +186,7 @@ class Bands(BaseDecision, frozen=True, tag="bands"):
         rest = printable(self.otherwise)
         return f"{aligned(rows, '<<>>>>')}\nThese bands are alerts. Any other row is {rest}."
 
-    def faults(self, schema: Schema) -> Iterator[str]:
+    def load_errors(self, schema: Schema) -> Iterator[str]:
         margins = [band.margin for band in self.bands]
         if not margins or margins != sorted(margins, reverse=True):
             yield "the bands are not in order"
@@ -211,9 +211,9 @@ class ExpectedValue(BaseDecision, frozen=True, tag="saving"):
     def costs(self) -> Costs:
         return Costs(self.column, self.review_cost)
 
-    def decide(self, margin: Floats, probability: Floats, value: Any, forced: Any) -> Decided:
+    def decide(self, margin: Floats, probability: Floats, value: Any, override: Any) -> Decided:
         value = np.where(np.isnan(value), self.typical, value)
-        alert = _overridden(probability * value > self.bar, forced)
+        alert = _overridden(probability * value > self.bar, override)
         return Decided(margin, probability, alert, value=value)
 
     def score(self, decided: Decided) -> Floats:
@@ -232,7 +232,7 @@ class ExpectedValue(BaseDecision, frozen=True, tag="saving"):
         name = quote_name(self.column.name)
         return f"Alert when probability times {name} is above {self.bar:,.6g}, {why}."
 
-    def faults(self, schema: Schema) -> Iterator[str]:
+    def load_errors(self, schema: Schema) -> Iterator[str]:
         column = self.column
         if column not in schema.usable or column.kind != "numeric":
             yield "the value column does not match the schema"

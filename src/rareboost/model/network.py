@@ -182,7 +182,7 @@ class Network(Frozen, frozen=True, dict=True, tag="network"):
         names = listing(columns, len(columns) if max_rules is None else 20)
         return textwrap.fill(f"This is a network, so it has no rules. It reads {names}.", 100)
 
-    def faults(self, definitions: FeatureSet) -> Iterator[str]:
+    def load_errors(self, definitions: FeatureSet) -> Iterator[str]:
         if not self.units or any(len(unit.weights) != len(self.inputs) for unit in self.units):
             yield "the network's weights do not match its inputs"
         sizes = [abs(w) for unit in self.units for w in (unit.bias, unit.vote, *unit.weights)]

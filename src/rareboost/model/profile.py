@@ -41,11 +41,11 @@ class Profile(Frozen, frozen=True):
     rows: int  # the effective sample size behind `columns`
     rare_share: float
     columns: tuple[Numbers | Labels, ...]
-    scored_rows: int  # the effective sample size behind the figures below
-    alerts: float
+    scored_rows: int  # the effective sample size behind the fields below
+    alerts: float  # the share of rows flagged
     overridden: float  # the share of rows that overrides add to the alerts, less those they remove
-    fires: tuple[float, ...]
-    precision: tuple[float, ...]
+    fires: tuple[float, ...]  # the share of rows on which a rule fires
+    precision: tuple[float, ...]  # the rare share of those rows
     pivotal: tuple[float, ...]  # of a rule's rows, the share whose alert it turns on (or off: < 0)
 
     def __post_init__(self) -> None:

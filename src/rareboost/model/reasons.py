@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rareboost.errors import RareBoostError, check_choice, check_count
 from rareboost.features.feature import Feature, FeatureValues
 from rareboost.features.feature_set import FeatureTable
-from rareboost.features.scanner import quote_label
+from rareboost.features.tokenizer import quote_label
 from rareboost.model.conditions import number_text
 from rareboost.model.data import By, ModelData, Scorer
 from rareboost.model.decisions import Override
@@ -133,10 +133,8 @@ def explain(
         check_count("top", top, 1)
     check_choice("kind of reason", by, get_args(By))
     if by == "column":
-        contributors = [
-            _Contributor(name, None, tested) for name, tested in _columns(scorer).items()
-        ]
-        parts = [_largest(shares.T, top) for shares in _by_column(scorer, features)]
+        contributors = [_Contributor(name, None, used) for name, used in _columns(scorer).items()]
+        parts = [_largest(contributions.T, top) for contributions in _by_column(scorer, features)]
     else:
         rules = scorer.as_rules(". Use explain(X, by='column') or importance")
         contributors = [_contributor(str(rule), rule) for rule in rules.rules]
@@ -168,7 +166,7 @@ def _with_overrides_first(
     """The reasons, each after the override that decides its row, if there is one."""
     chosen = np.pad(chosen, [(0, 0), (0, 1)], constant_values=-1)
     added = np.pad(added, [(0, 0), (0, 1)])
-    for rows, decides in model.decision.override_rules.deciding(features):
+    for rows, decides in model.decision.override_rules.first_matches(features):
         which, row = np.nonzero(decides)
         row += rows.start
         chosen[row], added[row] = np.roll(chosen[row], 1, 1), np.roll(added[row], 1, 1)
@@ -182,19 +180,20 @@ def importance(model: ModelData, features: FeatureTable) -> dict[str, float]:
         raise RareBoostError("Importance compares rows. Give at least two, or use explain.")
     names = list(_columns(model.scorer))
     sums, squares, first = np.zeros(len(names)), np.zeros(len(names)), None
-    for shares in _by_column(model.scorer, features):
-        first = shares[:, :1] if first is None else first  # so that a constant gives exactly 0
-        sums += (shares - first).sum(axis=1)
-        squares += np.square(shares - first).sum(axis=1)
+    for contributions in _by_column(model.scorer, features):
+        first = contributions[:, :1] if first is None else first  # a constant then gives exactly 0
+        sums += (contributions - first).sum(axis=1)
+        squares += np.square(contributions - first).sum(axis=1)
     deviation = np.sqrt(np.maximum(squares - sums**2 / features.n_rows, 0))
     deviation /= deviation.sum() or 1.0
     return {names[i]: float(deviation[i]) for i in np.argsort(-deviation, kind="stable")}
 
 
-def _largest(shares: Floats, top: int | None) -> tuple[Ints, Floats]:
+def _largest(contributions: Floats, top: int | None) -> tuple[Ints, Floats]:
     """The positions and sizes of each row's largest contributions."""
-    order = np.argsort(np.where(shares == 0, np.inf, -shares), axis=1, kind="stable")[:, :top]
-    amounts = np.take_along_axis(shares, order, axis=1)
+    keys = np.where(contributions == 0, np.inf, -contributions)
+    order = np.argsort(keys, axis=1, kind="stable")[:, :top]
+    amounts = np.take_along_axis(contributions, order, axis=1)
     listed = amounts != 0 if top is None else amounts > 0
     return np.where(listed, order, -1), np.where(listed, amounts, 0.0)
 
@@ -205,7 +204,7 @@ def _largest_rules(
     added, order = np.append(rules.contributions, 0.0), rules_by_contribution(rules)
     if top is not None:
         order = order[added[order] > 0]
-    for _, decides in rules.deciding(features):
+    for _, decides in rules.first_matches(features):
         n_rows = decides.shape[1]
         width = top or int(decides.sum(axis=0).max())
         chosen, filled = np.full((n_rows, width), -1), np.zeros(n_rows, np.int64)

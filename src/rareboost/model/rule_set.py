@@ -9,8 +9,8 @@ import numpy as np
 from rareboost.features.feature import Feature
 from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.model.conditions import Condition
-from rareboost.model.stages import Rule, Stage, contributions_of, on_grid, rules_of
-from rareboost.model.text.rule_lists import list_rules, summarise_rules
+from rareboost.model.stages import Rule, Stage, on_grid, rules_of
+from rareboost.model.text.rule_printing import list_rules, summarise_rules
 from rareboost.runtime.frozen import Frozen
 from rareboost.runtime.text import counted
 from rareboost.table.values import Bools, Floats
@@ -42,7 +42,8 @@ class RuleSet(Frozen, frozen=True, dict=True, tag="rules"):
 
     @cached_property
     def contributions(self) -> Floats:
-        return np.array(contributions_of(self.stages), np.float64)
+        """What each rule adds to the margin, beyond its stage's default, when it fires first."""
+        return np.array([r.vote - s.default for s in self.stages for r in s.rules], np.float64)
 
     @property
     def conjunctions(self) -> list[tuple[Condition, ...]]:
@@ -73,15 +74,16 @@ class RuleSet(Frozen, frozen=True, dict=True, tag="rules"):
 
         engine: BitsetEngine | None = self.__dict__.get("_bitsets")
         if engine is None or engine.schema is not definitions.schema:
-            engine = self.__dict__["_bitsets"] = BitsetEngine(self.stages, definitions)
+            engine = BitsetEngine(self.stages, self.contributions, definitions)
+            self.__dict__["_bitsets"] = engine
         return engine
 
     def margin(self, features: FeatureTable, threads: int = 1) -> Floats:
         return self._engine(features.definitions).margin(features, self.base_margin, threads)
 
-    def deciding(self, features: FeatureTable) -> Iterator[tuple[slice, Bools]]:
-        """For each chunk of rows, a rules-by-rows matrix of which rules decide their stage."""
-        return self._engine(features.definitions).deciding(features)
+    def first_matches(self, features: FeatureTable) -> Iterator[tuple[slice, Bools]]:
+        """For each chunk of rows, a rules-by-rows matrix of each stage's first rule to fire."""
+        return self._engine(features.definitions).first_matches(features)
 
     def column_contributions(
         self, features: FeatureTable, index: dict[str, int]
@@ -94,7 +96,7 @@ class RuleSet(Frozen, frozen=True, dict=True, tag="rules"):
                 shares[index[condition.feature.column], j] += share
                 left -= share
         size = max(_CHUNK_CELLS // max(*shares.shape, 1), 64)
-        for _, decides in self.deciding(features):
+        for _, decides in self.first_matches(features):
             for start in range(0, decides.shape[1], size):
                 yield shares @ decides[:, start : start + size].astype(np.float64)
 
@@ -102,7 +104,7 @@ class RuleSet(Frozen, frozen=True, dict=True, tag="rules"):
         whole = max_rules is None or len(self.rules) <= max_rules
         return list_rules(self.intercept, self.stages) if whole else summarise_rules(self.rules)
 
-    def faults(self, definitions: FeatureSet) -> Iterator[str]:
+    def load_errors(self, definitions: FeatureSet) -> Iterator[str]:
         votes = [self.intercept, *(s.default for s in self.stages), *(r.vote for r in self.rules)]
         if not sum(map(abs, votes)) < _MAX_MARGIN or any(vote != on_grid(vote) for vote in votes):
             yield "a vote is too large, or not a multiple of 2^-30"

@@ -15,7 +15,7 @@ def on_grid(vote: float) -> float:
     return round(vote / GRID) * GRID
 
 
-def off_grid(threshold: float) -> float:
+def between_grid(threshold: float) -> float:
     """The nearest value half way between grid points, which no margin of rules can equal."""
     return (math.floor(threshold / GRID) + 0.5) * GRID
 
@@ -40,8 +40,3 @@ class Stage(Frozen, frozen=True):
 
 def rules_of(stages: Iterable[Stage]) -> tuple[Rule, ...]:
     return tuple(rule for stage in stages for rule in stage.rules)
-
-
-def contributions_of(stages: Iterable[Stage]) -> list[float]:
-    """What each rule adds to the margin, beyond its stage's default, when it decides the stage."""
-    return [rule.vote - stage.default for stage in stages for rule in stage.rules]

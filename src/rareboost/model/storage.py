@@ -47,7 +47,7 @@ def read(path: str | os.PathLike[str], kind: type[_Model]) -> _Model:
         model = msgspec.json.decode(_unwrap(content, path), type=kind)
     except _UNREADABLE as error:
         raise _damaged(path, error) from None
-    if fault := next(_faults(model), None):
+    if fault := next(_load_errors(model), None):
         raise _damaged(path, fault)
     for zone in filter(None, {column.time_zone for column in model.schema.columns} - {"UTC"}):
         try:
@@ -86,7 +86,7 @@ def _damaged(path: object, fault: object) -> RareBoostError:
     )
 
 
-def _faults(model: ModelData) -> Iterator[str]:
+def _load_errors(model: ModelData) -> Iterator[str]:
     """Breaches of the invariants that types cannot express, and that the kernels rely on."""
     schema = model.schema
     if len(schema.by_name) < len(schema.columns):
@@ -106,6 +106,6 @@ def _faults(model: ModelData) -> Iterator[str]:
     used = (*scorer.features, *decision.override_rules.features)
     if unknown := [feature for feature in used if feature not in definitions]:
         yield f"the column {min(f.column for f in unknown)!r} does not match the schema"
-    yield from decision.faults(schema)
-    yield from decision.override_rules.faults(definitions)
-    yield from scorer.faults(definitions)
+    yield from decision.load_errors(schema)
+    yield from decision.override_rules.load_errors(definitions)
+    yield from scorer.load_errors(definitions)

@@ -38,11 +38,11 @@ class TrainingInfo(Frozen, frozen=True):
     """`curve` is of the validation rows, and `own_curve` of the training rows."""
 
     method: str
-    settings: dict[str, Setting]
+    settings: dict[str, Setting]  # the estimator's, and `groups`, `times` and `sampled_rows`
     version: str  # of rareboost
     rows: int
     rare_rows: int
-    data_hash: str
+    data_hash: str  # SHA-256 of the training rows
     source: FigureSource  # of `counts` and `curve`
     curve: Curve
     own_curve: Curve
@@ -51,7 +51,7 @@ class TrainingInfo(Frozen, frozen=True):
     measure_value: float | None = None
     unmet: str | None = None  # says what is attainable when the measure's constraint is not met
     notes: tuple[str, ...] = ()
-    shorter: tuple[SizeResult, ...] = ()
+    shorter: tuple[SizeResult, ...] = ()  # what `compare_sizes` measured
     money: Money | None = None
     common_weight: float = 1.0  # the sampling weight of the common rows
     profile: Profile | None = None
@@ -64,4 +64,4 @@ class TrainingInfo(Frozen, frozen=True):
     @property
     def distilled(self) -> bool:
         """Whether it is a short model. Format 1 has no field of its own for this."""
-        return is_short(self.settings.get("max_rules"))
+        return self.method == "ruleboost" and is_short(self.settings.get("max_rules"))

@@ -1,7 +1,7 @@
 """Detect drift in each column, and estimate its effect on the alerts.
 
 Every drifted column is restored to its training distribution. The rows are scored like that, and
-then again with each drift left in alone.
+then again with all columns but one restored, for each in turn.
 """
 
 from collections.abc import Iterator
@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from rareboost.errors import listing
 from rareboost.features.feature_set import FeatureTable
-from rareboost.features.scanner import quote_label
-from rareboost.learn.profiling import resample
+from rareboost.features.tokenizer import quote_label
+from rareboost.learn.drift_profile import resample
 from rareboost.model.profile import Labels, Numbers, Profile, tie_ends
 from rareboost.monitoring.results import Change, ChangeKind
 from rareboost.monitoring.significance import GTest
@@ -38,9 +38,9 @@ def column_changes(
     sample = features.take(resample(np.ones(features.n_rows), _MAX_ROWS), cached=True)
     restored = {column.feature.column: _restored(column, sample) for column, _ in drifted}
 
-    def alerts(left_in: str | None) -> float:
+    def alerts(unrestored: str | None) -> float:
         def values(name: str) -> Values:
-            return restored[name] if name in restored and name != left_in else sample.table[name]
+            return restored[name] if name in restored and name != unrestored else sample.table[name]
 
         share = model.alert(typed_table(sample.table.names, sample.n_rows, values)).mean()
         return float(share) * features.n_rows

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from rareboost.errors import RareBoostError
 from rareboost.evaluation.inputs import as_model, without_roles
 from rareboost.features.feature_set import FeatureTable
+from rareboost.learn.drift_profile import count_firings, resample
 from rareboost.learn.inputs import per_row, read_weights
-from rareboost.learn.profiling import count_firings, resample
 from rareboost.measures import alert_share, precision, recall
 from rareboost.model.curve import Curve
 from rareboost.model.data import features_for, rules_and_overrides
@@ -47,6 +47,8 @@ _NOT_HELD_OUT = (
 
 
 class _Baseline(NamedTuple):
+    """What a model's training leads one to expect of new rows."""
+
     model: Model
     alerts: tuple[float, float]  # the range of their share
     probability: tuple[float, float]  # the range of its mean
@@ -55,7 +57,7 @@ class _Baseline(NamedTuple):
 
 
 class _NewRows(NamedTuple):
-    """Rows of equal weight. Those without a label are not `rare`."""
+    """The new rows, resampled to equal weights. Those without a label are not `rare`."""
 
     features: FeatureTable
     decided: Decided
@@ -89,7 +91,7 @@ def drift(
     model, table = as_model(model), as_table(X)
     if not table.n_rows:
         raise RareBoostError("The table has no rows. Give the new rows to compare.")
-    _check_profile(model)
+    _check_profile_matches(model)
     y = model.target.name if y is None and model.target.name in table.names else y
     weight, (rare, labelled) = read_weights(table, sample_weight), _known_labels(model, table, y)
     periods: dict[str, Ints] = {}
@@ -128,7 +130,7 @@ def drift(
     )
 
 
-def _check_profile(model: Model) -> None:
+def _check_profile_matches(model: Model) -> None:
     if (profile := model.training.profile) is None:
         return
     features = [model.feature_set.monitored(name) for name in model.columns]
@@ -184,7 +186,7 @@ def _test_period(
 ) -> Period:
     model, alert, size = expected.model, batch.decided.alert, batch.features.n_rows
     test = GTest(expected.rows, 4 * repeats)
-    checks = _mean_changes, _score_changes, _rate_changes
+    checks = _mean_changes, _score_changes, _precision_recall_changes
     changes = [change for check in checks for change in check(batch, expected, test)]
     rules: tuple[RuleRate, ...] = ()
     if profile := model.training.profile:
@@ -236,7 +238,9 @@ def _score_changes(batch: _NewRows, expected: _Baseline, test: GTest) -> Iterato
         yield Change("scores", what, float(nearest[k]), float(now[k]), True)
 
 
-def _rate_changes(batch: _NewRows, expected: _Baseline, test: GTest) -> Iterator[Change]:
+def _precision_recall_changes(
+    batch: _NewRows, expected: _Baseline, test: GTest
+) -> Iterator[Change]:
     """Falls in precision and recall, on the rows that have labels."""
     counts, curve = expected.model.training.counts, expected.model.training.curve
     tp, alerts = batch.labelled_alerts()

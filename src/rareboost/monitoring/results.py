@@ -43,7 +43,7 @@ class Period(Result, frozen=True):
     precision: float | None  # None without labelled alerts
     changes: tuple[Change, ...]
     rules: tuple[RuleRate, ...]
-    material: bool
+    material: bool  # whether any change is large enough to matter
 
 
 class Drift(Result, frozen=True):

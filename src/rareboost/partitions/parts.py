@@ -55,7 +55,7 @@ def in_order(futures: Iterable[Any], ahead: int) -> Iterator[Any]:
 
 @dataclass(frozen=True)
 class Parts:
-    """There is always at least one partition, though it may have no rows."""
+    """A partitioned table. It has at least one partition, which may have no rows."""
 
     names: tuple[str, ...]
     parts: Callable[[Columns], Iterable[Partition]]  # told which columns will be asked for

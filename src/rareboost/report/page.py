@@ -19,7 +19,7 @@ from rareboost.evaluation.evaluate import evaluation_of, summarise
 from rareboost.evaluation.inputs import LabelledRows, as_model, read_labelled
 from rareboost.evaluation.results import Evaluation
 from rareboost.model.text import printing
-from rareboost.model.text.rule_lists import is_staged
+from rareboost.model.text.rule_printing import is_staged
 from rareboost.partitions.lazy import in_memory
 from rareboost.report import charts
 from rareboost.report.mistakes import worst_mistakes
@@ -29,7 +29,7 @@ from rareboost.report.slider import slider_data
 from rareboost.runtime.atomic import check_writable, replacing
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.text import printable
-from rareboost.table.checks import data_warnings
+from rareboost.table.data_warnings import data_warnings
 from rareboost.table.schema import Schema, conform
 from rareboost.table.table import Table, as_table
 from rareboost.table.values import as_bytes
@@ -81,7 +81,7 @@ def write_report(
         page = _template().render(
             model=model,
             size=printing.size(model),
-            policy=printing.footer(model),
+            footer=printing.footer(model),
             staged=bool(model.rules) and is_staged(model.scorer.as_rules().stages),
             result=result,
             slider=slider,

@@ -46,7 +46,7 @@ def rule_stats(rows: LabelledRows) -> list[RuleStats]:
 def _covered(scorer: RuleSet, features: FeatureTable, weight: Floats) -> Floats:
     total = np.zeros(len(scorer.rules))
     unweighted = bool((weight == 1).all())
-    for chunk, decides in scorer.deciding(features):
+    for chunk, decides in scorer.first_matches(features):
         if unweighted:  # several times faster
             total += [np.count_nonzero(rule) for rule in decides]
         else:
@@ -66,10 +66,11 @@ def _jeffreys(tp: Floats, fp: Floats, *weights: Floats) -> tuple[Floats, Floats]
 def _unique_catches(scorer: RuleSet, rows: LabelledRows) -> list[int]:
     """Without a rule, its rows take the vote of the next in its stage to hold, or the default."""
     decided, decision, calibration = rows.decided, rows.model.decision, rows.model.calibration
-    caught = np.flatnonzero(rows.rare & (rows.weight > 0) & decided.alert & (rows.forced == 0))
+    by_score = decided.alert & (rows.override_sign == 0)
+    caught = np.flatnonzero(rows.rare & (rows.weight > 0) & by_score)
     lost = np.zeros(len(scorer.rules), np.int64)
     unstaged = RuleSet(0.0, tuple(Stage((rule,)) for rule in scorer.rules))
-    for chunk, holds in unstaged.deciding(rows.features.take(caught)):
+    for chunk, holds in unstaged.first_matches(rows.features.take(caught)):
         margin, end = decided.margin[caught[chunk]], 0
         value = None if decided.value is None else decided.value[caught[chunk]]
         for stage in scorer.stages:

@@ -15,12 +15,13 @@ _STEPS = 250  # evenly spaced in recall, and as many again in the logarithm of t
 
 def slider_data(rows: LabelledRows, counts: ConfusionCounts) -> dict[str, Any]:
     """Weighted counts as the threshold falls, for report.js. Overrides hold at every step."""
-    decision, adjustable = rows.model.decision, (rows.forced == 0) & (rows.weight > 0)
+    decision, adjustable = rows.model.decision, (rows.override_sign == 0) & (rows.weight > 0)
     negated, rank = np.unique(-decision.score(rows.decided)[adjustable], return_inverse=True)
     current = int(np.sum(-negated > decision.cutoff))
 
     def flagged(amount: Floats) -> Floats:
-        return np.asarray(cumulative(rank, amount[adjustable]) + amount[rows.forced > 0].sum())
+        forced: float = amount[rows.override_sign > 0].sum()
+        return cumulative(rank, amount[adjustable]) + forced
 
     def label(step: int) -> str:
         relation, score = "above", decision.cutoff

@@ -61,12 +61,8 @@ class ConditionWriter:
         if isinstance(c, Presence):
             return f"{value} IS {'' if c.missing else 'NOT '}NULL"
         if isinstance(c, Range):
-            ends = ((">", c.low), ("<=", c.high))
-            test = " AND ".join(
-                f"{value} {sign} {self.dialect.literal(end)}"
-                for sign, end in ends
-                if end is not None
-            )
+            ends = [(sign, end) for sign, end in ((">", c.low), ("<=", c.high)) if end is not None]
+            test = " AND ".join(f"{value} {sign} {self.dialect.literal(end)}" for sign, end in ends)
         else:
             test = member(value, self._sql(c.feature).literals(c.labels), c.negated)
         return f"({test} OR {value} IS NULL)" if c.missing else test

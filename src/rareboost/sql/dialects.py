@@ -26,7 +26,7 @@ class Dialect:
     # How working columns are kept out of the result.
     layout: Literal["exclude", "lateral", "subquery"]
     keyword: str = ""  # what excludes columns, or joins laterally
-    fence: str = ""  # stops the planner from copying a subquery's work to each place that reads it
+    optimizer_barrier: str = ""  # stops the planner from repeating a subquery wherever it is read
     float_type: str = "DOUBLE"
     number: str = "NULLIF(CAST({x} AS DOUBLE), CAST('NaN' AS DOUBLE))"
     text: str = "TRIM(CAST({x} AS TEXT), ' ')"
@@ -120,7 +120,7 @@ _DIALECTS = (
     Dialect(
         name="sqlite",
         layout="subquery",
-        fence="LIMIT -1 OFFSET 0",
+        optimizer_barrier="LIMIT -1 OFFSET 0",
         float_type="REAL",
         # A bare CAST would read '' and 'NaN' as 0.
         number="CASE WHEN CAST({x} AS NUMERIC) = {x} THEN CAST({x} AS REAL) END",
@@ -153,7 +153,7 @@ _DIALECTS = (
         aliases=("postgresql",),
         layout="lateral",
         keyword="CROSS JOIN LATERAL",
-        fence="OFFSET 0",
+        optimizer_barrier="OFFSET 0",
         float_type="DOUBLE PRECISION",
         number="NULLIF(CAST({x} AS DOUBLE PRECISION), 'NaN')",
         text="BTRIM(CAST({x} AS TEXT), ' ')",

@@ -6,9 +6,7 @@ from collections.abc import Iterable
 from rareboost.sql.dialects import Dialect
 
 _STEP = re.compile(r"\brb_\w+")
-_MAX_CHAIN = (
-    25  # terms in one chain; engines limit an expression's depth, and slow down before that
-)
+_MAX_CHAIN = 25  # terms; engines limit an expression's depth, and slow down before that
 
 
 def indented(sql: str) -> str:
@@ -75,8 +73,8 @@ class Select:
         self._taken.add(name)
         return name
 
-    def shared(self, name: str, sql: str) -> str:
-        """How later columns refer to the first one added."""
+    def margin_reference(self, name: str, sql: str) -> str:
+        """SQL by which the other added columns refer to the margin."""
         return f"t.{name}" if self.dialect.layout == "subquery" else self.step("total", sql)
 
     def _excluding(self, added: dict[str, str]) -> str:
@@ -86,9 +84,8 @@ class Select:
             source = f"rb_step_{i}"
             steps.append(block(f"{source} AS (", body))
         kept = f"t.* {self.dialect.keyword} ({', '.join(self._level_of)})"
-        return lines(
-            "WITH " + ", ".join(steps), _select([kept, *_named(added)]), f"FROM {source} AS t"
-        )
+        select = _select([kept, *_named(added)])
+        return lines("WITH " + ", ".join(steps), select, f"FROM {source} AS t")
 
     def _steps(self, reader: str) -> str:
         """Nested queries that give the steps which some SQL reads, for one row of the table."""
@@ -101,7 +98,7 @@ class Select:
         sql = ""
         for i, select in enumerate(reversed(selects)):
             sql = lines(select, block("FROM (", sql, f") AS step_{i}")) if i else select
-            sql += f"\0{self.dialect.fence}" if self.dialect.fence else ""
+            sql += f"\0{self.dialect.optimizer_barrier}" if self.dialect.optimizer_barrier else ""
         return sql
 
     def _lateral(self, added: dict[str, str]) -> str:
@@ -113,7 +110,7 @@ class Select:
         steps = self._steps(sql)
         return block("(", lines(_select([sql]), block("FROM (", steps))) if steps else sql
 
-    def _nested(self, added: dict[str, str], first: str, costly: bool) -> str:
+    def _nested(self, added: dict[str, str], first: str, materialize: bool) -> str:
         name, *others = added
         guard = ", ".join(f"1 AS {column}" for column in added)
         scored = lines(
@@ -121,17 +118,16 @@ class Select:
             f"FROM {self.table} AS t",
             "/* Fails as ambiguous if the table has these columns already. */",
             f"CROSS JOIN (SELECT {guard}) WHERE {' AND '.join(added)}"
-            + f" {self.dialect.fence}" * costly,
+            + f" {self.dialect.optimizer_barrier}" * materialize,
         )
         rest = _named({column: self._enclosed(added[column]) for column in others})
-        return lines(
-            block("WITH rb_scored AS (", scored), _select(["t.*", *rest]), "FROM rb_scored AS t"
-        )
+        first_step = block("WITH rb_scored AS (", scored)
+        return lines(first_step, _select(["t.*", *rest]), "FROM rb_scored AS t")
 
-    def text(self, added: dict[str, str], first: str, costly: bool) -> str:
-        """`first` is what was passed to `shared`; if `costly`, it must be computed only once."""
+    def text(self, added: dict[str, str], first: str, materialize: bool) -> str:
+        """`first` is the margin's SQL. If `materialize`, it must be computed only once."""
         if self.dialect.layout == "subquery":
-            sql = self._nested(added, first, costly)
+            sql = self._nested(added, first, materialize)
         else:
             sql = (self._lateral if self.dialect.layout == "lateral" else self._excluding)(added)
         return sql.replace("\0", "\n")

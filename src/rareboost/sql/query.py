@@ -22,7 +22,7 @@ def added_columns(model: ModelData, reasons: int, prefix: str) -> list[str]:
     return [prefix + name for name in (*names, *(f"reason_{i + 1}" for i in range(reasons)))]
 
 
-def check_free(added: list[str], columns: Iterable[str | None]) -> None:
+def check_no_clash(added: list[str], columns: Iterable[str | None]) -> None:
     if taken := [name for name in columns if name and name.lower() in added]:
         raise RareBoostError(
             f"The table has its own column {listing(taken)}, which the query would add again. "
@@ -33,14 +33,14 @@ def check_free(added: list[str], columns: Iterable[str | None]) -> None:
 def to_sql(model: ModelData, table: str, dialect: str, reasons: int, prefix: str) -> str:
     names, known = added_columns(model, reasons, prefix), [*model.schema.by_name]
     known += [model.target.name] if model.target.name else []
-    check_free(names, known)
+    check_no_clash(names, known)
     select = Select(dialect_named(dialect), table, [*known, *names])
     writer = ConditionWriter(model, select)
     scorer = scorers.SCORER_SQL[type(model.scorer)](model.scorer, writer)
     total, listed = scorer.margin(), scorer.reasons(reasons) if reasons else None
-    added = _decision(model, writer, select.shared(names[0], total))
+    added = _decision(model, writer, select.margin_reference(names[0], total))
     added += _reasons(model, writer, listed, reasons) if listed else []
-    return select.text(dict(zip(names, added, strict=True)), total, scorer.costly)
+    return select.text(dict(zip(names, added, strict=True)), total, scorer.materialize)
 
 
 def _decision(model: ModelData, writer: ConditionWriter, margin: str) -> list[str]:
@@ -48,9 +48,8 @@ def _decision(model: ModelData, writer: ConditionWriter, margin: str) -> list[st
     d, decision, calibration = writer.dialect, model.decision, model.calibration
     log_odds = f"{d.literal(calibration.slope)} * {margin} + {d.literal(calibration.offset)}"
     max_log_odds = calibration.slope * model.scorer.max_margin + abs(calibration.offset)
-    overrides = [
-        (f"/* #{o.id} */ {writer.all_of(o.conditions)}", o.alert) for o in decision.overrides
-    ]
+    tests = ((o, writer.all_of(o.conditions)) for o in decision.overrides)
+    overrides = [(f"/* #{o.id} */ {test}", o.alert) for o, test in tests]
     score = ScoreSql(margin, f"1 / {scorers.denominator(d, log_odds, max_log_odds)}", overrides)
     alert, *extra = DECISION_SQL[type(decision)](decision, score, writer)
     if overrides or not d.comparisons_are_values:
@@ -64,10 +63,8 @@ def _reasons(
 ) -> list[str]:
     d, (codes, texts), overrides = writer.dialect, listed, model.decision.overrides
     if overrides:
-        first = [
-            (writer.all_of(o.conditions), scorers.code(len(texts) + i))
-            for i, o in enumerate(overrides)
-        ]
+        numbered = enumerate(overrides, len(texts))
+        first = [(writer.all_of(o.conditions), scorers.code(i)) for i, o in numbered]
         codes = scorers.joined(d, [case(first, "''"), codes])
         texts = [*texts, *(override.text for override in overrides)]
     if not texts:

@@ -7,7 +7,7 @@ from rareboost.model.calibration import sigmoid
 from rareboost.model.network import Input, Network, Scaled
 from rareboost.model.reasons import rules_by_contribution
 from rareboost.model.rule_set import RuleSet
-from rareboost.model.text.rule_lists import MAX_LISTED
+from rareboost.model.text.rule_printing import MAX_LISTED
 from rareboost.sql.conditions import ConditionWriter
 from rareboost.sql.dialects import Dialect
 from rareboost.sql.layout import case, chain
@@ -39,7 +39,7 @@ def denominator(dialect: Dialect, log_odds: str, max_log_odds: float) -> str:
 class _RulesSql:
     def __init__(self, rules: RuleSet, writer: ConditionWriter) -> None:
         self.rules, self.writer = rules, writer
-        self.costly = len(rules.rules) > MAX_LISTED
+        self.materialize = len(rules.rules) > MAX_LISTED
 
     def margin(self) -> str:
         rules, writer, d = self.rules, self.writer, self.writer.dialect
@@ -55,9 +55,7 @@ class _RulesSql:
     def reasons(self, top: int) -> Reasons:
         rules, writer = self.rules, self.writer
         location = [(s, i) for s, stage in enumerate(rules.stages) for i in range(len(stage.rules))]
-        order = [
-            int(rule) for rule in rules_by_contribution(rules) if rules.contributions[rule] > 0
-        ]
+        order = [k for k in rules_by_contribution(rules).tolist() if rules.contributions[k] > 0]
         terms = []
         # Only one rule of a stage decides, so those that are next in rank can share a CASE.
         for stage, run in groupby(enumerate(order), lambda pair: location[pair[1]][0]):
@@ -77,7 +75,7 @@ def _input(item: Input, writer: ConditionWriter) -> str:
     span = item.high - item.low
     ends = [
         (f"{value} IS NULL", d.literal(item.fill)),
-        # PostgreSQL takes an underflow for an error, so what is next to nothing is nothing.
+        # PostgreSQL takes an underflow for an error, so tiny values are rounded to 0.
         (f"{value} <= {d.literal(item.low + 1e-30 * span)}", "0"),
         (f"{value} >= {d.literal(item.high)}", "1"),
     ]
@@ -87,7 +85,7 @@ def _input(item: Input, writer: ConditionWriter) -> str:
 class _NetworkSql:
     """The network's inputs and its units' sums, as steps of the query."""
 
-    costly = True
+    materialize = True
 
     def __init__(self, network: Network, writer: ConditionWriter) -> None:
         self.network, self.select, self.dialect = network, writer.select, writer.dialect
@@ -113,35 +111,27 @@ class _NetworkSql:
         terms = [f"{d.literal(unit.vote)} / {below}" for unit, below in units]
         return chain([d.floating(self.network.intercept), *terms])
 
-    def _shares(self) -> dict[str, str]:
+    def _contributions(self) -> dict[str, str]:
         """Each column's contribution, as `Network.column_contributions` defines it."""
         network, step, d = self.network, self.select.step, self.dialect
-        inputs, sums = network.baseline
-        slopes = []
-        for i, (unit, total, baseline_sum) in enumerate(
-            zip(network.units, self.sums, sums, strict=True)
-        ):
-            change, baseline_output = (
-                f"({total} - {d.floating(baseline_sum)})",
-                float(sigmoid(baseline_sum)),
-            )
-            chord = f"(1 / {self.denominators[i]} - {d.floating(baseline_output)}) / {change}"
-            slope = case(
-                [(f"ABS{change} < 1e-6", d.literal(baseline_output * (1 - baseline_output)))], chord
-            )
+        (inputs, base_sums), slopes = network.baseline, []
+        for i, unit in enumerate(network.units):
+            change = f"({self.sums[i]} - {d.floating(base_sums[i])})"
+            base = float(sigmoid(base_sums[i]))
+            chord = f"(1 / {self.denominators[i]} - {d.floating(base)}) / {change}"
+            slope = case([(f"ABS{change} < 1e-6", d.literal(base * (1 - base)))], chord)
             slopes.append(step(f"slope {i + 1}", f"{d.literal(unit.vote)} * {slope}"))
         terms: dict[str, list[str]] = {}
         for i, item in enumerate(network.inputs):
-            gradient = " + ".join(
-                self._products(tuple(u.weights[i] for u in network.units), slopes)
-            )
+            weights = tuple(unit.weights[i] for unit in network.units)
+            gradient = " + ".join(self._products(weights, slopes))
             term = f"({self.inputs[i]} - {d.floating(inputs[i])}) * ({gradient})"
             terms.setdefault(item.feature.column, []).append(term)
         return {name: step(f"share {name}", chain(parts)) for name, parts in terms.items()}
 
     def reasons(self, top: int) -> Reasons:
-        shares = self._shares()
-        steps, ranks = list(shares.values()), []
+        contributions = self._contributions()
+        steps, ranks = list(contributions.values()), []
         for j, share in enumerate(steps):
             ahead = [
                 case([(f"{other} {'>=' if i < j else '>'} {share}", "1")], "0")
@@ -154,8 +144,8 @@ class _NetworkSql:
             case([(f"{rank} = {n}", code(j)) for j, rank in enumerate(ranks)], "''")
             for n in range(1, top + 1)
         ]
-        return joined(self.dialect, terms), list(shares)
+        return joined(self.dialect, terms), list(contributions)
 
 
-# Each has `margin()`, `reasons(top)`, and `costly`: whether the margin must be computed only once.
+# Each has `margin()`, `reasons(top)`, and `materialize`: whether to compute the margin only once.
 SCORER_SQL: dict[type, Any] = {RuleSet: _RulesSql, Network: _NetworkSql}

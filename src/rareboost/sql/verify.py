@@ -42,14 +42,9 @@ def _expected(model: ModelData, frame: pl.DataFrame, reasons: int) -> list[Any]:
 
 
 def _compare(
-    model: ModelData,
-    frame: pl.DataFrame,
-    run: Engine,
-    query: str,
-    reasons: int,
-    agreement: Agreement,
+    model: ModelData, frame: pl.DataFrame, run: Engine, query: str, reasons: int, total: Agreement
 ) -> None:
-    """Add a frame's rows to the agreement."""
+    """Add a frame's rows to the total."""
     names = added_columns(model, reasons, "")
     taken = {name.lower() for name in model.columns}
     number = next(name for i in count() if (name := f"row_{i}") not in taken)
@@ -63,16 +58,16 @@ def _compare(
             wrong = ~np.isclose(theirs, ours, TOLERANCE * (name == "expected_loss"), TOLERANCE)
         else:
             wrong = theirs != ours
-        if wrong.any() and not agreement.example:
+        if wrong.any() and not total.example:
             row = int(wrong.argmax())
-            agreement.example = (
-                f"In row {agreement.rows + row + 1:,}, {name} is {ours.tolist()[row]!r} in Python "
+            total.example = (
+                f"In row {total.rows + row + 1:,}, {name} is {ours.tolist()[row]!r} in Python "
                 f"and {result[row][i]!r} in SQL: {rows.drop(number).row(row, named=True)}"
             )
-        agreement.by_column[name] += int(wrong.sum())
+        total.by_column[name] += int(wrong.sum())
         differs |= wrong
-    agreement.rows += frame.height
-    agreement.differing += int(differs.sum())
+    total.rows += frame.height
+    total.differing += int(differs.sum())
 
 
 def verify(

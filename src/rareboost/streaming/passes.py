@@ -77,7 +77,7 @@ class Pilot(msgspec.Struct, frozen=True):
 
 
 class SamplingPlan(NamedTuple):
-    """Without a pilot, a row's importance is its weight."""
+    """How a pass samples each partition. Without a pilot, a row's importance is its weight."""
 
     roles: Roles
     target: Target

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from rareboost.model.curve import Curve
-from rareboost.model.stages import off_grid
+from rareboost.model.stages import between_grid
 from rareboost.partitions.parts import Parts
 from rareboost.runtime.progress import Progress
 from rareboost.streaming.passes import Roles
@@ -26,7 +26,8 @@ def recount(parts: Parts, roles: Roles, model: Model, curve: Curve, progress: Pr
         highest, lowest = max([highest, *extremes]), min([lowest, *extremes])
     rare, common, scores = sums[:, ::-1]
     filled = rare + common > 0
-    thresholds = [off_grid(highest + 1), *np.append(inner, off_grid(lowest - 1))[filled].tolist()]
+    lower = np.append(inner, between_grid(lowest - 1))[filled].tolist()
+    thresholds = [between_grid(highest + 1), *lower]
     tp, fp = (np.append(0.0, np.cumsum(weight[filled])).tolist() for weight in (rare, common))
     margins = scores[filled] / (rare + common)[filled]
     return Curve(tuple(thresholds), tuple(tp), tuple(fp), tuple(margins.tolist()), curve.n_rare)

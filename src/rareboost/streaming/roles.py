@@ -1,4 +1,4 @@
-"""Bring the target, weights, groups and times into a table that is to be read in parts."""
+"""Attach the target, weights, groups and times to a large table as columns, and partition it."""
 
 from typing import Any
 

@@ -84,7 +84,7 @@ class Sampler:
 
     @cached_property
     def _counts(self) -> ClassCounts:
-        # Only files can say that they are unchanged. A frame must at least count the same.
+        # Only files can be known to be unchanged. A frame is recounted to key later checkpoints.
         checkpoint = self.checkpoint if self.parts.identity else Checkpoint(None)
         return checkpoint.cached(1, (self._key, self.pos_label), ClassCounts, self._count)
 
@@ -100,10 +100,8 @@ class Sampler:
 
     def _weighted(self, sample: pl.DataFrame) -> Inputs:
         target = self._counts.target
-        labels = (
-            sample[self.roles.target].filter(self.roles.rare(sample, target)).unique().to_list()
-        )
-        return replace(self._read(sample, _WEIGHT, labels), target=target)
+        labels = sample[self.roles.target].filter(self.roles.rare(sample, target)).unique()
+        return replace(self._read(sample, _WEIGHT, labels.to_list()), target=target)
 
     def _count(self) -> ClassCounts:
         columns = [name for name in (self.roles.target, self.roles.weight) if name]

@@ -1,1 +1,1 @@
-"""Any frame or array as typed columns, with its schema, labels and bins."""
+"""Any frame or array as typed columns, with its schema, target and data warnings."""

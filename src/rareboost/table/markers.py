@@ -9,7 +9,7 @@ MARKERS = frozenset(
 _CODE = re.compile("[A-Z]{2,5}")
 
 
-def na_is_a_code(labels: Collection[str]) -> bool:
+def na_is_a_label(labels: Collection[str]) -> bool:
     """Whether NA belongs with these labels, as it does with DE and FR, or with EU and APAC."""
     others = [label for label in labels if label and label not in MARKERS]
     codes = {label for label in others if _CODE.fullmatch(label)}
@@ -19,4 +19,5 @@ def na_is_a_code(labels: Collection[str]) -> bool:
 
 def literal_markers(labels: Collection[str]) -> tuple[str, ...]:
     """The markers that are labels in a column that was trained on these labels."""
-    return tuple(sorted(MARKERS.intersection(labels) | ({"NA"} if na_is_a_code(labels) else set())))
+    na = {"NA"} if na_is_a_label(labels) else set()
+    return tuple(sorted(MARKERS.intersection(labels) | na))

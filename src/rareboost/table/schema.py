@@ -106,9 +106,7 @@ def infer_schema(
     for name, kind in kinds.items():
         table.require(name)
         check_choice("kind", kind, get_args(Kind))
-    codes = {
-        table.require(n): listed for n, listed in codes_by_column(missing, table.names).items()
-    }
+    codes = {table.require(n): each for n, each in codes_by_column(missing, table.names).items()}
     columns = []
     for name in table.names:
         hint = table.hints.get(name, Hint())
@@ -201,8 +199,12 @@ def _merge_spellings(column: Column, values: Categories) -> Categories:
     return values.recoded([position.get(key, -1) for key in keys], tuple(spelling.values()))
 
 
-def _wrong_kind(column: Column, values: Values, row: int | None = None) -> RareBoostError:
-    row = int(np.argmin(is_missing(values))) if row is None else row
+def _require_all_missing(column: Column, values: Values) -> None:
+    if not (missing := is_missing(values)).all():
+        raise _wrong_kind(column, values, int(missing.argmin()))
+
+
+def _wrong_kind(column: Column, values: Values, row: int) -> RareBoostError:
     if isinstance(values, Categories):
         found = f"the text {values.labels[values.codes[row]]!r}"
     else:
@@ -230,8 +232,7 @@ def _numbers(column: Column, values: Values) -> Floats:
     if isinstance(values, Categories):
         values = _parsed(column, values, "float64", np.nan)
     if not isinstance(values, np.ndarray):
-        if not is_missing(values).all():
-            raise _wrong_kind(column, values)
+        _require_all_missing(column, values)
         return np.full(len(values), np.nan)
     if codes := column.numeric_codes:
         return np.where(np.isin(values, codes), np.nan, values)
@@ -245,8 +246,7 @@ def _categories(column: Column, values: Values) -> Categories:
         coded = Categories(np.where(np.isnan(values), -1, codes).astype(np.int32), labels)
         values = _merge_spellings(column, coded)
     if not isinstance(values, Categories):
-        if not is_missing(values).all():
-            raise _wrong_kind(column, values)
+        _require_all_missing(column, values)
         return Categories(np.full(len(values), -1, np.int32), ())
     if column.stored_as == "boolean":
         truth = {"false": 0, "0": 0, "true": 1, "1": 1}
@@ -261,8 +261,7 @@ def _dates(column: Column, values: Values) -> Dates:
     if isinstance(values, Categories):
         values = _parsed(column, values, "datetime64[us]", "NaT")
     if not isinstance(values, Dates):
-        if not is_missing(values).all():
-            raise _wrong_kind(column, values)
+        _require_all_missing(column, values)
         return Dates(np.full(len(values), "NaT", "datetime64[us]"))
     if values.time_zone and not column.time_zone:
         raise RareBoostError(

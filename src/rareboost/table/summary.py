@@ -7,7 +7,7 @@ import numpy as np
 
 from rareboost.errors import listing
 from rareboost.runtime.text import counted
-from rareboost.table.checks import data_warnings
+from rareboost.table.data_warnings import data_warnings
 from rareboost.table.schema import Column, Schema, conform, infer_schema
 from rareboost.table.table import Table
 from rareboost.table.target import choose_target, coded_labels

@@ -44,9 +44,8 @@ class Categories:
         """With other labels. `codes` has each old label's position among them, or -1."""
         if codes == list(range(len(codes))):
             return replace(self, labels=labels)
-        return replace(
-            self, codes=self.lookup(np.array(codes, np.int32), np.int32(-1)), labels=labels
-        )
+        new_codes = self.lookup(np.array(codes, np.int32), np.int32(-1))
+        return replace(self, codes=new_codes, labels=labels)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from rareboost.errors import listing
-from rareboost.files.checks import MAX_CELL, check_names, excerpt, line_error, long_cell_error
+from rareboost.files.limits import MAX_CELL, check_names, excerpt, line_error, long_cell_error
 from rareboost.files.numbers import downcast
 from rareboost.files.raw_table import RawTable, one_batch, text_frame
 from rareboost.runtime.text import counted

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from rareboost.errors import RareBoostError
-from rareboost.files.checks import first_line
+from rareboost.files.limits import first_line
 from rareboost.files.raw_table import (
     BatchRequest,
     InputFile,

@@ -10,9 +10,9 @@ from itertools import islice
 import polars as pl
 
 from rareboost.errors import RareBoostError
-from rareboost.files.checks import MAX_COLUMNS, check_width
 from rareboost.files.formats.delimited_rows import DelimitedReader, Dtypes, csv_rows
 from rareboost.files.formats.layout import SAMPLE_ROWS, Ints, find_layout, is_footer
+from rareboost.files.limits import MAX_COLUMNS, check_width
 from rareboost.files.raw_table import InputFile, RawTable
 from rareboost.files.text import decode, rest_of_line
 from rareboost.table.markers import MARKERS

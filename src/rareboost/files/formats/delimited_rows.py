@@ -16,9 +16,9 @@ import numpy as np
 import polars as pl
 
 from rareboost.errors import RareBoostError
-from rareboost.files.checks import MAX_CELL, line_error, long_cell_error, warn_empty_rows
 from rareboost.files.dates import iso_dates
 from rareboost.files.formats.layout import TableLayout
+from rareboost.files.limits import MAX_CELL, line_error, long_cell_error, warn_empty_rows
 from rareboost.files.numbers import may_be_thousands, plain_numbers
 from rareboost.files.raw_table import BatchRequest, InputFile, RawBatch, select, text_frame
 from rareboost.files.text import decode, rest_of_line

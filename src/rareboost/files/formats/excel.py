@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 import polars as pl
 
 from rareboost.errors import RareBoostError, listing, suggestion, warn
-from rareboost.files.checks import check_cells, first_line, warn_empty_rows
 from rareboost.files.formats.layout import SAMPLE_ROWS, find_layout, is_footer
+from rareboost.files.limits import check_cells, first_line, warn_empty_rows
 from rareboost.files.raw_table import BatchRequest, InputFile, RawBatch, RawTable, select
 from rareboost.files.unpack import ARCHIVE_ERRORS
 

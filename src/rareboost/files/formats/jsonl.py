@@ -2,7 +2,7 @@
 
 import json
 
-from rareboost.files.checks import MAX_CELL, check_cells, check_names, line_error, long_cell_error
+from rareboost.files.limits import MAX_CELL, check_cells, check_names, line_error, long_cell_error
 from rareboost.files.raw_table import InputFile, RawTable, one_batch, text_frame
 from rareboost.files.text import read_lines
 

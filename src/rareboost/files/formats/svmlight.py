@@ -9,7 +9,7 @@ from array import array
 import numpy as np
 import polars as pl
 
-from rareboost.files.checks import check_cells, excerpt, line_error
+from rareboost.files.limits import check_cells, excerpt, line_error
 from rareboost.files.numbers import downcast
 from rareboost.files.raw_table import InputFile, RawTable, one_batch
 from rareboost.files.text import read_lines

@@ -13,7 +13,7 @@ from rareboost.learn.network.encoding import choose_inputs
 from rareboost.learn.network.optimizers import OPTIMIZERS, Fitness, evolve
 from rareboost.learn.network.oversampling import check_enough_rare, synthesize
 from rareboost.learn.network.population import PackedRows, genome_size, pack, score, units_of
-from rareboost.learn.task import Learned, Task
+from rareboost.learn.task import LearnerResult, Task
 from rareboost.measures import Measure, gmean
 from rareboost.model.network import Input, Network, Scaled, Unit, encode
 from rareboost.model.rule_set import RuleSet
@@ -43,12 +43,13 @@ class Generation(NamedTuple):
     fn: float
 
 
-def learn_network(task: Task, params: NetworkParams) -> Learned:
+def learn_network(task: Task, params: NetworkParams) -> LearnerResult:
     if params.oversample:
         check_enough_rare(task.rare[task.rows])
     inputs, notes = choose_inputs(task.features, task.rows, task.measure is not None)
     if not inputs:
-        return Learned(RuleSet(0.0, ()), np.zeros(len(task.oof_rows)), attributes={"history_": ()})
+        constant = RuleSet(0.0, ()), np.zeros(len(task.oof_rows))
+        return LearnerResult(*constant, attributes={"history_": ()})
     # The folds' own networks make the model if between them they have seen every training row.
     average_folds = task.k_fold or task.has_validation_set
     folds = task.folds if average_folds else [*task.folds, task.final]
@@ -56,7 +57,7 @@ def learn_network(task: Task, params: NetworkParams) -> Learned:
     networks, histories, margins = zip(*fits, strict=True)
     kept = slice(None) if average_folds else slice(-1, None)
     scorer, attributes = _average(networks[kept]), {"history_": histories[kept]}
-    return Learned(scorer, np.concatenate(margins), attributes=attributes, notes=tuple(notes))
+    return LearnerResult(scorer, np.concatenate(margins), attributes=attributes, notes=tuple(notes))
 
 
 def _train(

@@ -12,7 +12,7 @@ from rareboost.learn.folds import Fold
 from rareboost.learn.ripper.boosters import Booster, Confusion, Form, non_abstaining, z_reduction
 from rareboost.learn.ripper.kernels import totals
 from rareboost.learn.ripper.rule_list import QUANTILES, Ripper, bin_conditions
-from rareboost.learn.task import Learned, Task
+from rareboost.learn.task import LearnerResult, Task
 from rareboost.measures import Measure, sweep
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.stages import Rule, Stage, on_grid
@@ -132,7 +132,7 @@ class RipperBooster:
         return RuleSet(0.0, tuple(stages))
 
 
-def learn_boosted(task: Task, booster: Booster, n_estimators: int) -> Learned:
+def learn_boosted(task: Task, booster: Booster, n_estimators: int) -> LearnerResult:
     start = partial(RipperBooster, task, task.ranked(), booster)
     folds = task.map(lambda k: start(task.folds[k], k), range(len(task.folds)))
     rounds, oof_margin = n_estimators, np.empty(0)
@@ -147,7 +147,7 @@ def learn_boosted(task: Task, booster: Booster, n_estimators: int) -> Learned:
             task.progress("Boosting", done, rounds)
     # Exponential loss is least at half the log-odds.
     trace = tuple(final.trace[:rounds])
-    return Learned(final.rule_set(rounds), oof_margin, 2.0, attributes={"trace_": trace})
+    return LearnerResult(final.rule_set(rounds), oof_margin, 2.0, attributes={"trace_": trace})
 
 
 def _choose_rounds(

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rareboost.learn.binning import MAX_BINS, BinnedData
-from rareboost.learn.coverage import apply_condition, partition_rows
+from rareboost.learn.coverage import apply_condition, split_rows
 from rareboost.learn.histogram import histogram
 from rareboost.learn.sampling import uniform
 from rareboost.runtime.jit import RngState, RowIds, Uint8s, kernel
@@ -113,7 +113,7 @@ def grow(data: BinnedData, stats: Floats, rows: RowIds, hist: Floats) -> Ints:
             break
         rule = np.append(rule, (f, first, last))
         if n > EPSILON:
-            rows, dropped = partition_rows(X_binned[f], _passing_bins(rule[-3:]), rows)
+            rows, dropped = split_rows(X_binned[f], _passing_bins(rule[-3:]), rows)
             if len(dropped) < len(rows):
                 histogram(X_binned, dropped, stats, features, starts, dropped_hist)
                 for b in range(len(hist)):
@@ -131,7 +131,7 @@ def prune(X_binned: Uint8s, stats: Floats, rule: Ints, rows: RowIds, by_accuracy
     for length in range(len(rule) + 1):
         if length:
             condition = rule[length - 1]
-            rows = partition_rows(X_binned[condition[0]], _passing_bins(condition), rows)[0]
+            rows = split_rows(X_binned[condition[0]], _passing_bins(condition), rows)[0]
         p, n = totals(rows, stats)
         score = p - n if by_accuracy else (p + 1) / (p + n + 2)
         if score > best:

@@ -14,7 +14,7 @@ from rareboost.learn.binning import MAX_BINS, Bins, fit_bins
 from rareboost.learn.histogram import histogram
 from rareboost.learn.ripper import kernels
 from rareboost.learn.sampling import rng_state
-from rareboost.learn.task import Learned, Task
+from rareboost.learn.task import LearnerResult, Task
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.stages import GRID, Rule, Stage, on_grid
 from rareboost.runtime.jit import RowIds
@@ -124,9 +124,8 @@ class Ripper:
         while self.p - p > kernels.EPSILON:
             grow_rows, prune_rows = kernels.split(remaining, self.stats, self.state)
             # The prune rows are the fewer, so the grow rows' histogram comes by subtraction.
-            grown = kernels.grow(
-                self.data, self.stats, grow_rows, hist - self._histogram(prune_rows)
-            )
+            grow_hist = hist - self._histogram(prune_rows)
+            grown = kernels.grow(self.data, self.stats, grow_rows, grow_hist)
             pruned = kernels.prune(self.data.X_binned, self.stats, grown, prune_rows, False)
             if not len(pruned):
                 break
@@ -174,9 +173,8 @@ class Ripper:
             variants = [rule]
             revision = rule.conditions, grow_rows[rule.fires[grow_rows]]
             for start, rows in (revision, (rule.conditions[:0], grow_rows)):
-                grown = np.vstack(
-                    [start, kernels.grow(self.data, self.stats, rows, self._histogram(rows))]
-                )
+                added = kernels.grow(self.data, self.stats, rows, self._histogram(rows))
+                grown = np.vstack([start, added])
                 pruned = kernels.prune(self.data.X_binned, self.stats, grown, prune_rows, True)
                 if len(pruned) and not np.array_equal(pruned, rule.conditions):
                     variants.append(self._rule(pruned))
@@ -187,7 +185,7 @@ class Ripper:
         return rules
 
 
-def learn_ripper(task: Task, n_optimizations: int) -> Learned:
+def learn_ripper(task: Task, n_optimizations: int) -> LearnerResult:
     """One stage. Each vote is the smoothed log-odds of the rows that it decides."""
     ranked = task.ranked()
     folds = [task.final] if task.has_validation_set else [*task.folds, task.final]
@@ -210,7 +208,7 @@ def learn_ripper(task: Task, n_optimizations: int) -> Learned:
         return Stage(tuple(rules), default), np.nan_to_num(margin, nan=default)
 
     stages, margins = zip(*fold_map(fit, range(len(folds))), strict=True)
-    return Learned(RuleSet(0.0, stages[-1:]), np.concatenate(margins))
+    return LearnerResult(RuleSet(0.0, stages[-1:]), np.concatenate(margins))
 
 
 def _log_odds(p: float, n: float) -> float:

@@ -82,8 +82,8 @@ class FoldBooster:
         self.n_splits, self.lock = cycle(_N_SPLITS), threading.Lock()
 
     def add_batch(self, shrinkage: float = 1.0) -> None:
-        # As the classes come apart the Hessians vanish. The ridge follows them down, and the
-        # steps lengthen, so that a clean table is learned within the same number of rules.
+        # The Hessians vanish as the classes separate. So that a clean table needs no more rules,
+        # the ridge decays with the gradient and the learning rate rises.
         with self.lock:
             decay = self.gradient / self.first_gradient
             grow, params = self.config.grow, self.config.boost

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rareboost.learn.binning import BinnedData
-from rareboost.learn.coverage import partition_rows
+from rareboost.learn.coverage import split_rows
 from rareboost.learn.histogram import histogram
 from rareboost.learn.sampling import rng_state, uniform
 from rareboost.runtime.jit import Float32s, RngState, RowIds, Uint8s, kernel
@@ -155,7 +155,7 @@ def _best_set(bins: Float32s, penalty: float, obj: Objective, passes: Uint8s) ->
             gain -= penalty * obj.noise * max(fewer * np.log(np.e * m / fewer) - 3, 0.0)
             if gain > best:
                 best, size, c_best = gain, k, c
-    # Labels that these rows lack pass only a broad set. If no value is missing, missing fails.
+    # Unseen labels pass only if most labels do. Missing values fail if these rows have none.
     passes[: len(bins)] = c_best > c_all / 3 and size > m / 2
     passes[0] = 0
     for k in range(m):
@@ -218,7 +218,7 @@ def grow(
         f, new_gain = best_condition(data, work, tried, params, obj, trial)
         if f < 0 or new_gain <= gain * 1.0001:
             break
-        rows, k = partition_rows(data.X_binned[f], trial, rows)[0], 0
+        rows, k = split_rows(data.X_binned[f], trial, rows)[0], 0
         while k < size and features[k] != f:  # two conditions on one feature become one
             k += 1
         for b in range(len(trial)):

@@ -10,7 +10,7 @@ from rareboost.learn.ruleboost.booster import BATCH, BoostConfig, BoostParams
 from rareboost.learn.ruleboost.distillation import distil
 from rareboost.learn.ruleboost.growing import GrowParams
 from rareboost.learn.ruleboost.long_model import boost_long
-from rareboost.learn.task import Learned, Task
+from rareboost.learn.task import LearnerResult, Task
 from rareboost.measures import sweep
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.training import SizeResult
@@ -27,7 +27,7 @@ class RuleBoostParams(NamedTuple):
     compare_sizes: bool
 
 
-def learn_long_model(task: Task, params: RuleBoostParams) -> Learned:
+def learn_long_model(task: Task, params: RuleBoostParams) -> LearnerResult:
     """Boost rules until early stopping, or until there are `max_rules`."""
     if not (config := _config(task, params)).ranked:
         return _constant(task, params)
@@ -38,7 +38,7 @@ def learn_long_model(task: Task, params: RuleBoostParams) -> Learned:
     return replace(long, monotone=params.monotone)
 
 
-def learn_short_model(task: Task, params: RuleBoostParams) -> Learned:
+def learn_short_model(task: Task, params: RuleBoostParams) -> LearnerResult:
     """Distil a long model into `max_rules` rules."""
     if not (config := _config(task, params)).ranked:
         return _constant(task, params)
@@ -48,10 +48,12 @@ def learn_short_model(task: Task, params: RuleBoostParams) -> Learned:
     # All sizes are distilled at once, since they share their teachers.
     scorer, oof = distil(task, config, sorted({size, *compared}), size, params.max_conditions)
     shorter = _compare_sizes(task, oof, boost_long(task, config)[0]) if compared else ()
-    return Learned(scorer, oof[size], shorter=shorter, monotone=params.monotone)
+    return LearnerResult(scorer, oof[size], shorter=shorter, monotone=params.monotone)
 
 
-def _compare_sizes(task: Task, short: dict[int, Floats], long: Learned) -> tuple[SizeResult, ...]:
+def _compare_sizes(
+    task: Task, short: dict[int, Floats], long: LearnerResult
+) -> tuple[SizeResult, ...]:
     """The out-of-fold results of each short model, and then of the long one."""
     measure, results = task.measure, []
     assert measure is not None
@@ -62,8 +64,8 @@ def _compare_sizes(task: Task, short: dict[int, Floats], long: Learned) -> tuple
     return tuple(results)
 
 
-def _constant(task: Task, params: RuleBoostParams) -> Learned:
-    return Learned(RuleSet(0.0, ()), np.zeros(len(task.oof_rows)), monotone=params.monotone)
+def _constant(task: Task, params: RuleBoostParams) -> LearnerResult:
+    return LearnerResult(RuleSet(0.0, ()), np.zeros(len(task.oof_rows)), monotone=params.monotone)
 
 
 def _config(task: Task, params: RuleBoostParams) -> BoostConfig:

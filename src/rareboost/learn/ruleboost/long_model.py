@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from rareboost.learn.ruleboost.booster import BATCH, BoostConfig, FoldBooster
-from rareboost.learn.task import Learned, Task
+from rareboost.learn.task import LearnerResult, Task
 from rareboost.model.conditions import Condition
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.stages import Rule, Stage, on_grid
@@ -17,7 +17,7 @@ _MAX_FOLD_RULES = 600
 
 def boost_long(
     task: Task, config: BoostConfig, max_rules: int | None = None
-) -> tuple[Learned, list[FoldBooster]]:
+) -> tuple[LearnerResult, list[FoldBooster]]:
     n_folds, max_rules = len(task.folds), min(max_rules or MAX_RULES, MAX_RULES)
     # Averaging the folds of a k-fold split is bagging at no extra cost.
     average = task.k_fold and max_rules == MAX_RULES and n_folds <= 20
@@ -29,14 +29,14 @@ def boost_long(
         n_rules = int(np.clip(2 * task.rare[task.rows].sum(), 10 * BATCH, limit))
     scorer = _average(folds if average else [_refit(task, config, n_rules, max_rules)])
     oof_margins = [fold.margins()[fold.n_train :] for fold in folds]
-    return Learned(scorer, np.concatenate([*oof_margins, np.empty(0)])), folds
+    return LearnerResult(scorer, np.concatenate([*oof_margins, np.empty(0)])), folds
 
 
 def _boost_folds(task: Task, folds: list[FoldBooster], limit: int, overshoot: float) -> int:
     """Boost past the length with the least validation loss. Returns how many rules that took.
 
-    Rare rows go on rising in rank after the loss has turned, averaging cancels much of what each
-    fold overfits, and calibration takes back the overconfidence.
+    Ranking still improves past the minimum loss. Averaging the folds cancels much of the
+    overfitting, and calibration corrects the overconfidence.
     """
     best, best_at, done = math.inf, 0, 0
     while done + BATCH <= limit and done < max(overshoot * best_at, best_at + 6 * BATCH):

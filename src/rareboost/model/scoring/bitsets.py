@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.model.conditions import Condition
 from rareboost.model.scoring.splits import Splits, splits_of
-from rareboost.model.stages import Stage, contributions_of, rules_of
+from rareboost.model.stages import Stage, rules_of
 from rareboost.runtime.jit import kernel
 from rareboost.runtime.threads import thread_map
 from rareboost.table.values import Bools, Categories, Floats, Ints
@@ -46,8 +46,8 @@ def _ragged(lists: list[list[int]]) -> tuple[Ints, Ints]:
 
 
 class BitsetEngine:
-    def __init__(self, stages: Sequence[Stage], definitions: FeatureSet) -> None:
-        self.schema, rules = definitions.schema, rules_of(stages)
+    def __init__(self, stages: Sequence[Stage], votes: Floats, definitions: FeatureSet) -> None:
+        self.schema, self._votes, rules = definitions.schema, votes, rules_of(stages)
         self._splits = splits_of(rules, definitions)
         self._thresholds = [np.array(splits.thresholds, np.float64) for splits in self._splits]
         self._offsets = _starts([1 + len(each) for each in self._thresholds]).tolist()
@@ -62,7 +62,6 @@ class BitsetEngine:
             *_ragged([[position[c] for c in rule.conditions] for rule in rules]),
             _starts([len(stage.rules) for stage in stages]),
         )
-        self._votes = np.array(contributions_of(stages), np.float64)
 
     def margin(self, features: FeatureTable, base: float, threads: int) -> Floats:
         chunks = _chunks(features.n_rows, self._offsets[-1])
@@ -77,33 +76,29 @@ class BitsetEngine:
             run(score, chunks)
         return margin[: features.n_rows]
 
-    def deciding(self, features: FeatureTable) -> Iterator[tuple[slice, Bools]]:
+    def first_matches(self, features: FeatureTable) -> Iterator[tuple[slice, Bools]]:
         encoders = [_encoder(features, splits) for splits in self._splits]
         for rows in _chunks(features.n_rows, max(len(self._votes), self._offsets[-1])):
             bitsets, size = self._bitsets(encoders, rows), rows.stop - rows.start
-            bits = _deciding(bitsets, 0, bitsets.shape[1], self._index).view(np.uint8)
+            bits = _first_matches(bitsets, 0, bitsets.shape[1], self._index).view(np.uint8)
             yield rows, np.unpackbits(bits, axis=1, count=size, bitorder="little").view(np.bool_)
 
     def _bitsets(self, encoders: list[_Encoder], rows: slice) -> Words:
         size = rows.stop - rows.start
         x = np.zeros(_padded(size))
         bitsets = np.empty((self._offsets[-1], len(x) // 64), np.uint64)
-        for encode, thresholds, offset in zip(
-            encoders, self._thresholds, self._offsets, strict=False
-        ):
+        for encode, thresholds, at in zip(encoders, self._thresholds, self._offsets, strict=False):
             encode(rows, x[:size])
             test = _compare if len(thresholds) <= _FEW_THRESHOLDS else _search
-            test(x, thresholds, bitsets[offset : offset + 1 + len(thresholds)])
+            test(x, thresholds, bitsets[at : at + 1 + len(thresholds)])
         return bitsets
 
 
 def _encoder(features: FeatureTable, splits: Splits) -> _Encoder:
-    values, codes = splits.definition.compact(features.table)
+    values, codes = splits.definition.factorized(features.table)
     if isinstance(values, Categories):
-        by_label = np.array([*map(splits.encode, values.labels), np.nan])
-        values, codes = (
-            (by_label, values.codes) if codes is None else (by_label[values.codes], codes)
-        )
+        coded = np.array([*map(splits.encode, values.labels), np.nan])
+        values, codes = (coded, values.codes) if codes is None else (coded[values.codes], codes)
     if codes is None:
         return lambda rows, into: np.copyto(into, values[rows])
     return lambda rows, into: _gather(values, codes[rows], into)
@@ -159,7 +154,7 @@ def _search(x: Floats, thresholds: Floats, bitsets: Words) -> None:
 
 
 @kernel
-def _deciding(bitsets: Words, start: int, stop: int, index: _RuleIndex) -> Words:
+def _first_matches(bitsets: Words, start: int, stop: int, index: _RuleIndex) -> Words:
     """In words start to stop, the rows for which each rule is the first in its stage to fire."""
     words = stop - start
     passes = np.zeros((len(index.test_starts) - 1, words), np.uint64)
@@ -191,7 +186,7 @@ def _add_votes(
 ) -> None:
     margin[:] = base
     for start in range(0, bitsets.shape[1], _BLOCK):
-        decides = _deciding(bitsets, start, min(start + _BLOCK, bitsets.shape[1]), index)
+        decides = _first_matches(bitsets, start, min(start + _BLOCK, bitsets.shape[1]), index)
         for r, vote in enumerate(votes):
             for w in range(decides.shape[1]):
                 word, first = decides[r, w], np.uint64(64 * (start + w))

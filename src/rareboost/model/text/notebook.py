@@ -5,7 +5,7 @@ from html import escape
 from rareboost.model.data import ModelData
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.text import printing
-from rareboost.model.text.rule_lists import MAX_LISTED, is_staged, sum_text
+from rareboost.model.text.rule_printing import MAX_LISTED, is_staged, sum_text
 
 # Notebooks would otherwise read the text between two dollar signs as mathematics.
 _PLAIN = 'class="tex2jax_ignore mathjax_ignore"'
@@ -51,8 +51,7 @@ def _rule_table(scorer: RuleSet) -> str:
     if len(scorer.rules) > MAX_LISTED:
         rows = rows[:MAX_LISTED]
         which = "first lines" if staged else "largest votes"
-        caption += (
-            f" These are the {which}; model.describe() gives all {len(scorer.rules):,} rules."
-        )
+        count = len(scorer.rules)
+        caption += f" These are the {which}; model.describe() gives all {count:,} rules."
     body = "".join(_row("td", *row) for row in rows)
     return f"{_text(caption)}<table><thead>{_row('th', *head)}</thead><tbody>{body}</tbody></table>"

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rareboost.errors import RareBoostError, suggestion, warn
 from rareboost.features.feature import Feature
 from rareboost.features.feature_set import FeatureSet
-from rareboost.features.scanner import Scanner
+from rareboost.features.tokenizer import Tokenizer
 from rareboost.model.conditions import Among, Condition, Presence, Range, just_below
 
 KnownLabels = Callable[[Feature], Collection[str]]
@@ -31,7 +31,7 @@ def parse_rule(
     return _RuleParser(text, definitions, known).rule()
 
 
-class _RuleParser(Scanner):
+class _RuleParser(Tokenizer):
     def __init__(self, text: str, definitions: FeatureSet, known: KnownLabels | None) -> None:
         super().__init__(text)
         self.definitions, self.known = definitions, known
@@ -115,9 +115,8 @@ class _RuleParser(Scanner):
             return Among(feature, (self.label(feature),), sign in ("!=", "<>"))
         negated = self.skip("not")
         if sign or not self.skip("in"):
-            self.fail(
-                f"{feature.text} holds labels, so expected =, !=, `in`, `not in` or `is`.", start
-            )
+            expected = "expected =, !=, `in`, `not in` or `is`"
+            self.fail(f"{feature.text} holds labels, so {expected}.", start)
         self.expect("{", "Expected a set of labels, such as {a, b}.")
         labels = [self.label(feature)]
         while self.skip(","):
@@ -142,9 +141,8 @@ class _RuleParser(Scanner):
         if fixed:
             self.fail(problem, start)
         if quoted is None:
-            self.fail(
-                f'{problem} A label with spaces, or one not seen yet, goes in "quotes".', start
-            )
+            remedy = 'A label with spaces, or one not seen yet, goes in "quotes".'
+            self.fail(f"{problem} {remedy}", start)
         warn(problem)
         return label
 

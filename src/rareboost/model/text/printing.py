@@ -7,7 +7,7 @@ from rareboost.errors import listing
 from rareboost.measures import alert_share, recall
 from rareboost.model.data import ModelData
 from rareboost.model.decisions import precision_text
-from rareboost.model.text.rule_lists import rule_line
+from rareboost.model.text.rule_printing import rule_line
 from rareboost.model.training import TrainingInfo
 from rareboost.runtime.text import aligned, counted, printable
 

@@ -9,8 +9,8 @@ from rareboost.errors import RareBoostError
 from rareboost.measures import as_measure
 from rareboost.model.data import ModelData
 from rareboost.model.decisions import Band, BandGoals, Bands, Decision
-from rareboost.model.thresholds.measure import tune_threshold
 from rareboost.model.thresholds.policy import MarginPolicy
+from rareboost.model.thresholds.single_threshold import tune_threshold
 from rareboost.model.training import TrainingInfo
 
 

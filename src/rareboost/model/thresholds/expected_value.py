@@ -12,8 +12,8 @@ from rareboost.measures import Measure, confusion
 from rareboost.model.curve import curve_of
 from rareboost.model.data import ModelData
 from rareboost.model.decisions import Costs, Decision, ExpectedValue
-from rareboost.model.thresholds.measure import budget_curve
 from rareboost.model.thresholds.policy import Margins, Policy, TuningData
+from rareboost.model.thresholds.single_threshold import budget_curve
 from rareboost.model.training import Money, TrainingInfo
 from rareboost.table.schema import Schema
 from rareboost.table.values import Bools, Floats
@@ -61,15 +61,14 @@ class ExpectedValuePolicy(Policy):
 
         def expected_loss(margins: Margins) -> tuple[Floats, Bools, Floats]:
             rows, probability = margins.rows, model.calibration.probability(margins.values)
-            probability = data.pinned(Margins(rows, probability), certain[rows], 0.0).values
+            probability = data.with_overrides(Margins(rows, probability), certain[rows], 0.0).values
             return probability * value[rows], rare[rows], weight[rows]
 
         validation = expected_loss(data.validation)
         if budget := self.measure and self.measure.budget:
             train = curve_of(*expected_loss(data.train))
-            train = (
-                data.recount(replace(model, decision=decision), train) if data.recount else train
-            )
+            if data.recount:
+                train = data.recount(replace(model, decision=decision), train)
             curve = budget_curve(model.training, train, curve_of(*validation), budget)
             minimum = max(review_cost, curve.thresholds[curve.cut_within(budget)])
             decision = replace(decision, bar=minimum)

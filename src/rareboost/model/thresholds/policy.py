@@ -12,7 +12,7 @@ from rareboost.measures import Measure, confusion
 from rareboost.model.curve import Curve, curve_of
 from rareboost.model.data import ModelData
 from rareboost.model.decisions import Decision
-from rareboost.model.stages import off_grid
+from rareboost.model.stages import between_grid
 from rareboost.model.training import TrainingInfo
 from rareboost.table.values import Bools, Floats, Ints
 
@@ -30,25 +30,25 @@ class TuningData(NamedTuple):
     weight: Floats
     train: Margins  # of the rows that the model learned from
     validation: Margins  # that stand for new rows: out of fold, or else the best that there are
-    forced: Floats | None = None  # the overrides' margins, if they can have changed any alert
+    override_sign: Floats | None = None  # 1 or -1 where an override forces or forbids an alert
     # If the rows are a sample: the counts of the whole table, at a curve's thresholds.
     recount: Callable[[ModelData, Curve], Curve] | None = None
 
     def labelled(self, margins: Margins) -> tuple[Floats, Bools, Floats]:
         return margins.values, self.rare[margins.rows], self.weight[margins.rows]
 
-    def pinned(self, margins: Margins, top: Floats | float, bottom: float) -> Margins:
-        """With overridden rows moved to the two ends, so that a floor or a budget counts them."""
-        if self.forced is None:
+    def with_overrides(self, margins: Margins, top: Floats | float, bottom: float) -> Margins:
+        """With overridden rows ranked first or last, so that a constraint counts them."""
+        if self.override_sign is None:
             return margins
-        rows, forced = margins.rows, self.forced[margins.rows]
-        return Margins(rows, np.select([forced > 0, forced < 0], [top, bottom], margins.values))
+        rows, sign = margins.rows, self.override_sign[margins.rows]
+        return Margins(rows, np.select([sign > 0, sign < 0], [top, bottom], margins.values))
 
 
 class Policy(ABC):
     @abstractmethod
     def tune(self, model: ModelData, data: TuningData) -> tuple[Decision, TrainingInfo]:
-        """A decision for a calibrated model, and its training info with the figures at that."""
+        """A decision for a calibrated model, and its training info with that decision's metrics."""
 
 
 class MarginPolicy(Policy):
@@ -56,38 +56,37 @@ class MarginPolicy(Policy):
 
     measure: Measure  # whose value is reported
     goals: tuple[Measure, ...]  # all that it tunes for
+    counts_overrides = True  # whether its goals must hold with the overridden rows included
 
     @abstractmethod
     def tune_on_curves(self, model: ModelData) -> tuple[Decision, TrainingInfo]: ...
 
     def tune(self, model: ModelData, data: TuningData) -> tuple[Decision, TrainingInfo]:
         training = self._recounted(model, data)
-        overridden = data.forced is not None and data.forced.any()
+        overridden = data.override_sign is not None and data.override_sign.any()
         if overridden and self.counts_overrides:
             both = np.append(data.train.values, data.validation.values)
             train, validation = (
-                curve_of(*data.labelled(data.pinned(margins, both.max() + 1, both.min() - 1)))
+                curve_of(
+                    *data.labelled(data.with_overrides(margins, both.max() + 1, both.min() - 1))
+                )
                 for margins in (data.train, data.validation)
             )
-            pinned = replace(training, curve=validation, own_curve=train)
-            decision, tuned = self.tune_on_curves(replace(model, training=pinned))
+            adjusted = replace(training, curve=validation, own_curve=train)
+            decision, tuned = self.tune_on_curves(replace(model, training=adjusted))
             return decision, replace(tuned, curve=training.curve, own_curve=training.own_curve)
         decision, tuned = self.tune_on_curves(replace(model, training=training))
-        if data.forced is not None:  # the curves know nothing of overrides
-            margin, rare, weight = data.labelled(data.pinned(data.validation, np.inf, -np.inf))
+        if data.override_sign is not None:  # the curves know nothing of overrides
+            margins = data.with_overrides(data.validation, np.inf, -np.inf)
+            margin, rare, weight = data.labelled(margins)
             counts = confusion(margin > decision.cutoff, rare, weight)
             value = float(self.measure.objective(*counts))
             tuned = replace(tuned, counts=counts, measure_value=value)
         return decision, tuned
 
-    @property
-    def counts_overrides(self) -> bool:
-        """Whether its goals must hold with the overridden rows included."""
-        return True
-
     def _recounted(self, model: ModelData, data: TuningData) -> TrainingInfo:
-        """With exact counts for a sample's estimates, where a threshold or a figure needs them."""
-        training, zero = model.training, off_grid(0.0)
+        """Replace a sample's counts with the full table's, if a budget or the metrics use them."""
+        training, zero = model.training, between_grid(0.0)
         in_sample, curve = training.source == "training rows", training.own_curve
         needed = in_sample or any(goal.budget for goal in self.goals)
         if data.recount is None or not needed or len(curve.margins) == 1:

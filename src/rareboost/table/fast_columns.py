@@ -1,4 +1,4 @@
-"""Fast ways to read a large column for scoring, where converting it would cost more than that."""
+"""Read a large column for scoring without converting all of it: as stored, or by hashing."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The tokens of rule syntax: how names and labels are quoted, and a scanner that reads them."""
+"""The tokenizer of rule text, and the quoting of names and labels that it undoes."""
 
 import re
 from typing import NoReturn, cast
@@ -34,7 +34,7 @@ def _unescaped(match: re.Match[str]) -> str:
     return {"n": "\n", "r": "\r", "t": "\t"}.get(code, code)
 
 
-class Scanner:
+class Tokenizer:
     """Reads a rule's text from left to right. Its errors point at the mistake."""
 
     def __init__(self, text: str) -> None:

@@ -1,4 +1,4 @@
-"""Score with a model of rules in plain Python: one row from a dict, or a few from a table."""
+"""Predict without Numba: margins from the lookup engine, then probabilities and alerts."""
 
 import datetime as dt
 from functools import cached_property
@@ -15,7 +15,7 @@ _SCALARS = (float, int, str, type(None), dt.date, np.floating, np.integer, np.bo
 KERNEL_LOAD_TIME = 400_000  # microseconds, roughly
 
 
-class PlainScorer:
+class PythonPredictor:
     """Gives the same answers as the kernels, without the time that it takes to load them."""
 
     def __init__(self, model: ModelData) -> None:
@@ -29,15 +29,15 @@ class PlainScorer:
     def engine(self) -> LookupEngine:
         return LookupEngine(self._rules, self._model.feature_set)
 
-    def affords(self, n_rows: int) -> bool:
-        """Whether a table can be scored in the time that is left. It is charged either way."""
+    def spend_time_on(self, n_rows: int) -> bool:
+        """Deduct the time that so many rows would take, and say whether there was enough."""
         n_rules, n_features = len(self._rules.rules), len(self._rules.features)
         self.time_allowed -= 20 * n_rules + n_rows * (4 * n_features + n_rules) // 16
         return self.time_allowed >= 0
 
     def decide(self, features: FeatureTable) -> Decided:
-        forced = self._overrides.margin(features) if self._model.decision.overrides else None
-        return decide(self._model, features, self.engine.margin(features), forced)
+        override = self._overrides.margin(features) if self._model.decision.overrides else None
+        return decide(self._model, features, self.engine.margin(features), override)
 
     def is_one_row(self, row: dict[str, Any]) -> bool:
         """Whether it holds one value for each column. If not, it is read as a table."""
@@ -48,6 +48,6 @@ class PlainScorer:
         margin = self.engine.row_margin(row)
         log_odds = min(max(calibration.slope * margin + calibration.offset, -700.0), 700.0)
         probability = 1 / (1 + float(np.exp(-log_odds)))  # math.exp can differ in the last bit
-        forced = np.array([self._overrides.row_margin(row)]) if decision.overrides else None
+        override = np.array([self._overrides.row_margin(row)]) if decision.overrides else None
         value = np.array([self._read_value(row)], np.float64) if self._read_value else None
-        return decision.decide(np.array([margin]), np.array([probability]), value, forced)
+        return decision.decide(np.array([margin]), np.array([probability]), value, override)

@@ -88,7 +88,7 @@ def _messages(found: dict[str, dict[str, str]]) -> Iterator[str]:
 
 
 def _sample_rows(rows: Ints) -> Ints:
-    """A sorted sample. It is random, because a fixed step could keep time with a cycle."""
+    """A sorted sample. It is random, because a fixed step could alias with periodic data."""
     if len(rows) <= _SAMPLE:
         return rows
     return np.sort(np.random.default_rng(0).choice(rows, _SAMPLE, replace=False))
@@ -155,9 +155,7 @@ def _separation_leak(values: Values, common: Floats, rare: Floats, share: float)
         return None
     if isinstance(values, Categories):
         size = len(values.labels) + 1
-        hits, others = (
-            np.bincount(keys.astype(np.intp), minlength=size) for keys in (rare, common)
-        )
+        hits, others = (np.bincount(x.astype(np.intp), minlength=size) for x in (rare, common))
         # A label with a rare row or two proves nothing among many labels.
         flagged = (hits >= 3) & (hits / len(rare) > others / len(common))
         recall, false_alarms = hits[flagged].sum() / len(rare), others[flagged].sum() / len(common)

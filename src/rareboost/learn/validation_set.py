@@ -1,7 +1,7 @@
-"""Rows that the user sets aside for stopping, calibration and the threshold."""
+"""Append a user's validation set to the training rows, in place of inner folds."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +12,8 @@ from rareboost.table.schema import Schema, conform
 from rareboost.table.table import as_table, typed_table
 from rareboost.table.values import Categories, Dates, Values
 
-
-class Validation(NamedTuple):
-    """What `fit` was given. Its `y` and `weight` serve here too, if they name columns."""
-
-    rows: Any
-    y: Any
-    weight: Any
+# The validation rows, and the `y` and `sample_weight` of `fit`, which serve if they name columns.
+Validation = tuple[Any, Any, Any]
 
 
 def append_validation(inputs: Inputs, schema: Schema, given: Validation, sampled: bool) -> Inputs:

@@ -124,7 +124,7 @@ def count_firings(
         # An override flips the rows across the threshold from it; a vote, those it pushed over.
         distance = -excess if rules is overrides else excess
         total = np.zeros((len(groups), 2, len(votes)))
-        for rows, fired in rules.deciding(features):
+        for rows, fired in rules.first_matches(features):
             bits, gap = np.packbits(fired, axis=1), distance[rows]
             near = np.flatnonzero(np.abs(gap) < np.abs(votes).max())
             push = votes[:, None] * np.sign(gap[near])

@@ -21,10 +21,7 @@ class ThresholdPolicy(MarginPolicy):
 
     def __init__(self, measure: Measure | None) -> None:
         self.measure, self.goals = measure or as_measure("f1"), (measure,) if measure else ()
-
-    @property
-    def counts_overrides(self) -> bool:
-        return self.measure.constraint is not None
+        self.counts_overrides = self.measure.constraint is not None
 
     def tune_on_curves(self, model: ModelData) -> tuple[Decision, TrainingInfo]:
         if self.goals:
@@ -38,8 +35,7 @@ def tune_threshold(
 ) -> tuple[Threshold, TrainingInfo]:
     """A budget does not count the rows over `above`, which a stricter band has taken.
 
-    The figures are always those of the validation rows, read where they are flagged as often as
-    the rows of the curve on which the threshold is chosen.
+    The reported counts are the validation rows', at the same alert rate as the chosen threshold.
     """
     validation, train = training.curve, training.own_curve
     if measure.budget is not None:
@@ -108,8 +104,8 @@ def budget_curve(
     overfitted = not training.distilled and train_error < 0.75 * new_error
     if new_share < train_share / _BUDGET_TOLERANCE:
         return validation if overfitted else train
-    # A fold's scores scatter more than the average's, so a surplus there is mostly noise. It is
-    # real where rare rows drop into a middle band, or one sampled common row was fitted as many.
+    # One fold's scores vary more than the final model's, so a higher out-of-fold alert rate is
+    # trusted only for a lower band of an overfitted model, or if common rows were reweighted.
     is_real = (overfitted and above < np.inf) or training.common_weight != 1
     return validation if is_real and new_share > train_share else train
 
