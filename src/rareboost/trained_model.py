@@ -15,7 +15,7 @@ from rareboost.model import reasons, storage
 from rareboost.model.data import By, ModelData, decide, features_for
 from rareboost.model.decisions import BandGoals, Decided
 from rareboost.model.scoring.python_predictor import KERNEL_LOAD_TIME, PythonPredictor
-from rareboost.model.text import notebook, printing
+from rareboost.model.text import printing
 from rareboost.model.text.rule_printing import MAX_LISTED
 from rareboost.model.thresholds.bands import BandsPolicy
 from rareboost.model.thresholds.policy import MarginPolicy
@@ -37,6 +37,10 @@ class Model(ModelData, frozen=True):
     @cached_property
     def _python(self) -> PythonPredictor | None:
         return PythonPredictor(self) if self.rules else None
+
+    @cached_property
+    def _outcomes(self) -> NDArray[Any]:
+        return np.array(self.target.outcomes)
 
     def _features(self, X: Any) -> FeatureTable:
         return features_for(self, as_table(in_memory(X, self.columns)))
@@ -85,7 +89,7 @@ class Model(ModelData, frozen=True):
 
     def predict(self, X: Any, *, n_jobs: int | None = -1) -> NDArray[Any]:
         """Each row's label as given in training; True or False if there were more than two."""
-        return np.array(self.target.outcomes)[self.alert(X, n_jobs=n_jobs).astype(np.intp)]
+        return self._outcomes[self.decide(X, n_jobs=n_jobs).alert.astype(np.intp)]
 
     def explain(self, X: Any, top: int | None = 3, *, by: By | None = None) -> reasons.Explanation:
         """For each row, the `top` rules or columns that raised its margin most.
@@ -141,7 +145,9 @@ class Model(ModelData, frozen=True):
         return self.describe(MAX_LISTED)
 
     def _repr_html_(self) -> str:
-        return notebook.model_html(self)
+        from rareboost.model.text.notebook import model_html
+
+        return model_html(self)
 
     def __repr__(self) -> str:
         return f"<rareboost.Model: {printing.size(self)}>"

@@ -57,7 +57,7 @@ class NumericColumn(ColumnFeature):
 
         def read(row: Mapping[str, Any]) -> Cell:
             value = row[name]
-            if type(value) in (str, bool) or not isinstance(value, (float, int)):
+            if not isinstance(value, (float, int)) or type(value) is bool:
                 return fallback(row)
             number = float(value)
             return None if number != number or number in codes else number

@@ -40,8 +40,9 @@ class DatePart(ColumnFeature):
 
     def values(self, table: Table) -> FeatureValues:
         clock = self.clock(table)
-        units = clock.astype(f"datetime64[{self.unit}]").astype(np.int64)
-        position = (units + self.position_in_1970) % self.period
+        units = clock.astype(f"datetime64[{self.unit}]").view(np.int64)
+        units += self.position_in_1970
+        position = units % self.period
         if not self.categorical:
             return np.where(np.isnat(clock), np.nan, position)
         return Categories(np.where(np.isnat(clock), -1, position).astype(np.int32), self.labels)
@@ -78,7 +79,7 @@ class Hour(DatePart):
     def position(self, moment: dt.datetime) -> int:
         return moment.hour
 
-    def to_input(self, values: FeatureValues, table: Table, rng: np.random.Generator) -> Values:
+    def to_input(self, values: FeatureValues, table: Table, rng: "np.random.Generator") -> Values:
         """Each date keeps its day. A missing one gets any day of a year."""
         clock, hours = self.clock(table), np.round(np.asarray(values)).astype("timedelta64[h]")
         any_day = np.datetime64("2001-01-01") + rng.integers(0, 365, len(clock))

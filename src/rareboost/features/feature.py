@@ -66,6 +66,6 @@ class FeatureDefinition(ABC):
         """1 or -1 if risk may only rise or fall with the feature, given that of each column."""
         return 0
 
-    def to_input(self, values: FeatureValues, table: Table, rng: np.random.Generator) -> Values:
+    def to_input(self, values: FeatureValues, table: Table, rng: "np.random.Generator") -> Values:
         """The first input column, changed so that the feature has these values."""
         return values

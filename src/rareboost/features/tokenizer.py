@@ -1,6 +1,7 @@
 """The tokenizer of rule text, and the quoting of names and labels that it undoes."""
 
 import re
+from functools import lru_cache
 from typing import NoReturn, cast
 
 from rareboost.errors import RareBoostError
@@ -21,6 +22,7 @@ def quote_label(label: str) -> str:
     return _quote(label, _LABEL, '"')
 
 
+@lru_cache(4096)  # a long model prints each name thousands of times
 def _quote(text: str, bare: re.Pattern[str], mark: str) -> str:
     if bare.fullmatch(text) and text.lower() not in KEYWORDS:
         return text

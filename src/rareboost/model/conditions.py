@@ -41,16 +41,14 @@ class Range(Frozen, frozen=True, tag="range"):
 
     @property
     def text(self) -> str:
-        name = self.feature.text
-        (low, inclusive), (high, strict) = _bound(self.low or 0.0), _bound(self.high or 0.0)
+        name, (low, inclusive) = self.feature.text, _bound(self.low or 0.0)
         if self.high is None:
-            text = f"{name} {'>=' if inclusive else '>'} {low}"
-        elif inclusive and not strict and low == high:
-            text = f"{name} = {high}"
-        else:
-            lower = "" if self.low is None else f"{low} {'<=' if inclusive else '<'} "
-            text = f"{lower}{name} {'<' if strict else '<='} {high}"
-        return _or_missing(text, self.missing)
+            return _or_missing(f"{name} {'>=' if inclusive else '>'} {low}", self.missing)
+        high, strict = _bound(self.high)
+        if inclusive and not strict and low == high:
+            return _or_missing(f"{name} = {high}", self.missing)
+        lower = "" if self.low is None else f"{low} {'<=' if inclusive else '<'} "
+        return _or_missing(f"{lower}{name} {'<' if strict else '<='} {high}", self.missing)
 
     def is_valid(self, categorical: bool) -> bool:
         ends = [end for end in (self.low, self.high) if end is not None]

@@ -105,8 +105,8 @@ class _DatePartSql(FeatureSql):
         return template.format(x=self._clock())
 
     def literals(self, labels: Iterable[str]) -> list[str]:
-        key, names = self.column.key, self.definition.labels
-        return [str(i) for i, name in enumerate(names, 1) if key(name) in map(key, labels)]
+        keys, names = set(map(self.column.key, labels)), self.definition.labels
+        return [str(i) for i, name in enumerate(names, 1) if self.column.key(name) in keys]
 
     def _clock(self) -> str:
         """The reading of a clock in the column's time zone."""
