@@ -86,7 +86,7 @@ def _with_new_votes(
     margin = given.old_margin
     source: FigureSource = "validation rows"
     if model.scorer.editable:
-        # The correction for optimism matches rows by rank, which a short model's ties defeat.
+        # The correction for optimism matches rows by rank, so short models (ties) skip it.
         optimism = given.optimism * (len(model.rules) > MAX_SHORT_RULES)
         refit = Refit(model, pending.added, given._replace(optimism=optimism))
         model = replace(model, scorer=refit.fit(rows))

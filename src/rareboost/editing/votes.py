@@ -67,7 +67,7 @@ class Refit:
         self.weight = data.weight / data.weight[rare].mean()
         soft_labels = calibration.probability(data.old_margin - data.optimism)
         self.soft_target: Floats = data.overlap * soft_labels + (1 - data.overlap) * rare
-        # The ridge lets a vote move by about its usual size. Soft labels need less ridge.
+        # Ridge = 1 / mean squared old vote (a Gaussian prior). Soft labels need less ridge.
         mean_square = float((self.start[: self.n_old] ** 2).sum()) / max(self.n_old, 1)
         ridge = max(1 / max(mean_square, 1e-4), _NEW_RIDGE) * (1 - 0.9 * data.overlap)
         self.ridge = np.where(np.arange(len(self.start)) < self.n_old, ridge, _NEW_RIDGE)

@@ -11,7 +11,7 @@ from rareboost.evaluation.score_groups import ScoreGroups
 from rareboost.measures import Sweep
 from rareboost.table.values import Floats, Ints
 
-# A small sample often lacks a rare row that scores like a common one. This much of one is added.
+# Pseudo-count of low-scoring rare rows, since a small sample often has none.
 _PSEUDO_COUNT = 0.025
 
 
@@ -53,7 +53,7 @@ def corrected_interval(by_fold: Floats, test_train_ratio: float, rare_rows: int)
 def bootstrap(total: Floats, squares: Floats, prior: Any, unit: Any, draws: int = 4000) -> Floats:
     """Bayesian bootstrap draws of some totals, from the sums of weights and of their squares.
 
-    Each gets `prior` more rows of weight `unit`. Half a row gives a share the Jeffreys interval.
+    Each total gets `prior` pseudo-rows of weight `unit`; 0.5 is the Jeffreys prior for a share.
     """
     mean, variance = total + prior * unit, squares + prior * unit**2
     usable = (mean != 0) & (variance > 0)

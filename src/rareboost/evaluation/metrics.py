@@ -85,7 +85,7 @@ def gains(groups: ScoreGroups, shares: Sequence[float] = _TOP_SHARES) -> tuple[r
         return np.asarray(np.interp(at, (curve.tp + curve.fp) / weight, sums))
 
     def bootstrapped(mask: Bools) -> Floats:
-        """A class's weight above each edge. Slices are thin, since thresholds move in each draw."""
+        """Draws of a class's weight above each edge. Bins are narrow, as cuts vary by draw."""
         total, squares = (np.diff(in_top(name, mask, edges)) for name in ("weight", "weight_sq"))
         prior = np.zeros(len(total))
         prior[[0, -1]] = 0.5

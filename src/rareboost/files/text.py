@@ -16,7 +16,7 @@ from rareboost.files.limits import MAX_LINE, line_error
 from rareboost.files.raw_table import InputFile
 from rareboost.files.unpack import temp_path
 
-# The first character beyond ASCII is the sample, so that a file that goes on in another encoding
+# Detect the encoding from the first non-ASCII character only, so a file that switches encoding
 # fails at that line and is not garbled.
 _SAMPLE = re.compile(rb"[\x80-\xff][\x80-\xbf]*|\Z")
 
@@ -24,7 +24,7 @@ _SAMPLE = re.compile(rb"[\x80-\xff][\x80-\xbf]*|\Z")
 def decode(content: bytes, name: str, line: int = 1, errors: str = "strict") -> str:
     """UTF-8 or Windows-1252 as text, with every line end as a line feed."""
     sample = next(_SAMPLE.finditer(content))[0]
-    # A table is not prose, so no chunk is scored as such, and valid UTF-8 always wins.
+    # chunk_size=0 turns off charset-normalizer's language heuristics, so valid UTF-8 always wins.
     match = from_bytes(sample, steps=1, chunk_size=0, cp_isolation=["utf_8", "cp1252"]).best()
     try:
         text = content.decode(match.encoding if match else "utf_8", errors).removeprefix("\ufeff")

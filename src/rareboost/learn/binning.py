@@ -166,7 +166,7 @@ def _add_supervised_edges(rare: Floats, total: Floats, is_edge: Bools) -> int:
             # The best edge always borders a rare row.
             if rare[k + 1] > rare[k - 1]:
                 r_below, t_below = rare[k] - rare[low], total[k] - total[low]
-                # Chi-square is far cheaper, and exceeds this wherever the gain could suffice.
+                # A cheap filter: compute the likelihood only if chi-square exceeds _MIN_GAIN.
                 excess = r_below - r * t_below / t
                 if excess * excess * t**3 > _MIN_GAIN * r * (t - r) * t_below * (t - t_below):
                     ll = _log_likelihood(r_below, t_below)

@@ -92,7 +92,7 @@ def _column(feature: Feature, sample: _ProfileSample) -> Numbers | Labels:
         weight = sample.share[present] / max(sample.share[present].sum(), 1e-300)
         codes, size = values.codes[present], len(values.labels)
         shares = np.bincount(codes, weight, size).astype(np.float64)
-        # Labels of a single row go unnamed. Their share is what new labels will have (Good-Turing).
+        # Labels seen once are not stored. Their share estimates that of unseen ones (Good-Turing).
         first = np.append(True, np.diff(sample.rows[present]) != 0)[: len(codes)]
         named = np.flatnonzero(np.bincount(codes[first], minlength=size) > 1)
         named = named[np.argsort(-shares[named], kind="stable")[:_MAX_LABELS]]
@@ -121,7 +121,7 @@ def count_firings(
             continue
         rules = scorer.as_rules()
         votes = rules.contributions * (1e300 if rules is overrides else 1.0)
-        # An override flips the rows across the threshold from it; a vote, those it pushed over.
+        # A row is flipped if an override contradicts its score, or a vote took it past the cut.
         distance = -excess if rules is overrides else excess
         total = np.zeros((len(groups), 2, len(votes)))
         for rows, fired in rules.first_matches(features):

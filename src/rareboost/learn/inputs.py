@@ -81,7 +81,7 @@ def read_inputs(
     group_ids = None if groups is None else _group_ids(_values(table, groups, "group column")[kept])
     clock = None if times is None else _read_times(_values(table, times, "time column"), kept)
     dated = isinstance(clock, Dates)
-    # A date's weekday, hour and month recur, so they stay; a counter of time does not.
+    # A time column of dates still gives features (weekday, hour, month); a numeric one is dropped.
     roles = [y, sample_weight, groups, None if dated else times]
     table = table.without([role for role in roles if isinstance(role, str)])
     if not table.names:

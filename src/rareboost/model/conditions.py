@@ -15,7 +15,7 @@ def number_text(number: float) -> str:
 
 
 def just_below(number: float) -> float:
-    """`x >= number` is stored as x > this. Databases misread the doubles that are nearest to 0."""
+    """`x >= number` is stored as x > this. At 0 it avoids subnormals, which SQL misreads."""
     return math.nextafter(number, -math.inf) if number else _BELOW_ZERO
 
 

@@ -42,7 +42,7 @@ class Curve(Frozen, frozen=True):
         return max(int(np.sum(np.array(self.thresholds) >= threshold)) - 1, 0)
 
     def cut_within(self, budget: float, above: float = np.inf) -> int:
-        """The index of the lowest threshold within a budget. Rows over `above` are free."""
+        """The index of the lowest threshold within a budget. Rows over `above` don't count."""
         shares = self.shares
         return int(np.sum(shares <= shares[self.cut_at(above)] + budget + 1e-12)) - 1
 
@@ -91,7 +91,7 @@ def curve_of(margin: Floats, rare: Bools, weight: Floats) -> Curve:
         level = np.floor(np.log1p(count / unit) / np.log(_GROWTH))
         changes = level[1:] != level[:-1]
         keep[1:] |= changes
-        keep[:-1] |= changes & (np.diff(tp + fp) > (_GROWTH - 1) * (tp + fp)[:-1])  # before a tie
+        keep[:-1] |= changes & (np.diff(tp + fp) > (_GROWTH - 1) * (tp + fp)[:-1])  # before a jump
     kept = np.flatnonzero(keep)
     padded = np.concatenate([full.margins[:1] + 2, full.margins, full.margins[-1:] - 2])
     thresholds = [between_grid(float(middle)) for middle in (padded[kept] + padded[kept + 1]) / 2]

@@ -87,7 +87,7 @@ def _label_changes(column: Labels, features: FeatureTable, test: GTest) -> Itera
         large = shift[-1] >= _UNSEEN_SHIFT
         yield _change(column, "unseen", what, expected[-1], observed[-1], large)
     if significant[:-1].any():
-        # A label that has halved or doubled says more than a common one that gave way to it.
+        # Report the label with the largest standardised shift, not the largest absolute one.
         size = np.abs(shift) / np.sqrt(observed + expected + 1e-12)
         k = int(np.argmax((size * significant)[:-1]))
         what, large = f"= {quote_label(column.labels[k])}", np.abs(shift).sum() / 2 >= _VALUE_SHIFT
@@ -102,7 +102,7 @@ def _quantile_changes(column: Numbers, ordered: Floats, test: GTest) -> Iterator
     observed = np.append(below, above) / rows
     if not (significant := test.rejects(expected, observed, rows)).any():
         return
-    # A tail that has tripled is as large a change as a shift of the whole.
+    # A tail whose share has tripled counts as large at a third of the usual shift.
     shift, tripled = observed - expected, observed >= 3 * expected
     large = significant & (shift >= np.where(tripled, _VALUE_SHIFT / 3, _VALUE_SHIFT))
     k = int(np.argmax(np.where(significant, shift + large, -np.inf)))

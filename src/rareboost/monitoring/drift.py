@@ -272,7 +272,7 @@ def _rule_changes(
         # Any batch has its own weekdays and months, so seasonal rules are not reported.
         seasonal = (model.feature_set[c.feature].seasonal for c in rule.conditions)
         if significant[k] and not any(seasonal):
-            # Extra firings are like those observed now, and lost ones like those in training.
+            # Alerts changed per firing: from the new rows if the rate rose, else from training.
             pivotal = every.pivotal[k] / every.fires[k] if now > was else profile.pivotal[k]
             effect, what = float((now - was) * size * pivotal), f"#{rule.id} fires: {rule}"
             large = max(was, now) >= _RULE_RATIO * min(was, now) and abs(effect) >= material_effect

@@ -31,7 +31,7 @@ class Dialect:
     number: str = "NULLIF(CAST({x} AS DOUBLE), CAST('NaN' AS DOUBLE))"
     text: str = "TRIM(CAST({x} AS TEXT), ' ')"
     lower: str = f"TRANSLATE({{x}}, {_ALPHABETS})"  # of A to Z only
-    quick_lower: str | None = None  # as good where the result is compared with ASCII
+    quick_lower: str | None = None  # a faster `lower`, valid only in comparisons with ASCII
     boolean: str = "CAST({x} AS BOOLEAN)"
     truths: tuple[str, str] = ("FALSE", "TRUE")
     clock: str = "CAST({x} AS TIMESTAMP)"
@@ -143,7 +143,7 @@ _DIALECTS = (
         name="duckdb",
         layout="exclude",
         keyword="EXCLUDE",
-        # TRANSLATE is slow here. Only two other letters lower to ASCII: dotted I and the kelvin.
+        # TRANSLATE is slow here. Mask U+0130 and U+212A, which LOWER would turn into ASCII.
         quick_lower="LOWER(REPLACE(REPLACE({x}, '\u0130', '\u0131'), '\u212a', '\u0138'))",
         zoned_clock="CASE WHEN TYPEOF({x}) IN ('TIMESTAMP WITH TIME ZONE', 'VARCHAR') "
         "THEN TIMEZONE({zone}, CAST({x} AS TIMESTAMPTZ)) ELSE CAST({x} AS TIMESTAMP) END",

@@ -63,7 +63,7 @@ class FeatureSql(ABC):
         return text if self.column.case_sensitive else self.dialect.lowered(text, compared_with)
 
     def _cell(self, missing_words: Iterable[str]) -> str:
-        """A column that is not text, without the words that stand in it for missing."""
+        """SQL for a non-text column, NULL where it holds one of `missing_words`."""
         keys = sorted({"", *map(self.column.key, missing_words)})
         if keys == [""]:
             return self.source

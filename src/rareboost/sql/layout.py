@@ -10,7 +10,7 @@ _MAX_CHAIN = 25  # terms; engines limit an expression's depth, and slow down bef
 
 
 def indented(sql: str) -> str:
-    # Layout breaks lines with NUL, which no name or label holds, so their own stay as they are.
+    # NUL stands for a line break here, so newlines inside names and labels are not indented.
     return sql.replace("\0", "\0  ")
 
 

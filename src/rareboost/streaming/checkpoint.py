@@ -22,7 +22,7 @@ _FILE_NAME = re.compile(r"pass-\d-[0-9a-f]{16}\.(json|parquet)")
 
 
 class Checkpoint:
-    """A file is named for all that its pass depends on, so a stale one is never found."""
+    """Each file's name is a hash of its pass's inputs, so a stale result is never loaded."""
 
     def __init__(self, folder: str | os.PathLike[str] | None) -> None:
         self.folder = None if folder is None else Path(folder)

@@ -95,7 +95,7 @@ class SampledRows(NamedTuple):
 
     def under(self, limits: KeyLimits) -> "SampledRows":
         rows = np.flatnonzero(self.keys < np.where(self.rare, limits[1], limits[0]))
-        # Rows picked from a frame point into its text, and would keep all of that in memory.
+        # Adding "" copies the strings; views would keep the whole partition's text in memory.
         frame = self.frame[rows].with_columns(pl.selectors.string() + "")
         return SampledRows._make([frame, *(values[rows] for values in self[1:])])
 

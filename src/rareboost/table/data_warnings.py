@@ -122,7 +122,7 @@ def _is_sorted(rare: Bools) -> bool:
 
 
 def _follows_order(common: Floats) -> bool:
-    """Whether values follow the row number within one class. Across classes, any predictor does."""
+    """Whether values track row order. Uses common rows only, as the file may be sorted by class."""
     known = common[~np.isnan(common)]
     if len(known) < _MIN_ROWS / 2 or len(distinct := np.unique(known)) < 5:
         return False

@@ -236,7 +236,7 @@ def _with_numbers(frame: pl.DataFrame, numbers: Dtypes) -> pl.DataFrame:
 
 
 def _with_dates(frame: pl.DataFrame, dates: set[str]) -> pl.DataFrame:
-    """Parse ISO dates now, so that their text is never all in memory. Others leave `dates`."""
+    """Parse ISO dates per batch to save memory. Columns that fail are removed from `dates`."""
     parsed = [iso_dates(frame[name]) for name in dates]
     found = [values for values in parsed if values is not None]
     dates.intersection_update(values.name for values in found)

@@ -68,7 +68,7 @@ def _train(
     x = encode(inputs, task.features, np.float32)[:, rows]
     rare, weight = task.rare[rows], task.weight[rows]
     centre, scale = np.zeros((len(x), 1), np.float32), np.ones((len(x), 1), np.float32)
-    if task.measure is not None:  # standardise, without magnifying a rare label
+    if task.measure is not None:  # standardise, but give 0/1 inputs a fixed scale
         for j, (item, values) in enumerate(zip(inputs, x, strict=True)):
             centre[j] = values.mean(dtype=np.float64)
             deviation = max(values.std(dtype=np.float64), _MIN_SCALE)
@@ -117,7 +117,7 @@ def _fitness(task: Task, params: NetworkParams, packed: PackedRows, n_rare: int)
 
 
 def _measure_range(measure: Measure, rare: float, common: float) -> float:
-    """What a perfect model gains on flagging all or nothing, so that decay suits any unit."""
+    """A perfect model's fitness minus the best constant model's. It scales the weight decay."""
     tp, fp = np.array([rare, rare, 0.0]), np.array([0.0, common, 0.0])
     perfect, *trivial = measure.fitness(tp, fp, common - fp, rare - tp).tolist()
     gain = float(perfect - max(trivial))

@@ -63,7 +63,7 @@ def _blocked(lines: Float32s | Floats, height: int) -> Float32s:
 def score(
     packed: PackedRows, genomes: Floats, soft: bool, thread_map: Map = serial_map
 ) -> GenomeScores:
-    """A row counts as flagged by the network's output if `soft`, else wholly or not at all.
+    """If `soft`, counts use each row's predicted probability; otherwise its 0/1 prediction.
 
     Each genome's sums are its own, so how threads share the population cannot change them.
     """

@@ -155,7 +155,7 @@ def _choose_rounds(
 ) -> tuple[int, Floats]:
     """The round count with the best out-of-fold measure, and the margins at that count."""
     rare, weight = task.rare[task.oof_rows], task.weight[task.oof_rows]
-    # With a few counts, widely spaced, noise wins less often than with all of them.
+    # Try at most 14 log-spaced round counts: trying all would overfit the validation rows.
     counts = set(np.geomspace(1, limit, 14).round().astype(int).tolist())
     best = (-np.inf, 0, np.empty(0))
     for done in range(1, limit + 1):

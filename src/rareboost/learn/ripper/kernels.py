@@ -156,7 +156,7 @@ def cover(X_binned: Uint8s, rule: Ints, n_train: int) -> tuple[Bools, RowIds]:
 def add_rule(
     rows: RowIds, stats: Floats, counts: NDArray[np.int32], step: int
 ) -> tuple[float, float]:
-    """Add 1 or -1 to the counts of a rule's rows. Returns the weights that only it covers."""
+    """Add `step` to its rows' cover counts. Returns p and n of rows that no other rule covers."""
     p, n, unshared = 0.0, 0.0, (1 - step) // 2
     for row in rows:
         if counts[row] == unshared:

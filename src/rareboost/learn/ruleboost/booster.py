@@ -25,7 +25,7 @@ from rareboost.table.values import Floats, Ints
 
 BATCH = 10  # rules added by one kernel call
 _QUANTILES = 100
-# Splits tried on a feature, by turns. A few random ones smooth the model; all find sharp edges.
+# Split points tried per feature, cycled by batch: 2 random ones regularise, 200 find sharp steps.
 _N_SPLITS = (2, 2, 200)
 _ONE, _ZERO = np.float32(1), np.float32(0)
 _MIN_ODDS, _MAX_ODDS = np.float32(1e-14), np.float32(1e14)
@@ -82,7 +82,7 @@ class FoldBooster:
         self.n_splits, self.lock = cycle(_N_SPLITS), threading.Lock()
 
     def add_batch(self, shrinkage: float = 1.0) -> None:
-        # The Hessians vanish as the classes separate. So that a clean table needs no more rules,
+        # The Hessians vanish as the classes separate. So that separable data needs few rules,
         # the ridge decays with the gradient and the learning rate rises.
         with self.lock:
             decay = self.gradient / self.first_gradient
@@ -167,7 +167,7 @@ def _subsample(
     sign: int,
     work: Workspace,
 ) -> tuple[RowIds, float, float]:
-    """Some of the pool with their stats filled in, their Hessian, and the gain of noise."""
+    """Subsample the pool and fill `stats`. Returns rows, Hessian sum and `Objective.noise`."""
     rows, size, stats, rng = np.empty(len(pool), np.uint32), np.uint64(0), work.stats, work.rng
     for row in pool:
         rows[size] = row

@@ -20,7 +20,7 @@ def distil(
 
     A rule has at most `length` conditions. Each fold has its own teacher, so that no label leaks.
     """
-    # A teacher that overfits only repeats the labels.
+    # Regularise the teacher more: if it overfits, its soft labels are just the hard labels.
     config = config._replace(
         grow=config.grow._replace(ridge=5.0, max_conditions=6),
         boost=config.boost._replace(ridge=5.0),

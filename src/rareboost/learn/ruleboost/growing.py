@@ -150,7 +150,7 @@ def _best_set(bins: Float32s, penalty: float, obj: Objective, passes: Uint8s) ->
         g, h, c = g + bins[b, G], h + bins[b, H], c + bins[b, COUNT]
         gain = _gain(g, h, c, obj)
         if gain > best:
-            # Noise gains about the logarithm of the number of sets of this size.
+            # Penalise the gain expected by chance: about log(m choose k) times `obj.noise`.
             fewer = min(k, m - k)
             gain -= penalty * obj.noise * max(fewer * np.log(np.e * m / fewer) - 3, 0.0)
             if gain > best:

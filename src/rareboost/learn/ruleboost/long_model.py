@@ -25,7 +25,7 @@ def boost_long(
     limit = min(_MAX_FOLD_RULES, max_rules // n_folds if average else max_rules)
     if folds:
         n_rules = _boost_folds(task, folds, limit, config.overshoot)
-    else:  # with no validation rows to stop on, the rare rows set the length
+    else:  # with no validation rows to stop on, use two rules per rare row, within limits
         n_rules = int(np.clip(2 * task.rare[task.rows].sum(), 10 * BATCH, limit))
     scorer = _average(folds if average else [_refit(task, config, n_rules, max_rules)])
     oof_margins = [fold.margins()[fold.n_train :] for fold in folds]

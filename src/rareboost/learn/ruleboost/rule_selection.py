@@ -1,6 +1,6 @@
 """Select a few rules for soft labels: add one, refit all votes, refine, and drop the weakest.
 
-A new rule is scored by the part of the gradient that the chosen rules cannot reach (Yang, Le Bodic,
+A new rule is scored by the part of the gradient orthogonal to the chosen rules (Yang, Le Bodic,
 Kamp and Boley, Orthogonal Gradient Boosting).
 """
 

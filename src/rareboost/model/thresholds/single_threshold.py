@@ -41,7 +41,7 @@ def tune_threshold(
     if measure.budget is not None:
         curve = budget_curve(training, train, validation, measure.budget, above)
     else:
-        # The folds' thresholds would fall anywhere between a short model's few scores.
+        # With few distinct scores, take candidate thresholds from the final model, not the folds.
         same_rows = training.source == "out of fold" and validation.tp[-1] > 0.9 * train.tp[-1]
         curve = train if same_rows and len(train.margins) <= _FEW_SCORES else validation
     observed = smoothed = validation.interpolated(validation.counts, curve)
@@ -52,7 +52,7 @@ def tune_threshold(
     else:
         smoothed = validation.interpolated(validation.smoothed_counts(calibration), curve)
         if measure.constraint and measure.constraint.rate is precision and calibration.calibrated:
-            # A floor that a handful of rows meet should survive one more false alarm.
+            # Add one false positive, so that a few lucky rows cannot meet a minimum precision.
             one_row = validation.tp[-1] / validation.n_rare
             smoothed = smoothed[0], smoothed[1] + one_row, *smoothed[2:]
         cut = best_cut(measure, observed, smoothed)
@@ -79,7 +79,7 @@ def best_cut(measure: Measure, observed: Counts, smoothed: Counts) -> int:
     objective = measure.objective(*observed)
     if (shortfall == 0).any():
         return int(np.argmax(np.where(shortfall == 0, objective, -1)))
-    # The limit is out of reach, and slightly less shortfall is not worth most of the objective.
+    # No threshold meets the constraint: minimise the violation, with a little weight on the rest.
     return int(np.argmax(0.05 * objective - shortfall))
 
 
