@@ -10,8 +10,8 @@ from numba.extending import is_jitted
 from sklearn.metrics import roc_auc_score
 
 import rareboost as rb
+from rareboost.learn.coverage import split_rows
 from rareboost.learn.histogram import histogram
-from rareboost.partitions.budget import partition_rows
 
 pytestmark = [
     pytest.mark.kernels,
@@ -63,7 +63,7 @@ def test_bounds_are_checked(bounds_run):
     # Each array is the start of a longer one, so that without the checks nothing is overwritten.
     column, rows = np.array([3], np.uint8), np.zeros(1, np.uint32)
     with pytest.raises(IndexError):
-        partition_rows(column, np.zeros(8, np.uint8)[:3], rows)
+        split_rows(column, np.zeros(8, np.uint8)[:3], rows)
     # The histogram adds by an intrinsic, which has to check for itself.
     stats, hist = np.ones((1, 2)), np.zeros((8, 2))[:3]
     with pytest.raises(IndexError):
