@@ -66,10 +66,9 @@ class MarginPolicy(Policy):
         overridden = data.override_sign is not None and data.override_sign.any()
         if overridden and self.counts_overrides:
             both = np.append(data.train.values, data.validation.values)
+            top, bottom = both.max() + 1, both.min() - 1
             train, validation = (
-                curve_of(
-                    *data.labelled(data.with_overrides(margins, both.max() + 1, both.min() - 1))
-                )
+                curve_of(*data.labelled(data.with_overrides(margins, top, bottom)))
                 for margins in (data.train, data.validation)
             )
             adjusted = replace(training, curve=validation, own_curve=train)
