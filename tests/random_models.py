@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import polars as pl
 
-from rareboost.features.date_parts import MONTHS, WEEKDAYS
+from rareboost.features.date_parts import WEEKDAYS
 from rareboost.features.feature_set import FeatureSet
 from rareboost.model.calibration import Calibration
 from rareboost.model.conditions import Among, Presence, Range
@@ -19,7 +19,7 @@ from rareboost.model.stages import Rule, Stage, between_grid, on_grid
 from rareboost.model.training import TrainingInfo
 from rareboost.table.schema import Column, Schema
 from rareboost.table.target import Target
-from rareboost.table.values import label_text
+from rareboost.table.values import MONTHS, label_text
 from rareboost.trained_model import Model
 
 NUMBERS = [0.0, 0.1, -1.0, 250.0, 249.9, 1e-7, 5e-324, 1 / 3, -2.5e20, 1e300, 999.0]

@@ -29,6 +29,10 @@ def listing(items: Iterable[object], limit: int = 8) -> str:
     return ", ".join(shown[:limit]) + more
 
 
+def excerpt(text: str) -> str:
+    return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or failing that the choices."""
     names = list(known)

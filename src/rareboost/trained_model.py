@@ -1,7 +1,9 @@
 """The Model that users hold: its data, with methods to score, explain, print and export it."""
 
 import os
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ from rareboost.errors import warn
 from rareboost.features.feature_set import FeatureTable
 from rareboost.measures import Metric, as_measure
 from rareboost.model import reasons, storage
-from rareboost.model.data import By, ModelData, decide, features_for
+from rareboost.model.data import By, ModelData, compared, decide, features_for
 from rareboost.model.decisions import BandGoals, Decided
 from rareboost.model.scoring.python_predictor import KERNEL_LOAD_TIME, PythonPredictor
 from rareboost.model.text import printing
@@ -22,7 +24,9 @@ from rareboost.model.thresholds.policy import MarginPolicy
 from rareboost.model.thresholds.single_threshold import ThresholdPolicy
 from rareboost.partitions.lazy import in_memory, is_lazy
 from rareboost.runtime.threads import thread_count
-from rareboost.table.table import as_table
+from rareboost.table import sparse
+from rareboost.table.mismatches.check import Mismatch, warn_of
+from rareboost.table.table import as_table, is_sparse
 from rareboost.table.values import Bools, Floats
 
 
@@ -42,14 +46,14 @@ class Model(ModelData, frozen=True):
     def _outcomes(self) -> NDArray[Any]:
         return np.array(self.target.outcomes)
 
-    def _features(self, X: Any) -> FeatureTable:
-        return features_for(self, as_table(in_memory(X, self.columns)))
+    def _features(self, X: Any, threads: int = 1) -> FeatureTable:
+        return features_for(self, as_table(in_memory(X, self.columns)), threads)
 
     def margin(self, X: Any, *, n_jobs: int | None = -1) -> Floats:
         """Each row's raw score: the intercept plus its votes."""
-        if isinstance(X, dict) or is_lazy(X):
+        if isinstance(X, dict) or self._is_batched(X):
             return self.decide(X, n_jobs=n_jobs).margin
-        features, threads = self._features(X), thread_count(n_jobs)
+        features = self._features(X, threads := thread_count(n_jobs))
         if self._python and self._python.spend_time_on(features.n_rows):
             return self._python.engine.margin(features)
         return self.scorer.margin(features, threads)
@@ -65,23 +69,36 @@ class Model(ModelData, frozen=True):
         python = self._python
         if isinstance(X, dict) and python and self.schema.named and python.is_one_row(X):
             return python.decide_row(X)
-        if is_lazy(X):
+        if self._is_batched(X):
             return self._decide_in_parts(X, thread_count(n_jobs))
-        features, threads = self._features(X), thread_count(n_jobs)
+        features = self._features(X, threads := thread_count(n_jobs))
         if python and python.spend_time_on(features.n_rows):
             return python.decide(features)
         return decide(self, features, self.scorer.margin(features, threads))
 
+    def _is_batched(self, X: Any) -> bool:
+        return is_lazy(X) or (is_sparse(X) and X.shape[0] > sparse.batch_size(len(self.columns)))
+
     def _decide_in_parts(self, X: Any, threads: int) -> Decided:
         from rareboost.partitions.frames import as_parts
 
-        columns = self.columns if self.schema.named else None
-        fields = zip(*as_parts(X, threads=threads).map(self._decide_part, columns), strict=True)
+        results: Iterable[tuple[Decided, list[Mismatch]]]
+        if is_sparse(X):
+            results = map(
+                self._decide_part, sparse.batches(X, sparse.batch_size(len(self.columns))), count()
+            )
+        else:
+            columns = self.columns if self.schema.named else None
+            results = as_parts(X, threads=threads).map(self._decide_part, columns)
+        parts, found = zip(*results, strict=True)
+        warn_of(chain(*found))
+        fields = zip(*parts, strict=True)
         joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in fields]
         return Decided(*joined)
 
-    def _decide_part(self, frame: Any, position: int) -> Decided:
-        return self.decide(frame, n_jobs=1)
+    def _decide_part(self, frame: Any, position: int) -> tuple[Decided, list[Mismatch]]:
+        table, mismatches = compared(self, as_table(frame))
+        return self.decide(table, n_jobs=1), mismatches
 
     def alert(self, X: Any, *, n_jobs: int | None = -1) -> Bools:
         """Whether each row is flagged as rare."""

@@ -20,7 +20,7 @@ class Ratio(FeatureDefinition):
     def values(self, table):
         return table["balance"] / table["limit"]
 
-    def cell_reader(self):
+    def cell_reader(self, checks):
         return lambda row: row["balance"] / row["limit"]
 
 

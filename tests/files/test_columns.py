@@ -9,8 +9,8 @@ import rareboost as rb
 from rareboost.files.raw_table import ReadOptions
 from rareboost.files.read import open_table
 from rareboost.files.writing import spreadsheet_safe
-from rareboost.table.schema import infer_schema
-from rareboost.table.table import as_table
+from rareboost.table.inference import infer_schema
+from rareboost.table.schema import Column, Schema
 
 
 def table(*cells):
@@ -143,7 +143,7 @@ def test_a_batch_is_read_as_its_training_file_was(read, write):
 
 
 def test_a_marker_that_was_a_label_in_training_stays_one(read):
-    schema = infer_schema(as_table({"x": ["?", "a"]}))
+    schema = Schema((Column("x", "categorical", literal=("?",)),))
     assert read(table("?", "null"), schema=schema)["x"] == ["?", None]
 
 

@@ -72,7 +72,7 @@ def test_rules_pasted_from_show_parse_back(estimator):
         elif line.lstrip().startswith("and "):
             pasted[-1] += f"\r\n{line}"
     assert len(pasted) >= 3
-    assert [parse_rule(text, model.feature_set) for text in pasted] == [
+    assert [parse_rule(text, model.feature_set, typical=model.typical) for text in pasted] == [
         r.conditions for r in model.rules
     ]
 

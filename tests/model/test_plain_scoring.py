@@ -26,7 +26,8 @@ def test_lookups_and_single_rows_equal_the_kernel(seed):
     features = features_for(model, as_table(rows))
     margin = model.scorer.margin(features)
     assert (
-        LookupEngine(model.scorer, model.feature_set).margin(features).tolist() == margin.tolist()
+        LookupEngine(model.scorer, model.feature_set, model.checks).margin(features).tolist()
+        == margin.tolist()
     )
     batch = model.decide(rows)
     for i, row in enumerate(rows.with_columns(rows["price"].cast(float)).iter_rows(named=True)):

@@ -3,7 +3,7 @@ import pytest
 
 import rareboost as rb
 from rareboost.table.data_warnings import data_warnings
-from rareboost.table.schema import infer_schema
+from rareboost.table.inference import infer_schema
 from rareboost.table.table import as_table
 
 N = 3000

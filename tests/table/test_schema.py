@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from rareboost import RareBoostError
-from rareboost.table.schema import Column, Schema, conform, infer_schema
+from rareboost.table.conform import conform
+from rareboost.table.inference import infer_schema
+from rareboost.table.schema import Column, Schema
 from rareboost.table.table import as_table
 from rareboost.table.values import Categories, Dates, as_values
 
@@ -35,6 +37,13 @@ def read(cells, kind, **column):
         ([3.0, 0.5, None], "categorical", {"stored_as": "number"}, ["3", "0.5", None]),
         ([1, 9], "categorical", {"stored_as": "number", "missing_codes": ("9",)}, ["1", None]),
         (["TRUE", "0", ""], "categorical", {"stored_as": "boolean"}, ["true", "false", None]),
+        (["Yes", "n"], "categorical", {"stored_as": "boolean"}, ["true", "false"]),
+        (["3.0", "03", "x"], "categorical", {"stored_as": "number"}, ["3", "3", "x"]),
+        (["$1,200.5", "?", "#SPILL!"], "numeric", {}, [1200.5, None, None]),
+        (["1.234", None], "numeric", {"notation": "decimal comma"}, [1234, None]),
+        (["1 day, 0:00:01", "-P1D", "-1 days +23:00:00"], "numeric", {}, [86401, -86400, -3600]),
+        (["01/06/2024"], "date", {"notation": "day first"}, [DAY]),
+        (["2024-06-01T09:00+09:00"], "date", {"time_zone": "UTC"}, [DAY]),
         ([1, 0], "categorical", {"stored_as": "boolean"}, ["true", "false"]),
         (["2024-06-01", "2024-06-01T00:00", ""], "date", {}, [DAY, DAY, None]),
         ([DAY, dt.date(1900, 1, 1)], "date", {"missing_codes": ("1900-01-01",)}, [DAY, None]),
@@ -53,7 +62,7 @@ def test_values_are_read_as_the_column_was(cells, kind, column, expected):
         (["1", "many"], "numeric", {}, "row 2 holds the text 'many'"),
         ([None, DAY], "numeric", {}, "row 2 holds a date"),
         ([None, 7], "categorical", {}, "row 2 holds the number 7"),
-        (["true", "yes"], "categorical", {"stored_as": "boolean"}, "row 2 holds the text 'yes'"),
+        (["true", "oui"], "categorical", {"stored_as": "boolean"}, "row 2 holds the text 'oui'"),
         (["2024-06-01", "2024"], "date", {}, "row 2 holds the text '2024'"),
         (["2024-06-01", "2024-13-01"], "date", {}, "row 2 holds the text '2024-13-01'"),
         ([DAY.replace(tzinfo=dt.UTC)], "date", {}, "had none in training"),
@@ -67,7 +76,7 @@ def test_a_value_of_another_kind_is_named(cells, kind, column, message):
 def test_kinds_are_guessed_and_identifiers_left_out():
     n = range(60)
     table = {
-        "amount": list(n),
+        "amount": [i * i for i in n],
         "customer_id": list(n),
         "shop_id": [i % 5 for i in n],
         "note": [f"note {i}" for i in n],

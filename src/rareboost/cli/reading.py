@@ -12,7 +12,6 @@ from rareboost.cli.options import Text, Texts, option, parse_pairs
 if TYPE_CHECKING:
     import polars as pl
 
-    from rareboost.files.mismatches import TrainingValues
     from rareboost.files.table_file import TableFile
     from rareboost.table.schema import Schema
 
@@ -66,7 +65,6 @@ class ReadFlags:
             needed=[*model.columns, *filter(None, extra)],
             optional=model.schema.by_name if every_column or not model.schema.named else (),
             keep=keep,
-            training=_training_values(model),
         )
 
     def read(self, path: str, schema: "Schema") -> "pl.DataFrame":
@@ -83,18 +81,6 @@ class ReadFlags:
             codes.setdefault(column or None, []).append(code)
         flags = {name: value for name, value in vars(self).items() if name != "missing"}
         return open_table(path, ReadOptions(**flags, kinds=kinds, missing_values=codes), **columns)
-
-
-def _training_values(model: "rb.Model") -> "TrainingValues | None":
-    from rareboost.files.mismatches import TrainingValues
-    from rareboost.model.profile import Labels, Numbers
-
-    if (profile := model.training.profile) is None:
-        return None
-    return TrainingValues(
-        {c.feature.column: c.labels for c in profile.columns if isinstance(c, Labels)},
-        {c.feature.column: c.cuts for c in profile.columns if isinstance(c, Numbers)},
-    )
 
 
 def with_read_flags(command: Callable[..., None]) -> Callable[..., None]:

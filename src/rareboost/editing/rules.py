@@ -9,7 +9,7 @@ from rareboost.errors import RareBoostError, listing, suggestion, warn
 from rareboost.features.feature import Feature
 from rareboost.features.feature_set import FeatureTable
 from rareboost.features.tokenizer import quote_name
-from rareboost.model.conditions import Among, Condition, Range, rule_text
+from rareboost.model.conditions import Among, Condition, rule_text
 from rareboost.model.data import rules_and_overrides
 from rareboost.model.decisions import Override
 from rareboost.model.profile import Labels
@@ -42,8 +42,9 @@ def vote_sign(conditions: tuple[Condition, ...], model: Model) -> int:
     """The sign that the vote needs for the margin to stay monotone, or 0 if any will do."""
     signs, monotone = set(), model.training.monotone
     for c in conditions:
-        if isinstance(c, Range) and (direction := model.feature_set[c.feature].direction(monotone)):
-            signs |= {direction * s for end, s in ((c.low, 1), (c.high, -1)) if end is not None}
+        definition = model.feature_set[c.feature]
+        if direction := definition.direction(monotone):
+            signs |= {direction * step for step in c.steps(definition.labels, definition.key)}
     if len(signs) > 1:
         names = listing(c.feature.column for c in conditions if c.feature.column in monotone)
         raise RareBoostError(
@@ -143,7 +144,7 @@ def _parse(
         assert isinstance(values, Categories)
         return list(dict.fromkeys(label for part in (*lists, values.labels) for label in part))
 
-    conditions = parse_rule(text, model.feature_set, known_labels)
+    conditions = parse_rule(text, model.feature_set, known_labels, model.typical)
     if banned := [name for name in _inputs(model, conditions) if name in forbidden]:
         raise RareBoostError(f"{banned[0]!r} is forbidden, so no rule may test it. Leave it out.")
     single = RuleSet(0.0, (Stage((Rule(1, conditions, 1.0),)),))

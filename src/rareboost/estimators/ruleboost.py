@@ -25,8 +25,8 @@ class RuleBoostClassifier(RareClassifier):
     min_support : int
         The fewest training rows that a rule may cover.
     monotone : dict
-        1 or -1 by numeric column: the rare class's probability never falls, or never rises, as
-        that column rises.
+        1 or -1 by numeric or ordered column: the rare class's probability never falls, or never
+        rises, as that column rises.
     compare_sizes : bool
         Also measure, out of fold, what models of 5, 10, 20 and 50 rules lose.
     """
@@ -51,10 +51,11 @@ class RuleBoostClassifier(RareClassifier):
             if name not in schema.by_name:
                 hint = suggestion(str(name), schema.by_name)
                 raise RareBoostError(f"There is no column {name!r} to make monotone. {hint}")
-            if direction not in (1, -1) or schema.by_name[name].kind != "numeric":
+            column = schema.by_name[name]
+            if direction not in (1, -1) or not (column.kind == "numeric" or column.order):
                 raise RareBoostError(
-                    f"Cannot make {name!r} monotone: give a numeric column, and 1 (up) or "
-                    "-1 (down)."
+                    f"Cannot make {name!r} monotone: give a numeric column or an ordered "
+                    "categorical, and 1 (up) or -1 (down)."
                 )
         monotone = {name: int(direction) for name, direction in monotone.items()}
         params = RuleBoostParams(

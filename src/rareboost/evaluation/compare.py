@@ -1,5 +1,6 @@
 """Cross-validate methods on the same folds, and say which differences are noise."""
 
+import dataclasses
 import time
 import warnings
 from collections.abc import Mapping, Sequence
@@ -25,7 +26,8 @@ from rareboost.measures import Measure, Metric, as_measure, confusion, sweep
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.threads import thread_count
 from rareboost.table.data_warnings import data_warnings
-from rareboost.table.schema import Schema, infer_schema
+from rareboost.table.inference import infer_schema
+from rareboost.table.schema import Schema
 from rareboost.table.values import Bools, Floats, Ints
 
 DEFAULT_METHODS = ("ruleboost", "ruleboost:20", "ripper")
@@ -170,7 +172,7 @@ class _FoldRunner:
         rows, start = fold.train, time.perf_counter()
         estimator.fit(table.take(rows), rare[rows], weight[rows], *self._groups_and_times(rows))
         seconds, model = time.perf_counter() - start, estimator.model_
-        decided = model.decide(table.take(fold.validation))
+        decided = model.decide(dataclasses.replace(table, checked=True).take(fold.validation))
         scores = self._score(decided.margin, decided.alert, fold)
         return _FoldResult(*scores, *model.scorer.size, seconds, model.training.unmet)
 

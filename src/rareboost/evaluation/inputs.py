@@ -29,7 +29,7 @@ class LabelledRows:
 
     @cached_property
     def decided(self) -> Decided:
-        return self.model.decide(self.table)
+        return self.model.decide(self.features.table)
 
     @cached_property
     def override_sign(self) -> Floats:

@@ -42,7 +42,7 @@ class FittedReference(NamedTuple):
 
 
 def encode(features: FeatureTable, rare: Bools, weight: Floats) -> EncodedData:
-    columns = [features[feature] for feature in features.definitions]
+    columns = [features[feature] for feature in features.learnable()]
     X = np.empty((features.n_rows, len(columns)))
     for j, column in enumerate(columns):
         # Neither learner takes an infinity, or a number whose square is one.

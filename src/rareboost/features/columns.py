@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, cast
 
@@ -10,8 +11,12 @@ from numpy.typing import NDArray
 
 from rareboost.errors import RareBoostError
 from rareboost.features.feature import Cell, CellReader, FeatureDefinition, FeatureValues
-from rareboost.table.schema import Column, conform
+from rareboost.features.tokenizer import quote_name
+from rareboost.table.conform import conform
+from rareboost.table.mismatches.check import Checks
+from rareboost.table.schema import Column
 from rareboost.table.table import Table, as_table
+from rareboost.table.values import Categories, Floats
 
 
 class ColumnFeature(FeatureDefinition):
@@ -23,21 +28,23 @@ class ColumnFeature(FeatureDefinition):
     def values(self, table: Table) -> FeatureValues:
         return cast(FeatureValues, conform(self.column, table[self.column.name]))
 
-    def cell_reader(self) -> CellReader:
-        name = self.column.name
+    def cell_reader(self, checks: Checks) -> CellReader:
+        name, check = self.column.name, checks[self.column.name]
 
         @lru_cache(4096, typed=True)
         def as_in_table(value: Any) -> Cell:
-            return self.cells(as_table({name: [value]}))[0]
+            return self.cells(check.one_cell(value))[0]
 
         return lambda row: as_in_table(value if (value := row[name]) == value else None)
 
     def factorized(self, table: Table) -> tuple[FeatureValues, NDArray[np.int32] | None]:
-        from rareboost.table.fast_columns import factorize_text  # it loads Numba
-
-        if text := factorize_text(table.raw(self.column.name)):
+        name = self.column.name
+        if isinstance(stored := table.stored(name), Categories) and len(stored.labels) < len(
+            stored
+        ):
+            codes = np.append(np.arange(len(stored.labels)), -1).astype(np.int32)
             with suppress(RareBoostError):  # the whole column gives an error that names the row
-                return self.values(as_table({self.column.name: text[0]})), text[1]
+                return self.values(as_table({name: replace(stored, codes=codes)})), stored.codes
         return super().factorized(table)
 
 
@@ -46,29 +53,38 @@ class CategoricalColumn(ColumnFeature):
 
     def __init__(self, column: Column) -> None:
         super().__init__(column)
-        self.labels = ("false", "true") if column.stored_as == "boolean" else ()
+        self.labels = ("false", "true") if column.stored_as == "boolean" else column.order
+
+    def direction(self, monotone: Mapping[str, int]) -> int:
+        return monotone.get(self.column.name, 0)
 
 
 class NumericColumn(ColumnFeature):
     categorical = False
 
-    def cell_reader(self) -> CellReader:
-        name, codes, fallback = self.column.name, self.column.numeric_codes, super().cell_reader()
+    def __init__(self, column: Column) -> None:
+        super().__init__(column)
+        if column.stored_as == "duration":
+            self.note = f"{quote_name(column.name)} is a duration in seconds. A day has 86,400."
+
+    def cell_reader(self, checks: Checks) -> CellReader:
+        name, codes = self.column.name, self.column.numeric_codes
+        (low, high, small), fallback = checks[name].usual, super().cell_reader(checks)
 
         def read(row: Mapping[str, Any]) -> Cell:
             value = row[name]
             if not isinstance(value, (float, int)) or type(value) is bool:
                 return fallback(row)
             number = float(value)
-            return None if number != number or number in codes else number
+            usual = low < number < high and not 0 < number < small and number not in codes
+            return number if usual else fallback(row)
 
         return read
 
     def factorized(self, table: Table) -> tuple[FeatureValues, NDArray[np.int32] | None]:
-        from rareboost.table.fast_columns import stored_numbers  # it loads Numba
-
-        numbers = None if self.column.missing_codes else stored_numbers(table.raw(self.column.name))
-        return super().factorized(table) if numbers is None else (numbers, None)
+        stored = table.stored(self.column.name)
+        plain = isinstance(stored, np.ndarray) and not self.column.numeric_codes
+        return (cast(Floats, stored), None) if plain else super().factorized(table)
 
     def direction(self, monotone: Mapping[str, int]) -> int:
         return monotone.get(self.column.name, 0)

@@ -13,13 +13,17 @@ from numpy.typing import NDArray
 
 from rareboost.features.columns import ColumnFeature
 from rareboost.features.feature import Cell, CellReader, FeatureValues, Transform
-from rareboost.table.schema import conform
+from rareboost.features.tokenizer import quote_name
+from rareboost.table.conform import conform
+from rareboost.table.mismatches.check import Checks
+from rareboost.table.schema import Column
 from rareboost.table.table import Table
-from rareboost.table.values import Categories, Dates, Values
+from rareboost.table.values import MONTHS, Categories, Dates, Values
 
 WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
-MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ][012]\d:\d\d(:\d\d(\.\d{1,6})?)?)?", re.ASCII)
+_ISO = re.compile(
+    r"\d{4}-\d\d-\d\d([T ][012]\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[-+]\d\d:\d\d)?)?", re.ASCII
+)
 
 
 class DatePart(ColumnFeature):
@@ -30,6 +34,12 @@ class DatePart(ColumnFeature):
     period: int
     position_in_1970 = 0  # of 1 January, at midnight
     categorical = seasonal = True
+
+    def __init__(self, column: Column) -> None:
+        super().__init__(column)
+        clock = f"the clock of {column.time_zone}" if column.time_zone else "its own clock"
+        as_written = "" if column.time_zone else ": it is read as written, with no time zone"
+        self.note = f"{quote_name(column.name)} is on {clock}{as_written}."
 
     @abstractmethod
     def position(self, moment: dt.datetime) -> int: ...
@@ -47,8 +57,9 @@ class DatePart(ColumnFeature):
             return np.where(np.isnat(clock), np.nan, position)
         return Categories(np.where(np.isnat(clock), -1, position).astype(np.int32), self.labels)
 
-    def cell_reader(self) -> CellReader:
-        name, zone, fallback = self.column.name, self.column.time_zone, super().cell_reader()
+    def cell_reader(self, checks: Checks) -> CellReader:
+        name, zone, fallback = self.column.name, self.column.time_zone, super().cell_reader(checks)
+        check = checks[name]
         cells: Sequence[Cell] = [*map(self.key, self.labels)] or range(self.period)
 
         def read(row: Mapping[str, Any]) -> Cell:
@@ -57,11 +68,11 @@ class DatePart(ColumnFeature):
                 with suppress(ValueError):
                     at = dt.datetime.fromisoformat(at)
             ordinary = isinstance(at, dt.datetime) and 1980 < at.year < 9000
-            if not ordinary or (at.tzinfo and not zone):
+            if not ordinary or (not zone if at.tzinfo else zone and not check.warned):
                 return fallback(row)
             return cells[self.position(at.astimezone(ZoneInfo(zone)) if at.tzinfo and zone else at)]
 
-        return fallback if self.column.missing_codes else read
+        return fallback if self.column.date_codes else read
 
 
 class Weekday(DatePart):
@@ -70,6 +81,11 @@ class Weekday(DatePart):
 
     def position(self, moment: dt.datetime) -> int:
         return moment.weekday()
+
+    def is_learnable(self, table: Table) -> bool:
+        """Dates that stand for months have no weekday."""
+        clock = self.clock(table)
+        return bool((clock.astype("datetime64[M]") < clock).any())
 
 
 class Hour(DatePart):

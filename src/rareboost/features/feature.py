@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from rareboost.features.tokenizer import quote_name
 from rareboost.runtime.frozen import Frozen
+from rareboost.table.mismatches.check import Checks
 from rareboost.table.schema import Column
 from rareboost.table.table import Table
 from rareboost.table.values import Categories, Floats, Values
@@ -38,13 +39,14 @@ class FeatureDefinition(ABC):
     categorical: bool
     labels: tuple[str, ...] = ()  # every possible label, if those are fixed
     seasonal = False  # whether it varies with the calendar, so that a change in it is not drift
+    note = ""  # what a reader of the rules must know, such as its unit
 
     @abstractmethod
     def values(self, table: Table) -> FeatureValues:
         """The feature of every row."""
 
     @abstractmethod
-    def cell_reader(self) -> CellReader:
+    def cell_reader(self, checks: Checks) -> CellReader:
         """A function that gives the feature of one row, quickly."""
 
     def key(self, label: str) -> str:
@@ -61,6 +63,10 @@ class FeatureDefinition(ABC):
     def factorized(self, table: Table) -> tuple[FeatureValues, NDArray[np.int32] | None]:
         """`values` at less cost: perhaps only the distinct ones, with each row's position there."""
         return self.values(table), None
+
+    def is_learnable(self, table: Table) -> bool:
+        """False if on these rows it could only memorise."""
+        return True
 
     def direction(self, monotone: Mapping[str, int]) -> int:
         """1 or -1 if risk may only rise or fall with the feature, given that of each column."""

@@ -14,7 +14,7 @@ from rareboost.features.date_parts import Hour, Month, Weekday
 from rareboost.features.feature import Feature, FeatureDefinition, FeatureValues, Transform
 from rareboost.features.tokenizer import NAME, Tokenizer, quote_name
 from rareboost.table.schema import Column, Schema
-from rareboost.table.table import Table
+from rareboost.table.table import Hint, Table
 from rareboost.table.values import Ints
 
 
@@ -79,6 +79,15 @@ class FeatureTable:
     @property
     def n_rows(self) -> int:
         return self.table.n_rows
+
+    def learnable(self) -> list[Feature]:
+        """The features that any fold may learn from."""
+        free = (feature for feature in self.definitions if not self.min_rare(feature))
+        return [feature for feature in free if self.definitions[feature].is_learnable(self.table)]
+
+    def min_rare(self, feature: Feature) -> int:
+        """For a feature that was chosen by the labels, what a fold needs: see `table/sparse.py`."""
+        return self.table.hints.get(feature.column, Hint()).min_rare
 
     def take(self, rows: Ints, cached: bool = False) -> "FeatureTable":
         return FeatureTable(self.definitions, self.table.take(rows, cached))

@@ -1,25 +1,26 @@
 """Type each column of a file: from its cells, the user's options or a model's schema."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import cast
 
 import polars as pl
 
-from rareboost.files.dates import iso_dates, may_be_date
-from rareboost.files.mismatches import MismatchChecker
-from rareboost.files.numbers import CODE, downcast, may_be_thousands, parse_numbers, plain_numbers
 from rareboost.files.raw_table import RawTable
-from rareboost.files.text_column import TextColumn
 from rareboost.runtime.threads import thread_map
-from rareboost.table.markers import MARKERS, na_is_a_label
+from rareboost.table.inference import spell_numbers
+from rareboost.table.markers import MARKERS, TRUTHS, na_is_a_label
 from rareboost.table.schema import Column
 from rareboost.table.table import Hint, Kind, Notation
+from rareboost.table.text.dates import iso_dates
+from rareboost.table.text.numbers import (
+    CODE,
+    downcast,
+    may_be_thousands,
+    plain_numbers,
+)
+from rareboost.table.text.text_column import TextColumn
 from rareboost.table.values import Storage
-
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
-_MANY_ROWS = 20_000  # from here, identifiers are recognised from a sample
 
 
 @dataclass
@@ -32,8 +33,6 @@ class ColumnTyper:
     kinds: Mapping[str, Kind]  # these three are the user's options
     codes: Mapping[str, tuple[str, ...]]
     stated: Mapping[Kind, Notation | None]
-    percent: frozenset[str]  # as in RawTable
-    checker: MismatchChecker
     inferred: dict[str, Column] = field(default_factory=dict)
     notations: dict[str, Notation] = field(default_factory=dict)
     spellings: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -42,7 +41,8 @@ class ColumnTyper:
         numbered = name in self.inferred and self.inferred[name].stored_as == "number"
         declared = Hint() if name in self.kinds else self.raw.hints.get(name, Hint())
         kind, numbered = self.kinds.get(name, declared.kind), numbered or declared.numbered
-        return Hint(kind, self._codes(name), self.notations.get(name), numbered)
+        from_text = name in self.inferred and not self.raw.typed
+        return Hint(kind, self._codes(name), self.notations.get(name), numbered, from_text)
 
     def typed(self, frame: pl.DataFrame, locate: Callable[[int], str]) -> pl.DataFrame:
         with thread_map(pl.thread_pool_size() if frame.height > 1_000_000 else 1) as run:
@@ -59,12 +59,7 @@ class ColumnTyper:
             others.add("decimal point")
         for name, cells in pending.items():
             done[name] = self._parse(cells, shown.get(name), others, name in unclear)
-        typed = pl.DataFrame([self._finish(done[name].alias(name)) for name in frame.columns])
-        with_percent = {name for name, cells in pending.items() if cells.contains("%")}
-        for name in sorted((with_percent | self.percent).intersection(self.trained, done)):
-            if typed[name].dtype.is_numeric():
-                self.checker.check_percent(typed[name], stored=name not in with_percent)
-        return typed
+        return pl.DataFrame([self._finish(done[name].alias(name)) for name in frame.columns])
 
     def _codes(self, name: str) -> tuple[str, ...]:
         saved = self.trained[name].missing_codes if name in self.trained else ()
@@ -98,18 +93,18 @@ class ColumnTyper:
                 values = _nulled(values, series.is_in(cells.codes))
             self._record(name, "date")
             return values
-        if kind is None and name != self.target and _is_free_text(series):
+        if kind is None and name != self.target and cells.is_free_text():
             self._record(name, "text")
             return _trimmed(series)
         kind = kind or cells.infer_kind(name == self.target)
         if kind is None:
             return pl.Series(name, dtype=pl.Float64).extend_constant(None, len(series))
+        if kind == "numeric" and name in self.trained and _are_truths(cells):
+            return _trimmed(series)  # scoring takes them for 0 and 1, if it was trained on those
         if kind != "categorical":
             self._record(name, kind)
             return cells
         column = self.inferred[name] = column or self._categorical(cells)
-        if name in self.trained:
-            self.checker.check_labels(column, cells.labels(column.literal))
         merge_case = not (name in self.trained or self.raw.typed)
         return cells.categories(column, self.spellings.setdefault(name, {}) if merge_case else None)
 
@@ -121,7 +116,7 @@ class ColumnTyper:
         stored_as: Storage = "text"
         if labels and name not in self.kinds and {t.lower() for t in labels} <= {"true", "false"}:
             stored_as = "boolean"
-        elif labels and all(map(_NUMBER.fullmatch, labels)):
+        elif spell_numbers(labels):
             stored_as = "number"
         literal = tuple(MARKERS) if self.raw.typed else ("NA",) * na_is_a_label(labels)
         return Column(name, "categorical", stored_as=stored_as, literal=literal)
@@ -155,8 +150,8 @@ class ColumnTyper:
             if guessed and (late := cells.text.str.contains(CODE)).any():
                 raise cells.error(late, f", a code, after many numbers. {remedy}")
         values = cells.parse(kind, notation, remedy)
-        needed = notation != "decimal point" or cells.contains(",")
-        if notation and needed and cells.is_ambiguous(kind):
+        cells.warn_of_guesses(kind)
+        if notation and cells.needs(kind, notation):
             self.notations[name] = notation
         return values
 
@@ -205,12 +200,6 @@ def _trimmed(series: pl.Series) -> pl.Series:
     return _nulled(text, text.is_in(["", *MARKERS]))
 
 
-def _is_free_text(series: pl.Series) -> bool:
-    if len(series) < _MANY_ROWS:
-        return False
-    sample = TextColumn(series.gather_every(len(series) // 1000), (), str)
-    if len(sample.text) < 900 or min(parse_numbers(sample.text).null_count().row(0)[:2]) < 450:
-        return False
-    if sum(map(may_be_date, sample.text.drop_nulls())) > 450:
-        return False
-    return int(series.approx_n_unique()) > 0.95 * len(series)  # type: ignore[arg-type]
+def _are_truths(cells: TextColumn) -> bool:
+    labels = cells.labels(())
+    return not all(t[0].isdigit() for t in labels) and all(t.lower() in TRUTHS for t in labels)

@@ -22,10 +22,6 @@ def long_cell_error(name: str, line: int) -> RareBoostError:
     return line_error(name, line, f"a cell is over the limit of {MAX_CELL:,} characters. {remedy}")
 
 
-def excerpt(text: str) -> str:
-    return repr(text if len(text) <= 40 else text[:37] + "...")
-
-
 def first_line(error: BaseException) -> str:
     """A library's message, without its advice about arguments that the user cannot pass."""
     return str(error).strip().split("\n")[0][:160].rstrip(".")

@@ -14,7 +14,6 @@ from rareboost.errors import RareBoostError, check_choice, listing, suggestion
 from rareboost.files.column_types import ColumnTyper
 from rareboost.files.formats.detect import open_raw
 from rareboost.files.limits import check_names, reading_errors
-from rareboost.files.mismatches import MismatchChecker, TrainingValues
 from rareboost.files.raw_table import InputFile, RawTable, ReadOptions
 from rareboost.files.table_file import TableFile
 from rareboost.files.unpack import STDIN
@@ -81,7 +80,6 @@ def open_table(
     optional: Collection[str] = (),
     keep: Sequence[str] = (),
     drop: Collection[str] = (),
-    training: TrainingValues | None = None,
 ) -> TableFile:
     """Open a file to train on or, with a `schema`, to score.
 
@@ -137,11 +135,9 @@ def open_table(
         kinds[require(column)] = cast(Kind, kind)
     codes = codes_by_column(options.missing_values, [n for n in names if n != target])
     codes = {require(column): values for column, values in codes.items()}
-    percent = frozenset(renamed.get(column, column) for column in raw.percent)
     decimal, order = _DECIMALS.get(options.decimal), _DATE_ORDERS.get(options.day_first)
     notations: dict[Kind, Notation | None] = {"numeric": decimal, "date": order}
-    checker = MismatchChecker(name, training)
-    typer = ColumnTyper(raw, target, trained, kinds, codes, notations, percent, checker)
+    typer = ColumnTyper(raw, target, trained, kinds, codes, notations)
     kept = tuple(dict.fromkeys(require(column, "column to keep") for column in keep))
     keep_empty = schema is not None and unlabelled and needed is not None
     return TableFile(name, size, target, tuple(read), kept, raw, aliases, typer, keep_empty)

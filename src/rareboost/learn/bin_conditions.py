@@ -29,11 +29,15 @@ class BinDecoder:
         return tuple(map(self.decoded.__getitem__, merged.items()))
 
     def _decode(self, f: int, passes: bytes) -> Condition:
-        (feature, _, distinct), edges = self.bins.ranked[f], self.bins.edges[f]
+        (feature, _, distinct, ordinal, _), edges = self.bins.ranked[f], self.bins.edges[f]
         last_bin, missing = len(edges) + 1, bool(passes[MISSING])
         first, last = passes.find(1, 1, last_bin + 1), passes.rfind(1, 1, last_bin + 1)
         if first < 0 or passes.find(0, 1, last_bin + 1) < 0:
             return Presence(feature, missing)
+        if isinstance(distinct, tuple) and ordinal:
+            # Labels that the training rows lack go with the nearer neighbour, as in the bins.
+            ends = [0, *(edges.sum(axis=1) // 2).tolist(), len(distinct)]
+            return Among(feature, distinct[ends[first - 1] : ends[last]], missing=missing)
         if isinstance(distinct, tuple):
             negated = bool(passes[last_bin])  # the bin of all other labels
             ranks = (r for b, r in enumerate(edges.tolist(), 1) if passes[b] != negated)

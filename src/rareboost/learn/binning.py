@@ -27,11 +27,13 @@ class RankedFeature(NamedTuple):
     feature: Feature
     ranks: Ranks
     distinct: Floats | tuple[str, ...]
+    ordinal: bool = True  # whether a rule takes a range of the values, and not any set of them
+    min_rare: int = 0  # the rare training rows that it needs outside its commonest value
 
 
 def rank(feature: Feature, values: Floats | Categories) -> RankedFeature:
     if isinstance(values, Categories):
-        return RankedFeature(feature, (values.codes + 1).astype(np.uint32), values.labels)
+        return RankedFeature(feature, (values.codes + 1).astype(np.uint32), values.labels, False)
     # Sorting is several times faster without NaN.
     order = np.argsort(np.where(np.isnan(values), np.inf, values))
     return RankedFeature(feature, *_ranks(values[order], order))
@@ -76,10 +78,12 @@ def fit_bins(
 ) -> Bins:
     rows = np.concatenate([train, validation])
     X_binned = np.empty((len(ranked), len(rows)), np.uint8)
-    categorical = np.array([isinstance(r.distinct, tuple) for r in ranked], bool)
+    categorical = np.array([not r.ordinal for r in ranked], bool)
     edges, n_values = [], np.empty(len(ranked), np.int64)
-    for j, (_, ranks, distinct) in enumerate(ranked):
+    for j, (_, ranks, distinct, _, min_rare) in enumerate(ranked):
         counts = _class_counts(ranks, len(distinct), rare, train)
+        if min_rare and counts[:, 1].sum() - counts[counts.sum(axis=1).argmax(), 1] < min_rare:
+            counts[:] = 0  # which gives it a single bin
         n_values[j] = np.count_nonzero(counts[1:, 0] | counts[1:, 1])
         edge, bin_of = _label_bins(counts) if categorical[j] else _number_bins(counts, quantiles)
         _bin_rows(ranks, rows, bin_of, X_binned[j])

@@ -1,14 +1,17 @@
 """Profile the training rows: column distributions and rule firing rates, to detect drift."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from rareboost.features.feature import Feature
+from rareboost.features.feature import Feature, FeatureValues
 from rareboost.features.feature_set import FeatureTable
 from rareboost.model.data import ModelData, decide
 from rareboost.model.decisions import Decided
 from rareboost.model.profile import Labels, Numbers, Profile, tie_ends
+from rareboost.model.training import Setting
+from rareboost.model.typical import setting_name
 from rareboost.table.values import Bools, Categories, Floats, Ints, is_missing
 
 _MIN_ROWS, _MAX_ROWS = 1_200, 12_000  # common rows in a sample
@@ -68,6 +71,28 @@ def profile_of(model: ModelData, features: FeatureTable, rare: Bools, weight: Fl
         precision=_rounded(share[-1] * on_rare.fires / np.maximum(fires, 1e-300), 3),
         pivotal=_rounded(pivotal / np.maximum(fires, 1e-300), 3),
     )
+
+
+def typical_settings(
+    used: Iterable[Feature], features: FeatureTable, rows: Ints, weight: Floats
+) -> dict[str, Setting]:
+    """Each feature's median or commonest label on these rows, or None if any of them lacks it."""
+    sample = rows[resample(weight[rows], 2 * _MAX_ROWS)]
+    settings: dict[str, Setting] = {}
+    for feature in used:
+        values = features[feature]
+        lacking = is_missing(values)[rows].any()
+        settings[setting_name(feature)] = None if lacking else _typical(values[sample])
+    return settings
+
+
+def _typical(values: FeatureValues) -> float | str | None:
+    if isinstance(values, Categories):
+        return values.labels[values.counts().argmax()]
+    if not len(finite := values[np.isfinite(values)]):
+        return None
+    median = float(np.quantile(finite, 0.5, method="lower"))
+    return median if median.is_integer() else float(f"{median:.6g}")
 
 
 def resample(weight: Floats, max_rows: int) -> Ints:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from rareboost._version import __version__
 from rareboost.errors import RareBoostError, warn
 from rareboost.features.feature_set import FeatureSet, FeatureTable
+from rareboost.learn.drift_profile import typical_settings
 from rareboost.learn.finish import calibrate, finish, policy_for
 from rareboost.learn.folds import Fold, make_folds
 from rareboost.learn.inputs import Inputs, common_weight, read_gap
@@ -27,10 +28,12 @@ from rareboost.model.stages import between_grid, on_grid
 from rareboost.model.thresholds.expected_value import read_costs
 from rareboost.model.thresholds.policy import Margins, Policy, TuningData
 from rareboost.model.training import FigureSource, Setting, TrainingInfo
+from rareboost.model.typical import TypicalValues
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.threads import thread_map
 from rareboost.table.data_warnings import data_warnings
-from rareboost.table.schema import MissingCodes, Schema, infer_schema
+from rareboost.table.inference import infer_schema
+from rareboost.table.schema import MissingCodes, Schema
 from rareboost.table.table import Table
 from rareboost.table.values import Bools, Floats, Ints, as_bytes
 from rareboost.trained_model import Model
@@ -135,7 +138,9 @@ def _calibrated(
     task: Task, learned: LearnerResult, inputs: Inputs, config: FitConfig, threads: int
 ) -> tuple[Model, TuningData]:
     """The model with the algorithm's own decision, and the margins to tune another on."""
-    scorer, rows, schema = learned.scorer, task.rows, task.features.definitions.schema
+    rows, schema = task.rows, task.features.definitions.schema
+    typical = typical_settings(learned.scorer.features, task.features, rows, task.weight)
+    scorer = learned.scorer.imputing(TypicalValues(typical, task.features.definitions))
     rare, weight, margin = task.rare[rows], task.weight[rows], scorer.margin(task.features, threads)
     oof_margin = margin[task.oof_rows] if task.has_validation_set else learned.oof_margin
     train, validation = Margins(rows, margin[rows]), Margins(task.oof_rows, oof_margin)
@@ -156,7 +161,7 @@ def _calibrated(
         source, data = "training rows", data._replace(train=train, validation=train)
     threshold = Threshold(between_grid(max(float(train.values[0]), 0.0) if constant else 0.0))
     train_curve, sampled = curve_of(*data.labelled(train)), inputs.source
-    settings = config.settings | dict.fromkeys(inputs.roles, True)
+    settings = config.settings | dict.fromkeys(inputs.roles, True) | ({} if constant else typical)
     training = TrainingInfo(
         method=config.method,
         settings=settings | ({"sampled_rows": len(rows)} if sampled else {}),

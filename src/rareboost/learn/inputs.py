@@ -13,7 +13,8 @@ import numpy as np
 from rareboost.errors import RareBoostError
 from rareboost.model.curve import Curve
 from rareboost.runtime.text import counted
-from rareboost.table.schema import Column, conform
+from rareboost.table.conform import as_times
+from rareboost.table.sparse import screened
 from rareboost.table.table import Table, as_table
 from rareboost.table.target import Target, choose_target, coded_labels
 from rareboost.table.values import (
@@ -79,7 +80,7 @@ def read_inputs(
     target = choose_target(name, labels, counts, pos_label)
     rare = np.array([label in target.rare for label in labels])[codes]
     group_ids = None if groups is None else _group_ids(_values(table, groups, "group column")[kept])
-    clock = None if times is None else _read_times(_values(table, times, "time column"), kept)
+    clock = None if times is None else _read_times(per_row(table, times, "time column"), kept)
     dated = isinstance(clock, Dates)
     # A time column of dates still gives features (weekday, hour, month); a numeric one is dropped.
     roles = [y, sample_weight, groups, None if dated else times]
@@ -91,6 +92,7 @@ def read_inputs(
         )
     if isinstance(clock, Dates):
         clock = clock.ticks.astype(np.int64) / 1e6
+    table = screened(table, rare & (weight > 0))
     table = table if len(kept) == table.n_rows else table.take(kept)
     return Inputs(table, target, rare[kept], weight[kept], group_ids, clock, dated)
 
@@ -157,13 +159,9 @@ def _group_ids(values: Values) -> Ints:
     return np.unique(ids, return_inverse=True)[1]
 
 
-def _read_times(values: Values, kept: Ints) -> Floats | Dates:
-    if isinstance(values, Categories):
-        try:
-            values = conform(Column("times", "date"), values)
-        except RareBoostError:
-            raise RareBoostError("The times are text. Give dates or numbers.") from None
-    assert not isinstance(values, Categories)
+def _read_times(column: Any, kept: Ints) -> Floats | Dates:
+    if isinstance(values := as_times(column), Categories):
+        raise RareBoostError("The times are text. Give dates or numbers.")
     if (absent := is_missing(values)[kept]).any():
         row = kept[absent.argmax()] + 1
         raise RareBoostError(f"The time in row {row:,} is missing. Fill it in, or remove the row.")

@@ -52,7 +52,11 @@ class Task:
 
     def ranked(self) -> list[RankedFeature]:
         """The features that are not constant, with their values ranked for binning."""
-        features = self.map(lambda f: rank(f, self.features[f]), self.features.definitions)
+        table = self.features
+        usable = [*table.learnable(), *filter(table.min_rare, table.definitions)]
+        features = self.map(
+            lambda f: rank(f, table[f])._replace(min_rare=table.min_rare(f)), usable
+        )
         return [r for r in features if len(r.distinct) > 1 or r.ranks.min() < r.ranks.max()]
 
 

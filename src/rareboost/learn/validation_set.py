@@ -8,7 +8,8 @@ import numpy as np
 from rareboost.errors import RareBoostError
 from rareboost.learn.inputs import Inputs, per_row, read_weights
 from rareboost.partitions.lazy import in_memory
-from rareboost.table.schema import Schema, conform
+from rareboost.table.conform import conform
+from rareboost.table.schema import Schema
 from rareboost.table.table import as_table, typed_table
 from rareboost.table.values import Categories, Dates, Values
 

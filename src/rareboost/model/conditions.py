@@ -1,7 +1,9 @@
 """The three kinds of condition that a rule is made of. Their text can be parsed back."""
 
 import math
+from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any
 
 from rareboost.features.feature import Feature
 from rareboost.features.tokenizer import quote_label
@@ -27,8 +29,12 @@ def _bound(end: float) -> tuple[str, bool]:
     return number_text(above if was_inclusive else end), was_inclusive
 
 
-def _or_missing(text: str, missing: bool) -> str:
-    return f"({text} or missing)" if missing else text
+def _with_missing(text: str, condition: "Range | Among") -> str:
+    """Nothing need be said where a missing value does as the typical value does."""
+    if condition.missing == condition.typical_passes:
+        return text
+    present = f"{text} and {condition.feature.text} is present"
+    return f"({text} or missing)" if condition.missing else present
 
 
 class Range(Frozen, frozen=True, tag="range"):
@@ -38,17 +44,26 @@ class Range(Frozen, frozen=True, tag="range"):
     low: float | None = None
     high: float | None = None
     missing: bool = False
+    typical_passes: bool = False  # see `typical.py`; it affects only the text, and is not saved
+
+    def admits(self, value: Any, key: Callable[[str], str]) -> bool:
+        """Whether a missing value would pass, if it counted as this one."""
+        return (self.low is None or value > self.low) and (self.high is None or value <= self.high)
+
+    def steps(self, order: Sequence[str], key: Callable[[str], str]) -> set[int]:
+        """Holds 1 if it starts to pass somewhere as the value rises, and -1 if it stops."""
+        return {step for end, step in ((self.low, 1), (self.high, -1)) if end is not None}
 
     @property
     def text(self) -> str:
         name, (low, inclusive) = self.feature.text, _bound(self.low or 0.0)
         if self.high is None:
-            return _or_missing(f"{name} {'>=' if inclusive else '>'} {low}", self.missing)
+            return _with_missing(f"{name} {'>=' if inclusive else '>'} {low}", self)
         high, strict = _bound(self.high)
         if inclusive and not strict and low == high:
-            return _or_missing(f"{name} = {high}", self.missing)
+            return _with_missing(f"{name} = {high}", self)
         lower = "" if self.low is None else f"{low} {'<=' if inclusive else '<'} "
-        return _or_missing(f"{lower}{name} {'<' if strict else '<='} {high}", self.missing)
+        return _with_missing(f"{lower}{name} {'<' if strict else '<='} {high}", self)
 
     def is_valid(self, categorical: bool) -> bool:
         ends = [end for end in (self.low, self.high) if end is not None]
@@ -62,6 +77,13 @@ class Among(Frozen, frozen=True, tag="among"):
     labels: tuple[str, ...]
     negated: bool = False
     missing: bool = False
+    typical_passes: bool = False
+
+    def admits(self, value: Any, key: Callable[[str], str]) -> bool:
+        return (key(value) in map(key, self.labels)) != self.negated
+
+    def steps(self, order: Sequence[str], key: Callable[[str], str]) -> set[int]:
+        return {b - a for a, b in pairwise(self.admits(label, key) for label in order)} - {0}
 
     @property
     def text(self) -> str:
@@ -70,7 +92,7 @@ class Among(Frozen, frozen=True, tag="among"):
             test = f"{'!=' if self.negated else '='} {labels}"
         else:
             test = f"{'not in' if self.negated else 'in'} {{{labels}}}"
-        return _or_missing(f"{self.feature.text} {test}", self.missing)
+        return _with_missing(f"{self.feature.text} {test}", self)
 
     def is_valid(self, categorical: bool) -> bool:
         return categorical and bool(self.labels)
@@ -81,6 +103,12 @@ class Presence(Frozen, frozen=True, tag="presence"):
 
     feature: Feature
     missing: bool
+
+    def admits(self, value: Any, key: Callable[[str], str]) -> bool:
+        return False  # it asks about the cell itself
+
+    def steps(self, order: Sequence[str], key: Callable[[str], str]) -> set[int]:
+        return set()
 
     @property
     def text(self) -> str:

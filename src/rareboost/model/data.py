@@ -1,8 +1,10 @@
 """The data of a trained model, and the interface of its scorer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, Protocol, TypeVar
+
+from msgspec.structs import replace
 
 from rareboost.features.feature import Feature
 from rareboost.features.feature_set import FeatureSet, FeatureTable
@@ -11,9 +13,12 @@ from rareboost.model.conditions import Condition
 from rareboost.model.decisions import Decided, Decision
 from rareboost.model.network import Network
 from rareboost.model.rule_set import RuleSet
+from rareboost.model.scoring.checks import column_checks
 from rareboost.model.stages import Rule
 from rareboost.model.training import TrainingInfo
+from rareboost.model.typical import TypicalValues
 from rareboost.runtime.frozen import Frozen
+from rareboost.table.mismatches.check import Checks, Mismatch, checked, warn_of
 from rareboost.table.schema import Schema
 from rareboost.table.table import Table
 from rareboost.table.target import Target
@@ -60,6 +65,12 @@ class Scorer(Protocol):
     def as_rules(self, remedy: str = "") -> RuleSet:
         """Itself, or an error that ends with the remedy if it is not made of rules."""
 
+    def with_conditions(self, change: Callable[[Condition], Condition]) -> "Scorer":
+        """Itself with each condition of its rules changed."""
+
+    def imputing(self, typical: TypicalValues) -> "Scorer":
+        """Itself with a missing value counted as the typical one, where training had none."""
+
     def describe(self, max_rules: int | None, columns: Sequence[str]) -> str: ...
     def load_errors(self, definitions: FeatureSet) -> Iterator[str]:
         """What is wrong with it, if it came from a damaged file."""
@@ -90,10 +101,38 @@ class ModelData(Frozen, frozen=True, dict=True):
         used = [*self.scorer.features, *self.decision.override_rules.features]
         return self.feature_set.inputs(filter(None, [*used, self.decision.value_feature]))
 
+    @cached_property
+    def typical(self) -> TypicalValues:
+        return TypicalValues(self.training.settings, self.feature_set)
 
-def features_for(model: ModelData, table: Table) -> FeatureTable:
-    """The table's features, after checking that it has the columns that the model reads."""
-    return FeatureTable(model.feature_set, model.schema.align(table, model.columns))
+    @cached_property
+    def checks(self) -> Checks:
+        """For each of `columns`, the comparison of rows to score with the training rows."""
+        conjunctions = [*self.scorer.conjunctions, *self.decision.override_rules.conjunctions]
+        return column_checks(self.columns, conjunctions, self.training.profile, self.typical)
+
+
+_Model = TypeVar("_Model", bound=ModelData)
+
+
+def with_conditions(model: _Model, change: Callable[[Condition], Condition]) -> _Model:
+    """The model with each condition of its rules and overrides changed."""
+    old = model.decision.overrides
+    overrides = tuple(replace(o, conditions=tuple(map(change, o.conditions))) for o in old)
+    decision = replace(model.decision, overrides=overrides)
+    return replace(model, scorer=model.scorer.with_conditions(change), decision=decision)
+
+
+def compared(model: ModelData, table: Table, threads: int = 1) -> tuple[Table, list[Mismatch]]:
+    """The table as the model will score it, and how it still differs from the training rows."""
+    return checked(model.schema.align(table, model.columns), model.checks, threads)
+
+
+def features_for(model: ModelData, table: Table, threads: int = 1) -> FeatureTable:
+    """The table's features, with a warning for each column that is not as it was in training."""
+    table, mismatches = compared(model, table, threads)
+    warn_of(mismatches)
+    return FeatureTable(model.feature_set, table)
 
 
 def rules_and_overrides(model: ModelData) -> tuple[Rule, ...]:

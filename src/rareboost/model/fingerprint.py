@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from rareboost.errors import RareBoostError
 from rareboost.runtime.frozen import Frozen
-from rareboost.table.schema import Schema, conform
+from rareboost.table.conform import conform
+from rareboost.table.schema import Schema
 from rareboost.table.table import Table
 from rareboost.table.values import Categories, Dates
 

@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Any, ClassVar, Literal, NoReturn
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import DTypeLike, NDArray
 
 from rareboost.errors import RareBoostError, listing
@@ -16,6 +17,7 @@ from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.model.calibration import sigmoid
 from rareboost.model.conditions import Among, Condition, Presence, Range
 from rareboost.model.stages import Rule
+from rareboost.model.typical import TypicalValues
 from rareboost.runtime.frozen import Frozen
 from rareboost.runtime.text import counted
 from rareboost.table.values import Floats, is_missing
@@ -36,6 +38,11 @@ class Scaled(Frozen, frozen=True, tag="scaled"):
     def condition(self) -> Condition:
         return Range(self.feature, self.low, self.high)
 
+    def imputing(self, typical: TypicalValues) -> "list[Input]":
+        if not isinstance(value := typical.get(self.feature), float):
+            return [self]
+        return [replace(self, fill=min(max((value - self.low) / (self.high - self.low), 0.0), 1.0))]
+
     def encoder(self, values: Any, definition: FeatureDefinition) -> _Encoder:
         low, high, fill = self.low, self.high, self.fill
         return lambda rows: np.where(
@@ -53,6 +60,9 @@ class OneOf(Frozen, frozen=True, tag="one_of"):
     def condition(self) -> Condition:
         return Among(self.feature, self.labels)
 
+    def imputing(self, typical: TypicalValues) -> "list[Input]":
+        return [self, Absent(self.feature)] if typical.passes(self.condition) else [self]
+
     def encoder(self, values: Any, definition: FeatureDefinition) -> _Encoder:
         wanted = set(map(definition.key, self.labels))
         passes = np.array([definition.key(label) in wanted for label in values.labels], bool)
@@ -67,6 +77,9 @@ class Absent(Frozen, frozen=True, tag="absent"):
     @property
     def condition(self) -> Condition:
         return Presence(self.feature, True)
+
+    def imputing(self, typical: TypicalValues) -> "list[Input]":
+        return [self]
 
     def encoder(self, values: Any, definition: FeatureDefinition) -> _Encoder:
         return lambda rows: is_missing(values[rows])
@@ -142,6 +155,19 @@ class Network(Frozen, frozen=True, dict=True, tag="network"):
 
     def as_rules(self, remedy: str = "") -> NoReturn:
         raise RareBoostError(f"A network has no rules{remedy}.")
+
+    def with_conditions(self, change: Callable[[Condition], Condition]) -> "Network":
+        return self
+
+    def imputing(self, typical: TypicalValues) -> "Network":
+        """A number is filled in. A missing label gets an input with the typical label's weights."""
+        inputs: list[Input] = []
+        positions = []
+        for position, item in enumerate(self.inputs):
+            inputs += (imputing := item.imputing(typical))
+            positions += [position] * len(imputing)
+        units = (replace(u, weights=tuple(u.weights[i] for i in positions)) for u in self.units)
+        return Network(tuple(inputs), self.intercept, tuple(units))
 
     def margin(self, features: FeatureTable, threads: int = 1) -> Floats:
         margin = np.full(features.n_rows, self.intercept)

@@ -1,6 +1,6 @@
 """The scorer that every rule learner produces: an intercept plus a sum of stages."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Literal
 
@@ -11,6 +11,7 @@ from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.model.conditions import Condition
 from rareboost.model.stages import Rule, Stage, on_grid, rules_of
 from rareboost.model.text.rule_printing import list_rules, summarise_rules
+from rareboost.model.typical import TypicalValues
 from rareboost.runtime.frozen import Frozen
 from rareboost.runtime.text import counted
 from rareboost.table.values import Bools, Floats
@@ -68,6 +69,16 @@ class RuleSet(Frozen, frozen=True, dict=True, tag="rules"):
 
     def as_rules(self, remedy: str = "") -> "RuleSet":
         return self
+
+    def with_conditions(self, change: Callable[[Condition], Condition]) -> "RuleSet":
+        def changed(rule: Rule) -> Rule:
+            return Rule(rule.id, tuple(map(change, rule.conditions)), rule.vote)
+
+        stages = (Stage(tuple(map(changed, stage.rules)), stage.default) for stage in self.stages)
+        return RuleSet(self.intercept, tuple(stages))
+
+    def imputing(self, typical: TypicalValues) -> "RuleSet":
+        return self.with_conditions(typical.imputing)
 
     def _engine(self, definitions: FeatureSet) -> "BitsetEngine":
         from rareboost.model.scoring.bitsets import BitsetEngine  # it loads Numba

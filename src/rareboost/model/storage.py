@@ -9,13 +9,15 @@ from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 import msgspec
+from msgspec.structs import replace
 
 from rareboost.errors import RareBoostError
-from rareboost.model.data import ModelData
+from rareboost.model.conditions import Condition
+from rareboost.model.data import ModelData, with_conditions
 from rareboost.runtime.atomic import replacing
 
 FORMAT = "rareboost"
-VERSION = 1
+VERSION = 2  # the newest that can be read
 MAX_BYTES = 64 << 20
 _Model = TypeVar("_Model", bound=ModelData)
 _UNREADABLE = (msgspec.DecodeError, RecursionError, UnicodeError)
@@ -28,13 +30,21 @@ class _File(msgspec.Struct):
 
 
 def write(model: ModelData, path: str | os.PathLike[str]) -> None:
-    content = msgspec.json.encode({"format": FORMAT, "version": VERSION, "model": model})
+    """In the lowest version that can hold the model, so that earlier releases can read it."""
+    version = max((column.format_version for column in model.schema.columns), default=1)
+    model = with_conditions(model, _unmarked)
+    content = msgspec.json.encode({"format": FORMAT, "version": version, "model": model})
     if len(content) > MAX_BYTES:
         raise RareBoostError(
             f"The model is over {MAX_BYTES >> 20} MB, which could not be loaded. Fit fewer rounds."
         )
     with replacing(path) as temporary:
         temporary.write_bytes(content + b"\n")
+
+
+def _unmarked(condition: Condition) -> Condition:
+    marked = getattr(condition, "typical_passes", False)
+    return replace(condition, typical_passes=False) if marked else condition
 
 
 def read(path: str | os.PathLike[str], kind: type[_Model]) -> _Model:
@@ -57,7 +67,7 @@ def read(path: str | os.PathLike[str], kind: type[_Model]) -> _Model:
                 f"{path} uses the time zone {zone!r}, which is unknown here. "
                 "Run: pip install --upgrade tzdata"
             ) from None
-    return model
+    return with_conditions(model, model.typical.marked) if model.typical else model
 
 
 def _unwrap(content: bytes, path: object) -> msgspec.Raw:

@@ -17,7 +17,7 @@ from rareboost.learn.drift_profile import count_firings, resample
 from rareboost.learn.inputs import per_row, read_weights
 from rareboost.measures import alert_share, precision, recall
 from rareboost.model.curve import Curve
-from rareboost.model.data import features_for, rules_and_overrides
+from rareboost.model.data import compared, features_for, rules_and_overrides
 from rareboost.model.decisions import Decided
 from rareboost.model.profile import Labels, Profile
 from rareboost.monitoring.columns import column_changes
@@ -25,6 +25,7 @@ from rareboost.monitoring.periods import periods_of
 from rareboost.monitoring.results import Change, ChangeKind, Drift, Period, RuleRate
 from rareboost.monitoring.significance import GTest
 from rareboost.runtime.progress import progress_bar
+from rareboost.table.conform import as_times
 from rareboost.table.table import Table, as_table
 from rareboost.table.values import Bools, Categories, Ints, as_values, is_missing
 from rareboost.trained_model import Model
@@ -96,8 +97,10 @@ def drift(
     weight, (rare, labelled) = read_weights(table, sample_weight), _known_labels(model, table, y)
     periods: dict[str, Ints] = {}
     if times is not None:
-        periods = periods_of(as_values(per_row(table, times, "time column"), "times"))
-    features = features_for(model, without_roles(model, table, y, sample_weight, times))
+        periods = periods_of(as_times(per_row(table, times, "time column")))
+    # The mismatches need no warning, since they are reported as drift.
+    table = compared(model, without_roles(model, table, y, sample_weight, times))[0]
+    features = features_for(model, table)
     batch = _NewRows(features, model.decide(features.table), rare, labelled)
     parts = [("", np.arange(features.n_rows))]
     parts += [(name, rows) for name, rows in periods.items() if weight[rows].any()]

@@ -3,7 +3,8 @@
 import numpy as np
 
 from rareboost.errors import RareBoostError
-from rareboost.table.schema import Column, conform
+from rareboost.table.conform import conform
+from rareboost.table.schema import Column
 from rareboost.table.values import Categories, Dates, Ints, Values, is_missing, label_text
 
 _MAX_PERIODS, _MAX_NAMES = 14, 120
@@ -12,10 +13,7 @@ _MAX_PERIODS, _MAX_NAMES = 14, 120
 def periods_of(values: Values) -> dict[str, Ints]:
     """Dates go by day, week, month, quarter or year. Other values go as they are, or by decile."""
     if isinstance(values, Categories):
-        try:
-            values = conform(Column("times", "date"), values)
-        except RareBoostError:
-            values = conform(Column("times", "categorical"), values)
+        values = conform(Column("times", "categorical"), values)
     missing = is_missing(values)
     rows = np.flatnonzero(~missing)
     if isinstance(values, Dates):

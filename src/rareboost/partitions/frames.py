@@ -14,7 +14,7 @@ from rareboost.partitions.budget import partition_rows, read_memory
 from rareboost.partitions.cluster import on_dask
 from rareboost.partitions.parts import Columns, Partition, Parts, on_threads, stack
 from rareboost.table.table import as_table
-from rareboost.table.values import Categories, Dates, as_values, is_from
+from rareboost.table.values import Categories, Dates, Seconds, as_values, is_from
 
 
 def as_parts(data: Any, memory: str | int | None = None, threads: int = 1) -> Parts:
@@ -111,8 +111,13 @@ def as_series(column: Any, name: str) -> pl.Series:
         dates = pl.Series(name, values.ticks)
         zone = values.time_zone
         return dates.dt.replace_time_zone("UTC").dt.convert_time_zone(zone) if zone else dates
+    if isinstance(values, Seconds):
+        micros = pl.Series(name, np.round(np.asarray(values) * 1e6), nan_to_null=True)
+        return micros.cast(pl.Int64).cast(pl.Duration("us"))
     if not isinstance(values, Categories):
         numbers = pl.Series(name, values, nan_to_null=True)
         return numbers.cast(pl.Int64) if getattr(dtype, "kind", None) == "i" else numbers
     labels = pl.Series(name, [*values.labels, None], pl.String)
+    if values.declared:
+        labels = labels.cast(pl.Enum(values.labels) if values.ordered else pl.Categorical)
     return (labels == "true" if values.stored_as == "boolean" else labels).gather(values.codes)

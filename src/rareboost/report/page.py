@@ -20,6 +20,7 @@ from rareboost.evaluation.inputs import LabelledRows, as_model, read_labelled
 from rareboost.evaluation.results import Evaluation
 from rareboost.model.text import printing
 from rareboost.model.text.rule_printing import is_staged
+from rareboost.model.typical import setting_name
 from rareboost.partitions.lazy import in_memory
 from rareboost.report import charts
 from rareboost.report.mistakes import worst_mistakes
@@ -29,8 +30,9 @@ from rareboost.report.slider import slider_data
 from rareboost.runtime.atomic import check_writable, replacing
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.text import printable
+from rareboost.table.conform import conform
 from rareboost.table.data_warnings import data_warnings
-from rareboost.table.schema import Schema, conform
+from rareboost.table.schema import Schema
 from rareboost.table.table import Table, as_table
 from rareboost.table.values import as_bytes
 from rareboost.trained_model import Model
@@ -152,7 +154,9 @@ def _rows_hash(model: Model, rows: LabelledRows) -> str:
 
 def _provenance(model: Model, rows: LabelledRows, result: Evaluation) -> dict[str, str]:
     training = model.training
-    settings = {name: value for name, value in training.settings.items() if value is not None}
+    typical = set(map(setting_name, model.typical))
+    given = (item for item in training.settings.items() if item[0] not in typical)
+    settings = {name: value for name, value in given if value is not None}
     seed = settings.pop("random_state", "not recorded")
     versions = [f"rareboost {__version__}", f"Python {platform.python_version()}"]
     versions += [f"{name} {version(name)}" for name in ("numpy", "numba", "polars")]

@@ -9,7 +9,8 @@ from rareboost.evaluation.formatting import TextTable, amount, percent, with_int
 from rareboost.evaluation.inputs import LabelledRows
 from rareboost.evaluation.score_groups import groups_of
 from rareboost.model.conditions import number_text
-from rareboost.table.schema import conform, infer_schema
+from rareboost.table.conform import conform
+from rareboost.table.inference import infer_schema
 from rareboost.table.table import Table
 from rareboost.table.values import Categories, Dates, Floats, Values
 

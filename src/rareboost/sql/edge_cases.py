@@ -8,13 +8,14 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from rareboost.features.date_parts import MONTHS, WEEKDAYS, DatePart
+from rareboost.features.date_parts import WEEKDAYS, DatePart
 from rareboost.features.feature import Feature, FeatureDefinition
 from rareboost.model.conditions import Condition, Presence, Range
 from rareboost.model.data import ModelData
 from rareboost.sql.conditions import conjunctions, labels_tested
 from rareboost.sql.features import numbers_spelled
 from rareboost.table.schema import Column
+from rareboost.table.values import MONTHS
 
 _UNSEEN = "a label never seen"
 _UNSEEN_NUMBER = -987654321.5

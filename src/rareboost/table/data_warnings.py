@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rareboost.errors import listing
-from rareboost.table.schema import Schema, conform
+from rareboost.table.conform import conform
+from rareboost.table.schema import Schema
 from rareboost.table.table import Table
 from rareboost.table.values import Bools, Categories, Dates, Floats, Ints, Values, is_missing
 

@@ -1,4 +1,4 @@
-"""The words that stand for a missing value in a text file, and when they are values instead."""
+"""The words that stand for a missing value or a truth value, and the names of identifiers."""
 
 import re
 from collections.abc import Collection
@@ -6,7 +6,14 @@ from collections.abc import Collection
 MARKERS = frozenset(
     {"NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "Null", "null", "?", "\\N"}
 )
+# In lower case. These mean missing among numbers and dates, but among labels they may be labels.
+ALSO_MISSING = frozenset({"none", "nat", "nil", "."} | {marker.lower() for marker in MARKERS})
+_ERRORS = "div/0! value! ref! num! null! name? spill! calc! field! blocked! connect! busy! unknown!"
+SHEET_ERRORS = frozenset(f"#{error}" for error in [*_ERRORS.split(), "python!", "getting_data"])
+TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
+TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
 _CODE = re.compile("[A-Z]{2,5}")
+_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid|guid)|index|unnamed: 0)|.*[a-z](ID|Id)")
 
 
 def na_is_a_label(labels: Collection[str]) -> bool:
@@ -17,7 +24,5 @@ def na_is_a_label(labels: Collection[str]) -> bool:
     return has_pairs and len(codes) > 0.8 * len(others)
 
 
-def literal_markers(labels: Collection[str]) -> tuple[str, ...]:
-    """The markers that are labels in a column that was trained on these labels."""
-    na = {"NA"} if na_is_a_label(labels) else set()
-    return tuple(sorted(MARKERS.intersection(labels) | na))
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(name))

@@ -7,8 +7,10 @@ import numpy as np
 
 from rareboost.errors import listing
 from rareboost.runtime.text import counted
+from rareboost.table.conform import conform
 from rareboost.table.data_warnings import data_warnings
-from rareboost.table.schema import Column, Schema, conform, infer_schema
+from rareboost.table.inference import infer_schema
+from rareboost.table.schema import Column, Schema
 from rareboost.table.table import Table
 from rareboost.table.target import choose_target, coded_labels
 from rareboost.table.values import Bools, Categories, Dates, Values, is_missing, label_text

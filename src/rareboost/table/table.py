@@ -4,25 +4,29 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rareboost.errors import RareBoostError, listing, suggestion
 from rareboost.table.values import Values, as_values, is_from
 
 Kind = Literal["numeric", "categorical", "date", "text"]
 Notation = Literal["decimal point", "decimal comma", "day first", "month first"]
+_FEW_ROWS = 4096
 
 
-@dataclass(frozen=True)
-class Hint:
-    """What a file, or the user who named it, says of a column beyond its values."""
+class Hint(NamedTuple):
+    """What is known of a column beyond its values, as from its file or the user."""
 
     kind: Kind | None = None
     missing_codes: tuple[str, ...] = ()
     notation: Notation | None = None
     numbered: bool = False  # its labels all spell numbers
+    from_text: bool = False  # a file's reader has already typed it from its text
+    left_out: bool = False  # these two come from screening a sparse matrix
+    min_rare: int = 0  # the rare rows with a value that a fold needs, to use the column
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ class Table:
     typed: Callable[[str], Values]
     named: bool = True  # an array's columns are known by position only
     hints: Mapping[str, Hint] = field(default_factory=dict)
+    matrix: Any = None  # the array or sparse matrix that it reads, if any
+    checked: bool = False  # it has been compared with a model's training rows
 
     def __getitem__(self, name: str) -> Values:
         return self.typed(name)
@@ -52,17 +58,47 @@ class Table:
             return self[name][rows]
 
         taken = typed_table(self.names, len(rows), cache(column) if cached else column, self.named)
-        return replace(taken, hints=self.hints)
+        return replace(taken, hints=self.hints, checked=self.checked)
 
     def renamed(self, names: tuple[str, ...]) -> "Table":
         old = dict(zip(names, self.names, strict=True))
-        return Table(names, self.n_rows, lambda n: self.raw(old[n]), lambda n: self[old[n]])
+        raw, typed = lambda name: self.raw(old[name]), lambda name: self[old[name]]
+        return Table(names, self.n_rows, raw, typed, matrix=self.matrix, checked=self.checked)
+
+    def with_columns(self, columns: Mapping[str, Any]) -> "Table":
+        """With these arrays or values in place of some columns' own."""
+        return replace(
+            self,
+            raw=lambda name: columns[name] if name in columns else self.raw(name),
+            typed=lambda name: as_values(columns[name], name) if name in columns else self[name],
+        )
+
+    def stored(self, name: str) -> Values | NDArray[Any]:
+        """The column at the least cost: plain numbers keep their width, and long text is hashed."""
+        if self.n_rows <= _FEW_ROWS:
+            return self[name]
+        if is_from("polars", "Series", column := self.raw(name)):
+            if column.dtype.is_float() and column.has_nulls():
+                column = column.fill_null(np.nan)  # faster than leaving it to `to_numpy`
+            if not (column.dtype.is_float() or column.dtype.is_integer()):
+                from rareboost.table.factorize import factorize_text  # it loads Numba
+
+                return factorize_text(column) or self[name]
+            column = column.to_numpy()
+        elif is_from("pandas", "Series", column) and isinstance(column.dtype, np.dtype):
+            column = column.to_numpy()
+        return column if type(column) is np.ndarray and column.dtype.kind in "fiu" else self[name]
 
 
 def typed_table(
     names: tuple[str, ...], n_rows: int, typed: Callable[[str], Values], named: bool = True
 ) -> Table:
-    return Table(names, n_rows, typed, typed, named)
+    """A table of values that need no comparing with the training rows."""
+    return Table(names, n_rows, typed, typed, named, checked=True)
+
+
+def is_sparse(data: Any) -> bool:
+    return hasattr(data, "tocsc") and data.ndim == 2
 
 
 def as_table(data: Any) -> Table:
@@ -80,9 +116,9 @@ def as_table(data: Any) -> Table:
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
         keys = list(dict.fromkeys(key for row in data for key in row))
         return _named(keys, len(data), lambda key: [row.get(key) for row in data])
-    if hasattr(data, "tocsc") and data.ndim == 2:
+    if is_sparse(data):
         matrix = data.tocsc()
-        return _unnamed(matrix.shape, lambda j: matrix[:, [j]].toarray().ravel())
+        return _unnamed(matrix, lambda j: matrix[:, [j]].toarray().ravel())
     return _from_array(data)
 
 
@@ -111,7 +147,7 @@ def _from_array(data: Any) -> Table:
             f"Expected a table of rows and columns, but got {type(data).__name__} of shape "
             f"{array.shape}. Reshape your data to two dimensions, or read a file with read_table."
         )
-    return _unnamed(array.shape, lambda j: array[:, j])
+    return _unnamed(array, lambda j: array[:, j])
 
 
 def _named(keys: list[Any], n_rows: int, column: Callable[[Any], Any]) -> Table:
@@ -126,11 +162,14 @@ def _named(keys: list[Any], n_rows: int, column: Callable[[Any], Any]) -> Table:
     return Table(tuple(by_name), n_rows, raw, cache(lambda name: as_values(raw(name), name)))
 
 
-def _unnamed(shape: tuple[int, ...], column: Callable[[int], Any]) -> Table:
+def _unnamed(matrix: Any, column: Callable[[int], Any]) -> Table:
     # Nothing is cached: a sparse matrix must never be dense all at once.
-    names = tuple(f"x{j}" for j in range(shape[1]))
+    names = tuple(f"x{j}" for j in range(matrix.shape[1]))
 
     def raw(name: str) -> Any:
         return column(int(name[1:]))
 
-    return Table(names, shape[0], raw, lambda name: as_values(raw(name), name), named=False)
+    def typed(name: str) -> Values:
+        return as_values(raw(name), name)
+
+    return Table(names, matrix.shape[0], raw, typed, named=False, matrix=matrix)

@@ -4,8 +4,8 @@ import datetime as dt
 import sys
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from numbers import Real
-from typing import Any, Literal
+from numbers import Integral, Real
+from typing import Any, Literal, cast
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -16,7 +16,10 @@ from rareboost.errors import RareBoostError
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
 Ints = NDArray[np.int64]
-Storage = Literal["text", "boolean", "number"]
+Storage = Literal["text", "boolean", "number", "duration"]
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_NOT_NUMBERS: tuple[type, ...] = (bool, np.timedelta64)
+EXACT_INTEGERS = 2**53  # above this, a float merges neighbouring integers
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,8 @@ class Categories:
     codes: NDArray[np.int32]
     labels: tuple[str, ...]
     stored_as: Storage = "text"
+    declared: bool = False  # its type says that these are labels, whatever they spell
+    ordered: bool = False  # its type says that `labels` are in order
 
     def __getitem__(self, rows: Any) -> "Categories":
         return replace(self, codes=self.codes[rows])
@@ -74,6 +79,10 @@ class Dates:
         return np.asarray(self.ticks + offsets[index])
 
 
+class Seconds(np.ndarray[Any, np.dtype[np.float64]]):
+    """Numbers that were given as durations."""
+
+
 # Numbers are float64, with NaN where missing.
 Values = Floats | Categories | Dates
 
@@ -116,6 +125,11 @@ def is_from(library: str, kind: str, thing: object) -> bool:
 
 
 def as_values(column: Any, name: str) -> Values:
+    """Integers too long for a float become labels, so that none merges with another."""
+    if isinstance(column, Categories | Dates | Seconds):
+        return column
+    if is_from("pandas.api.extensions", "ExtensionArray", column):
+        column = sys.modules["pandas"].Series(column)
     if is_from("pandas", "Series", column) or is_from("pandas", "Index", column):
         return _from_pandas(column, name)
     if is_from("polars", "Series", column):
@@ -137,8 +151,15 @@ def _unusable(name: str, what: object) -> RareBoostError:
     )
 
 
+def _too_long(*extremes: Any) -> bool:
+    return any(abs(int(end)) > EXACT_INTEGERS for end in extremes if not is_absent(end))
+
+
 def _from_numpy(array: NDArray[Any], name: str) -> Values:
     match array.dtype.kind:
+        case "i" | "u" if len(array) and _too_long(array.min(), array.max()):
+            distinct, codes = np.unique(array, return_inverse=True)
+            return Categories(codes.astype(np.int32), tuple(map(str, distinct.tolist())), "number")
         case "f" | "i" | "u":
             return np.ascontiguousarray(array, dtype=np.float64)
         case "b":
@@ -146,7 +167,7 @@ def _from_numpy(array: NDArray[Any], name: str) -> Values:
         case "M":
             return Dates(array.astype("datetime64[us]"))
         case "m":
-            return np.asarray(array / np.timedelta64(1, "s"), dtype=np.float64)
+            return np.asarray(array / np.timedelta64(1, "s"), dtype=np.float64).view(Seconds)
         case "c":
             raise RareBoostError(f"Complex data not supported: drop column {name!r}.")
     return _from_objects(array.tolist(), name)
@@ -155,17 +176,23 @@ def _from_numpy(array: NDArray[Any], name: str) -> Values:
 def _from_objects(cells: list[Any], name: str) -> Values:
     cells = [None if is_absent(cell) else cell for cell in cells]
     types = {type(cell) for cell in cells} - {type(None)}
-    if all(issubclass(t, Real | Decimal) for t in types) and bool not in types:
-        return np.array(cells, dtype=np.float64)
+    if numeric := all(issubclass(t, Real | Decimal) and t not in _NOT_NUMBERS for t in types):
+        numbers = np.array(cells, dtype=np.float64)
+        long = np.flatnonzero(np.abs(numbers) >= EXACT_INTEGERS)
+        if not any(isinstance(cells[i], Integral | Decimal) for i in long):
+            return numbers
     if all(issubclass(t, dt.timedelta) for t in types):
-        return np.array([cell if cell is None else cell.total_seconds() for cell in cells], float)
+        seconds = [cell if cell is None else cell.total_seconds() for cell in cells]
+        return np.array(seconds, np.float64).view(Seconds)
+    if all(issubclass(t, np.timedelta64) for t in types):
+        return _from_numpy(np.array(cells, "timedelta64[us]"), name)
     if all(issubclass(t, dt.date | np.datetime64) for t in types):
         return _from_datetimes(cells, name)
     if nested := [t for t in types if issubclass(t, list | tuple | np.ndarray)]:
         raise _unusable(name, f"values of type {nested[0].__name__}")
     known: dict[str, int] = {}
     codes = [-1 if c is None else known.setdefault(label_text(c), len(known)) for c in cells]
-    stored_as: Storage = "boolean" if types <= {bool, np.bool_} else "text"
+    stored_as: Storage = "number" if numeric else "boolean" if types <= {bool, np.bool_} else "text"
     return Categories(np.array(codes, dtype=np.int32), tuple(known), stored_as)
 
 
@@ -189,7 +216,7 @@ def _from_pandas(series: Any, name: str) -> Values:
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return _from_numpy(series.to_numpy(), name)
-    if dtype.kind in "fiu":
+    if dtype.kind == "f" or (dtype.kind in "iu" and not _too_long(series.min(), series.max())):
         return np.ascontiguousarray(series.to_numpy(np.float64, na_value=np.nan))
     if zone := getattr(dtype, "tz", None):
         return Dates(series.to_numpy("datetime64[us]"), _zone_name(zone))
@@ -201,10 +228,12 @@ def _from_pandas(series: Any, name: str) -> Values:
         except (TypeError, NotImplementedError):  # cells that cannot be hashed
             return _from_objects(series.tolist(), name)
     values = _from_objects([*distinct.tolist(), None], name)
-    if dtype.name == "category" and isinstance(values, np.ndarray):
-        return Categories(codes.astype(np.int32), tuple(map(label_text, distinct)), "number")
+    if (declared := dtype.name == "category") and type(values) is np.ndarray:
+        labels = tuple(map(label_text, distinct))
+        return Categories(codes.astype(np.int32), labels, "number", True, bool(dtype.ordered))
     if isinstance(values, Categories):
-        coded = replace(values, codes=codes.astype(np.int32))
+        ordered = declared and bool(dtype.ordered)
+        coded = Categories(codes.astype(np.int32), (), values.stored_as, declared, ordered)
         return coded.recoded(values.codes[:-1].tolist(), values.labels)
     return values[codes]
 
@@ -212,7 +241,15 @@ def _from_pandas(series: Any, name: str) -> Values:
 def _from_polars(series: Any, name: str) -> Values:
     import polars as pl
 
+    whole = series.dtype.is_integer() or getattr(series.dtype, "scale", None) == 0
+    if whole and _too_long(series.min(), series.max()):
+        return replace(
+            cast(Categories, _from_polars(series.cast(pl.String), name)), stored_as="number"
+        )
     dtype = series.dtype
+    if dtype == pl.Enum:
+        order = tuple(dtype.categories.to_list())
+        return Categories(_codes(series.to_physical()), order, declared=True, ordered=True)
     if dtype.is_numeric() or dtype == pl.Null:
         return np.ascontiguousarray(series.cast(pl.Float64).to_numpy())
     if dtype == pl.Boolean:
@@ -221,7 +258,7 @@ def _from_polars(series: Any, name: str) -> Values:
         return Dates(series.to_numpy().astype("datetime64[us]"), getattr(dtype, "time_zone", None))
     if dtype in (pl.Duration, pl.Object):
         return _from_numpy(series.to_numpy(), name)
-    if dtype not in (pl.String, pl.Categorical, pl.Enum, pl.Time):
+    if dtype not in (pl.String, pl.Categorical, pl.Time):
         raise _unusable(name, f"values of type {dtype}")
     # The first rows usually hold every label, which saves hashing each string twice.
     for rows in (series.head(4096), series) if dtype == pl.String else (series,):
@@ -231,7 +268,8 @@ def _from_polars(series: Any, name: str) -> Values:
         coded = series.cast(pl.Enum(labels), strict=False)
         if coded.null_count() == series.null_count():
             break
-    return Categories(_codes(coded.to_physical()), tuple(labels.to_list()))
+    codes, declared = _codes(coded.to_physical()), dtype == pl.Categorical
+    return Categories(codes, tuple(labels.to_list()), declared=declared)
 
 
 def _codes(series: Any) -> NDArray[np.int32]:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from rareboost.errors import RareBoostError
+from rareboost.errors import RareBoostError, excerpt
 from rareboost.files.formats.attributes import Attribute, declared_table
-from rareboost.files.limits import check_cells, check_width, excerpt, line_error
+from rareboost.files.limits import check_cells, check_width, line_error
 from rareboost.files.raw_table import InputFile, RawTable
 from rareboost.files.text import read_lines
 

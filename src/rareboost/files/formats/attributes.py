@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from rareboost.errors import listing
-from rareboost.files.limits import MAX_CELL, check_names, excerpt, line_error, long_cell_error
-from rareboost.files.numbers import downcast
+from rareboost.errors import excerpt, listing
+from rareboost.files.limits import MAX_CELL, check_names, line_error, long_cell_error
 from rareboost.files.raw_table import RawTable, one_batch, text_frame
 from rareboost.runtime.text import counted
 from rareboost.table.table import Hint, Kind
+from rareboost.table.text.numbers import downcast
 
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,14}")
 

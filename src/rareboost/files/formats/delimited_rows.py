@@ -16,13 +16,13 @@ import numpy as np
 import polars as pl
 
 from rareboost.errors import RareBoostError
-from rareboost.files.dates import iso_dates
 from rareboost.files.formats.layout import TableLayout
 from rareboost.files.limits import MAX_CELL, line_error, long_cell_error, warn_empty_rows
-from rareboost.files.numbers import may_be_thousands, plain_numbers
 from rareboost.files.raw_table import BatchRequest, InputFile, RawBatch, select, text_frame
 from rareboost.files.text import decode, rest_of_line
 from rareboost.runtime.text import counted
+from rareboost.table.text.dates import iso_dates
+from rareboost.table.text.numbers import may_be_thousands, plain_numbers
 
 BATCH_BYTES = 16 << 20
 Dtypes = dict[str, type[pl.DataType]]

@@ -7,8 +7,8 @@ from itertools import pairwise
 from math import isclose
 from typing import Any, NamedTuple
 
-from rareboost.errors import RareBoostError, listing, warn
-from rareboost.files.limits import check_names, check_width, excerpt
+from rareboost.errors import RareBoostError, excerpt, listing, warn
+from rareboost.files.limits import check_names, check_width
 from rareboost.files.raw_table import BatchReader, InputFile, RawTable
 from rareboost.table.markers import MARKERS
 

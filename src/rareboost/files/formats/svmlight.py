@@ -9,11 +9,12 @@ from array import array
 import numpy as np
 import polars as pl
 
-from rareboost.files.limits import check_cells, excerpt, line_error
-from rareboost.files.numbers import downcast
+from rareboost.errors import excerpt
+from rareboost.files.limits import check_cells, line_error
 from rareboost.files.raw_table import InputFile, RawTable, one_batch
 from rareboost.files.text import read_lines
 from rareboost.table.table import Hint
+from rareboost.table.text.numbers import downcast
 
 _ROW = re.compile(r"[-+]?[0-9.]++(?:\s++qid:\S++)?((?:\s++[0-9]++:[-+.0-9eE]++)*+)")
 

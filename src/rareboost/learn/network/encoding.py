@@ -22,7 +22,7 @@ def choose_inputs(
     """
     inputs: dict[Feature, list[Input]] = {}
     labels: dict[Feature, list[str]] = {}
-    for feature in features.definitions:
+    for feature in features.learnable():
         values = features[feature][rows]
         inputs[feature] = [Absent(feature)] if 0 < is_missing(values).sum() < len(rows) else []
         if not isinstance(values, Categories):

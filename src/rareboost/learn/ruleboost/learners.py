@@ -70,11 +70,13 @@ def _constant(task: Task, params: RuleBoostParams) -> LearnerResult:
 
 def _config(task: Task, params: RuleBoostParams) -> BoostConfig:
     ranked, n_rare = task.ranked(), int(task.rare[task.rows].sum())
-    definitions = (task.features.definitions[r.feature] for r in ranked)
+    directions = [task.features.definitions[r.feature].direction(params.monotone) for r in ranked]
+    # Ordered labels are taken in order only where they must be, since any set can fit better.
+    ranked = [r._replace(ordinal=True) if d else r for r, d in zip(ranked, directions, strict=True)]
     grow = GrowParams(
         max_conditions=min(params.max_conditions or 10, 100),
         min_support=float(params.min_support),
-        monotone=np.array([d.direction(params.monotone) for d in definitions], np.int64),
+        monotone=np.array(directions, np.int64),
         ridge=0.3,
         n_features=min(len(ranked), round(10 * math.sqrt(len(ranked)))),
         n_splits=30,  # for short models; a long one varies it

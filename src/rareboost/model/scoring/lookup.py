@@ -19,6 +19,7 @@ from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.model.conditions import Condition
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.scoring.splits import Splits, splits_of
+from rareboost.table.mismatches.check import Checks
 from rareboost.table.values import Floats
 
 
@@ -44,14 +45,14 @@ def _passing_rules(splits: Splits, bits: dict[Condition, int], every: int) -> Ca
 
 
 class LookupEngine:
-    def __init__(self, rules: RuleSet, definitions: FeatureSet) -> None:
+    def __init__(self, rules: RuleSet, definitions: FeatureSet, checks: Checks) -> None:
         self._base, self._every = rules.base_margin, (1 << len(rules.rules)) - 1
         bits: dict[Condition, int] = defaultdict(int)
         for i, rule in enumerate(rules.rules):
             for condition in rule.conditions:
                 bits[condition] |= 1 << i
         self._features = [
-            (s.definition, s.definition.cell_reader(), _passing_rules(s, bits, self._every))
+            (s.definition, s.definition.cell_reader(checks), _passing_rules(s, bits, self._every))
             for s in splits_of(rules.rules, definitions)
         ]
         sizes = [len(stage.rules) for stage in rules.stages]

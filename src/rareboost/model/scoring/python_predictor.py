@@ -11,7 +11,7 @@ from rareboost.model.data import ModelData, decide
 from rareboost.model.decisions import Decided
 from rareboost.model.scoring.lookup import LookupEngine
 
-_SCALARS = (float, int, str, type(None), dt.date, np.floating, np.integer, np.bool_)
+_SCALARS = (float, int, str, type(None), dt.date, dt.timedelta, np.floating, np.integer, np.bool_)
 KERNEL_LOAD_TIME = 400_000  # microseconds, roughly
 
 
@@ -21,13 +21,15 @@ class PythonPredictor:
     def __init__(self, model: ModelData) -> None:
         self._model, self.time_allowed = model, 0  # microseconds to spend on tables
         self._columns, self._rules = model.columns, model.scorer.as_rules()
-        self._overrides = LookupEngine(model.decision.override_rules, model.feature_set)
+        self._overrides = LookupEngine(
+            model.decision.override_rules, model.feature_set, model.checks
+        )
         value = model.decision.value_feature
-        self._read_value = model.feature_set[value].cell_reader() if value else None
+        self._read_value = model.feature_set[value].cell_reader(model.checks) if value else None
 
     @cached_property
     def engine(self) -> LookupEngine:
-        return LookupEngine(self._rules, self._model.feature_set)
+        return LookupEngine(self._rules, self._model.feature_set, self._model.checks)
 
     def spend_time_on(self, n_rows: int) -> bool:
         """Deduct the time that so many rows would take, and say whether there was enough."""

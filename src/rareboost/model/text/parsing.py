@@ -11,6 +11,7 @@ from rareboost.features.feature import Feature
 from rareboost.features.feature_set import FeatureSet
 from rareboost.features.tokenizer import Tokenizer
 from rareboost.model.conditions import Among, Condition, Presence, Range, just_below
+from rareboost.model.typical import TypicalValues
 
 KnownLabels = Callable[[Feature], Collection[str]]
 
@@ -23,12 +24,15 @@ _BARE_LABEL = re.compile(r"[\w.+-]+")
 
 
 def parse_rule(
-    text: str, definitions: FeatureSet, known: KnownLabels | None = None
+    text: str,
+    definitions: FeatureSet,
+    known: KnownLabels | None = None,
+    typical: TypicalValues | None = None,
 ) -> tuple[Condition, ...]:
     """The rule's conditions, merged by feature. With `known`, labels are checked for typos."""
     if not isinstance(text, str):
         raise RareBoostError(f"Give a rule as text, such as 'amount > 250', not {text!r}.")
-    return _RuleParser(text, definitions, known).rule()
+    return _RuleParser(text, definitions, known).rule(typical or TypicalValues({}, definitions))
 
 
 class _RuleParser(Tokenizer):
@@ -36,13 +40,13 @@ class _RuleParser(Tokenizer):
         super().__init__(text)
         self.definitions, self.known = definitions, known
 
-    def rule(self) -> tuple[Condition, ...]:
+    def rule(self, typical: TypicalValues) -> tuple[Condition, ...]:
         self.take(_LEAD)
         self.skip("else")
         self.skip("if")
         merged: dict[Feature, Condition] = {}
         while not merged or self.skip("and"):
-            start, condition = self.here(), self.condition()
+            start, condition = self.here(), typical.imputing(self.condition())
             if earlier := merged.get(condition.feature):
                 key = self.definitions[condition.feature].key
                 condition = _intersection(earlier, condition, key) or self.fail(
@@ -58,7 +62,7 @@ class _RuleParser(Tokenizer):
                     end,
                 )
             self.fail("Expected `and`, or the end of the rule.")
-        return tuple(merged.values())
+        return tuple(map(typical.marked, merged.values()))
 
     def condition(self) -> Condition:
         if not self.skip("("):

@@ -7,6 +7,7 @@ from rareboost.errors import listing
 from rareboost.measures import alert_share, recall
 from rareboost.model.data import ModelData
 from rareboost.model.decisions import precision_text
+from rareboost.model.text.legend import legend
 from rareboost.model.text.rule_printing import rule_line
 from rareboost.model.training import TrainingInfo
 from rareboost.runtime.text import aligned, counted, printable
@@ -18,7 +19,7 @@ def size(model: ModelData) -> str:
 
 def describe(model: ModelData, max_rules: int | None) -> str:
     scorer = model.scorer.describe(max_rules, model.columns)
-    return f"{heading(model)}\n\n{scorer}\n\n{footer(model)}"
+    return f"{heading(model)}\n\n{scorer}\n\n{footer(model, max_rules is None)}"
 
 
 def heading(model: ModelData) -> str:
@@ -27,14 +28,15 @@ def heading(model: ModelData) -> str:
     return "\n".join([finds, *_training_lines(model.training)])
 
 
-def footer(model: ModelData) -> str:
-    """All that follows the rules: overrides, the decision, its figures and the edits."""
+def footer(model: ModelData, whole: bool = True) -> str:
+    """All that follows the rules: overrides, legend, decision, figures and edits."""
     training, overrides = model.training, model.decision.override_rules.rules
     lines = [rule_line(rule, "always" if rule.vote > 0 else "never") for rule in overrides]
     opening = "Whatever the score, the first of these that holds decides the alert:"
     decision = model.decision.describe(model.calibration, printable(training.measure or ""))
     parts = [
         "\n".join([opening, *lines]) if lines else "",
+        legend(model, whole),
         f"{decision}\n{figures(training)}",
         _size_comparison(training),
         "\n".join(f"Edited: {printable(edit)}" for edit in training.edits),

@@ -1,3 +1,5 @@
+"""Files that are written in another way than the training file was."""
+
 import pytest
 
 import rareboost as rb
@@ -32,28 +34,42 @@ def fit(cli, tmp_path):
 
 
 @pytest.mark.parametrize(("trained", "other"), [("text", 1), ("text", 2), (1, "text")])
-def test_per_cents_on_another_scale_are_refused(cli, fit, files, trained, other):
+def test_per_cents_on_another_scale_get_a_warning(cli, fit, files, trained, other):
     model = fit(files[trained])
     same = cli("predict", model, files[trained])
     assert [line.split(",")[-1] for line in same.out.split()[1:]] == LABELS
     assert same.err == ""
     mixed = cli("predict", model, files[other])
-    assert (mixed.code, mixed.out) == (2, "")
-    assert "column 'rate' is in per cent" in mixed.err
+    assert mixed.err.count("Column 'rate' holds numbers on another scale") == 1
+    assert "in 80 rows" in mixed.err
 
 
 def test_a_few_per_cents_on_another_scale_get_a_warning(cli, fit, files, write):
     result = cli("predict", fit(files[1]), write("rate,n\n12%,1\n"))
     assert result.code == 0
-    assert "12% is read as 12 here" in result.err
+    assert "another scale than in training, such as 12, in 1 row" in result.err
 
 
-def test_a_schema_alone_cannot_tell_the_scale_so_it_warns(fit, files, recwarn):
-    schema = rb.load(fit(files["text"])).schema
-    rb.read_table(files[3], schema=schema)
+def test_a_file_read_by_the_schema_is_checked_when_it_is_scored(fit, files, recwarn):
+    model = rb.load(fit(files["text"]))
+    same, other = (rb.read_table(files[style], schema=model.schema) for style in ("text", 1))
+    assert model.predict(same).tolist() == LABELS
     assert not recwarn
-    with pytest.warns(rb.RareBoostWarning, match=r"read as 0\.12 here, but as 12"):
-        assert rb.read_table(files[1], schema=schema)["rate"][0] == 0.01
+    with pytest.warns(rb.RareBoostWarning, match=r"another scale .* such as 0\.21"):
+        model.predict(other)
+
+
+@pytest.mark.parametrize(
+    ("trained", "written"),
+    [(("1", "0"), ("True", "False")), (("true", "false"), ("Y", "N")), (("Yes", "No"), ("1", "0"))],
+)
+def test_truth_values_match_however_they_are_spelled(cli, fit, write, trained, written):
+    model = fit(write("v,y\n" + "{0},yes\n{1},no\n{1},no\n".format(*trained) * 20))
+    result = cli("predict", model, write("v,n\n{},1\n{},1\n".format(*written)))
+    assert ([line.split(",")[-1] for line in result.out.split()[1:]], result.err) == (
+        ["yes", "no"],
+        "",
+    )
 
 
 @pytest.mark.parametrize(

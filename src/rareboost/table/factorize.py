@@ -1,4 +1,4 @@
-"""Read a large column for scoring without converting all of it: as stored, or by hashing."""
+"""Number the distinct cells of a long Polars text column by hashing, which is quick."""
 
 from typing import Any
 
@@ -6,39 +6,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rareboost.runtime.jit import kernel
-from rareboost.table.values import Ints, is_from
+from rareboost.table.values import Categories, Ints
 
 _MAX_LABELS = 1 << 12
 _SLOTS = 4 * _MAX_LABELS
 
 
-def stored_numbers(stored: Any) -> NDArray[Any] | None:
-    """The column in its own width, if it holds plain numbers."""
-    if is_from("polars", "Series", stored):
-        if stored.dtype.is_float() and stored.has_nulls():
-            stored = stored.fill_null(np.nan)  # faster than leaving it to `to_numpy`
-        if stored.dtype.is_float() or stored.dtype.is_integer():
-            stored = stored.to_numpy()
-    elif is_from("pandas", "Series", stored) and isinstance(stored.dtype, np.dtype):
-        stored = stored.to_numpy()
-    return stored if type(stored) is np.ndarray and stored.dtype.kind in "fiu" else None
-
-
-def factorize_text(stored: Any) -> tuple[list[str | None], NDArray[np.int32]] | None:
-    """A long Polars text column's distinct cells, if they are few, and each row's position there.
+def factorize_text(stored: Any) -> Categories | None:
+    """The column's labels, if they are few. A missing cell has an empty one.
 
     Cells are told apart by their hashes, which collide once in 10**19 pairs. That is three to
     five times as fast as casting to one of Polars's categorical types.
     """
-    if not (is_from("polars", "Series", stored) and len(stored) > _MAX_LABELS):
-        return None
     import polars as pl
 
     if stored.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return None
     codes = np.empty(len(stored), np.int32)
-    first_rows = _factorize(stored.hash().to_numpy(), codes)
-    return (stored.gather(first_rows).to_list(), codes) if len(first_rows) < _MAX_LABELS else None
+    if len(first_rows := _factorize(stored.hash().to_numpy(), codes)) == _MAX_LABELS:
+        return None
+    return Categories(codes, tuple(cell or "" for cell in stored.gather(first_rows).to_list()))
 
 
 @kernel

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from rareboost.features.date_parts import MONTHS
+from rareboost.table.values import MONTHS
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?"
 _DAY = "|".join(
@@ -24,6 +24,13 @@ _TIME = (
     r"(?::(?<second>[0-9]{2})(?:[.,](?<fraction>[0-9]+))?)?\s*(?<half>[ap]m)?"
     r"\s*(?<zone>z|utc|gmt|(?<east>[-+])(?<hours>[0-9]{2}):?(?<minutes>[0-9]{2})?)?)?"
 )
+# A month, a quarter or a week stands for its first day.
+_PERIODS = {
+    r"^((?:19|20)[0-9]{2})-([01][0-9])$": "$1-$2-01",
+    r"^([A-Za-z]{3,9})[- ]((?:19|20)[0-9]{2})$": "1 $1 $2",
+    **{rf"^((?:19|20)[0-9]{{2}})[- ]?Q{q + 1}$": f"$1-{3 * q + 1}-01" for q in range(4)},
+    r"^([0-9]{4}-[0-9]{2}-[0-9]{2})/[0-9]{4}-[0-9]{2}-[0-9]{2}$": "$1",
+}
 _PATTERN = rf"(?i)^{_WEEKDAY}(?:{_DAY}){_TIME}$"
 _DATE_LIKE = re.compile(r"\d[-/.] ?\d+[-/.] ?\d|(?i:" + "|".join(MONTHS) + r")\D*\d")
 _FULL = "january february march april may june july august september october november december"
@@ -39,6 +46,19 @@ _ISO = {10: "%Y-%m-%d", 19: _SECONDS, 23: _SECONDS + ".%3f", 26: _SECONDS + ".%6
 def may_be_date(cell: str) -> bool:
     """A quick test that every date passes."""
     return bool(_DATE_LIKE.search(cell[:60]))
+
+
+def periods_as_dates(cells: pl.Series) -> pl.Series:
+    """Cells such as 2024-12, Dec-2024 or 2024Q4 as dates, if all are periods. Else the cells."""
+    known = cells.drop_nulls()
+    if known.is_empty() or not known.str.contains("|".join(_PERIODS)).all():
+        return cells
+    if all(t[:4].isdigit() and t[5:] == str(int(t[:4]) + 1)[2:] for t in known):
+        return cells  # seasons, such as 2009-10 and 2010-11
+    dates = cells
+    for pattern, date in _PERIODS.items():
+        dates = dates.str.replace(pattern, date)
+    return dates if parse_dates(dates).to_series().null_count() == cells.null_count() else cells
 
 
 def iso_dates(cells: pl.Series) -> pl.Series | None:

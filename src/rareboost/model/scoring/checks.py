@@ -1,0 +1,69 @@
+"""Build each column's check at scoring time from what a model remembers of its training rows."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from rareboost.model.conditions import Among, Condition
+from rareboost.model.profile import Labels, Numbers, Profile
+from rareboost.model.typical import TypicalValues, value_text
+from rareboost.table.mismatches.check import Checks, ColumnCheck
+from rareboost.table.mismatches.dates import DateCheck
+from rareboost.table.mismatches.labels import LabelCheck
+from rareboost.table.mismatches.numbers import NumberCheck
+from rareboost.table.schema import Column
+
+_NOT_IMPUTED = (
+    "This model has no rule for that, so such rows may be flagged wrongly. Fill them in, or fit "
+    "the model again, which counts a missing value as typical."
+)
+
+
+def column_checks(
+    names: Iterable[str],
+    conjunctions: list[tuple[Condition, ...]],
+    profile: Profile | None,
+    typical: TypicalValues,
+) -> Checks:
+    definitions, tested = typical.definitions, defaultdict[str, list[Condition]](list)
+    for condition in {condition for conditions in conjunctions for condition in conditions}:
+        for column in definitions[condition.feature].inputs:
+            tested[column.name].append(condition)
+    seen = {each.feature.column: each for each in profile.columns} if profile else {}
+    rows, columns = profile.rows if profile else 0, definitions.schema.by_name
+    return {n: _check(columns[n], seen.get(n), rows, tested[n], typical) for n in names}
+
+
+def _check(
+    column: Column,
+    seen: Numbers | Labels | None,
+    rows: int,
+    conditions: list[Condition],
+    typical: TypicalValues,
+) -> ColumnCheck:
+    if seen is None:
+        return ColumnCheck(column)
+    if_missing = _if_missing(column, seen, conditions, typical)
+    if column.kind == "date":
+        return DateCheck(column, if_missing)
+    if isinstance(seen, Numbers):
+        if not seen.cuts:
+            return ColumnCheck(column)
+        return NumberCheck(column, if_missing, seen.cuts, seen.up_to, bool(typical))
+    listed = sorted({label for c in conditions if isinstance(c, Among) for label in c.labels})
+    fixed = typical.definitions[seen.feature].labels
+    labels = {column.key(label): label for label in (*listed, *seen.labels, *fixed)}
+    other_share = 1 - sum(seen.shares)
+    return LabelCheck(column, if_missing, [*labels.values()], other_share, rows, bool(typical))
+
+
+def _if_missing(
+    column: Column, seen: Numbers | Labels, conditions: list[Condition], typical: TypicalValues
+) -> str | None:
+    """What a missing value does, or None if the training rows had some."""
+    if not (values := [typical[c.feature] for c in conditions if c.feature in typical]):
+        expected = seen.missing or not conditions or any(c.missing for c in conditions)
+        return None if expected else _NOT_IMPUTED
+    if values[0] is None:
+        return None
+    shown = "" if column.kind == "date" else f", {value_text(values[0])}"
+    return f"It counts as the typical value{shown}. Check that nothing was lost on the way here."

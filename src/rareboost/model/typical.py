@@ -1,0 +1,48 @@
+"""What a missing value counts as, in a feature that no training row lacked: its typical value.
+
+Each condition that the typical value meets also lets a missing value pass. So every engine, and
+every release that reads the file, computes the same. The values are kept among the training
+settings, to print them and to treat rules that are added later alike.
+"""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from rareboost.features.feature import Cell, Feature
+from rareboost.features.feature_set import FeatureSet
+from rareboost.features.tokenizer import quote_label
+from rareboost.model.conditions import Condition, number_text
+from rareboost.model.training import Setting
+
+
+def setting_name(feature: Feature) -> str:
+    return f"typical {feature.text}"
+
+
+def value_text(value: float | str) -> str:
+    return quote_label(value) if isinstance(value, str) else number_text(value)
+
+
+class TypicalValues(dict[Feature, Cell]):
+    """None for a feature that had missing values. A model of an earlier release has no entries."""
+
+    def __init__(self, settings: Mapping[str, Setting], definitions: FeatureSet) -> None:
+        self.definitions = definitions
+        for feature, definition in definitions.items():
+            value = settings.get(setting_name(feature), ...)
+            if value is None or isinstance(value, str if definition.categorical else float):
+                self[feature] = value
+
+    def passes(self, condition: Condition) -> bool:
+        value, key = self.get(condition.feature), self.definitions[condition.feature].key
+        return value is not None and condition.admits(value, key)
+
+    def marked(self, condition: Condition) -> Condition:
+        """The same test, which now prints `or missing` only where the typical value fails it."""
+        return replace(condition, typical_passes=True) if self.passes(condition) else condition
+
+    def imputing(self, condition: Condition) -> Condition:
+        """The condition, with a missing value passing if the typical one does."""
+        passes = self.passes(condition)
+        return replace(condition, missing=True, typical_passes=True) if passes else condition
