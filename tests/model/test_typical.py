@@ -45,10 +45,8 @@ def test_a_missing_value_scores_as_the_typical_one(estimator, tmp_path):
 
 
 def test_the_printed_model_says_so_once(short):
-    text = " ".join(str(short).split())
-    (line,) = [line for line in str(short).splitlines() if "typical" in line]
-    assert f"a = {TYPICAL['a']:g}" in text
-    assert "c =" not in line
+    _, after = str(short).split("counts as the typical value:\n")
+    assert sorted(after.split("\n")[0].strip().split(", ")) == [f"a = {TYPICAL['a']:g}", "b = y"]
     assert not [
         c
         for r in short.rules

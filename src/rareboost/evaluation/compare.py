@@ -1,6 +1,5 @@
 """Cross-validate methods on the same folds, and say which differences are noise."""
 
-import dataclasses
 import time
 import warnings
 from collections.abc import Mapping, Sequence
@@ -172,7 +171,7 @@ class _FoldRunner:
         rows, start = fold.train, time.perf_counter()
         estimator.fit(table.take(rows), rare[rows], weight[rows], *self._groups_and_times(rows))
         seconds, model = time.perf_counter() - start, estimator.model_
-        decided = model.decide(dataclasses.replace(table, checked=True).take(fold.validation))
+        decided = model.decide(table.with_checked({}).take(fold.validation))
         scores = self._score(decided.margin, decided.alert, fold)
         return _FoldResult(*scores, *model.scorer.size, seconds, model.training.unmet)
 

@@ -37,9 +37,9 @@ class DatePart(ColumnFeature):
 
     def __init__(self, column: Column) -> None:
         super().__init__(column)
-        clock = f"the clock of {column.time_zone}" if column.time_zone else "its own clock"
-        as_written = "" if column.time_zone else ": it is read as written, with no time zone"
-        self.note = f"{quote_name(column.name)} is on {clock}{as_written}."
+        name, zone = quote_name(column.name), column.time_zone
+        as_written = f"{name} has no time zone, so its clock is read as written."
+        self.note = f"{name} is read on the clock of {zone}." if zone else as_written
 
     @abstractmethod
     def position(self, moment: dt.datetime) -> int: ...

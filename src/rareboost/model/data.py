@@ -1,7 +1,7 @@
 """The data of a trained model, and the interface of its scorer."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar, Literal, Protocol, TypeVar
 
 from msgspec.structs import replace
@@ -117,7 +117,7 @@ _Model = TypeVar("_Model", bound=ModelData)
 
 def with_conditions(model: _Model, change: Callable[[Condition], Condition]) -> _Model:
     """The model with each condition of its rules and overrides changed."""
-    old = model.decision.overrides
+    old, change = model.decision.overrides, cache(change)
     overrides = tuple(replace(o, conditions=tuple(map(change, o.conditions))) for o in old)
     decision = replace(model.decision, overrides=overrides)
     return replace(model, scorer=model.scorer.with_conditions(change), decision=decision)

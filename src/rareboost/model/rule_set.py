@@ -1,7 +1,7 @@
 """The scorer that every rule learner produces: an intercept plus a sum of stages."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
@@ -78,7 +78,7 @@ class RuleSet(Frozen, frozen=True, dict=True, tag="rules"):
         return RuleSet(self.intercept, tuple(stages))
 
     def imputing(self, typical: TypicalValues) -> "RuleSet":
-        return self.with_conditions(typical.imputing)
+        return self.with_conditions(cache(typical.imputing))
 
     def _engine(self, definitions: FeatureSet) -> "BitsetEngine":
         from rareboost.model.scoring.bitsets import BitsetEngine  # it loads Numba

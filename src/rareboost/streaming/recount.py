@@ -1,6 +1,5 @@
 """Pass 4 of a streamed fit: count a model's scores over the whole table."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -43,7 +42,7 @@ def _count(
         return np.zeros((3, len(thresholds) + 1)), []
     rare, weight = roles.rare(frame, model.target), roles.weights(frame)
     weight = np.where(rare, weight, model.training.common_weight * weight)
-    score = model.decision.score(model.decide(replace(as_table(frame), checked=True), n_jobs=1))
+    score = model.decision.score(model.decide(as_table(frame).with_checked({}), n_jobs=1))
     index = np.searchsorted(thresholds, score)
     terms = weight * rare, weight * ~rare, weight * score
     sums = np.array([np.bincount(index, term, len(thresholds) + 1) for term in terms], float)

@@ -65,13 +65,16 @@ class Table:
         raw, typed = lambda name: self.raw(old[name]), lambda name: self[old[name]]
         return Table(names, self.n_rows, raw, typed, matrix=self.matrix, checked=self.checked)
 
-    def with_columns(self, columns: Mapping[str, Any]) -> "Table":
-        """With these arrays or values in place of some columns' own."""
-        return replace(
-            self,
-            raw=lambda name: columns[name] if name in columns else self.raw(name),
-            typed=lambda name: as_values(columns[name], name) if name in columns else self[name],
-        )
+    def with_checked(self, columns: Mapping[str, Any]) -> "Table":
+        """The table after its check, with these arrays or values in place of some columns."""
+
+        def raw(name: str) -> Any:
+            return columns[name] if name in columns else self.raw(name)
+
+        def typed(name: str) -> Values:
+            return as_values(columns[name], name) if name in columns else self[name]
+
+        return Table(self.names, self.n_rows, raw, typed, self.named, self.hints, checked=True)
 
     def stored(self, name: str) -> Values | NDArray[Any]:
         """The column at the least cost: plain numbers keep their width, and long text is hashed."""

@@ -126,7 +126,9 @@ def is_from(library: str, kind: str, thing: object) -> bool:
 
 def as_values(column: Any, name: str) -> Values:
     """Integers too long for a float become labels, so that none merges with another."""
-    if isinstance(column, Categories | Dates | Seconds):
+    if type(column) is np.ndarray:
+        return _from_numpy(column, name)
+    if isinstance(column, (Categories, Dates, Seconds)):
         return column
     if is_from("pandas.api.extensions", "ExtensionArray", column):
         column = sys.modules["pandas"].Series(column)

@@ -20,7 +20,8 @@ from rareboost.runtime.threads import thread_map
 from rareboost.table.values import Bools, Categories, Floats, Ints
 
 Words = NDArray[np.uint64]
-_Encoder = Callable[[slice, Floats], object]  # writes some rows' encoded values, NaN if missing
+# Gives some rows' encoded values, NaN if missing. It may write them into the padded buffer given.
+_Encoder = Callable[[slice, Floats], Floats]
 _BLOCK = 64  # words of each bitset that stay in cache together
 _MAX_ROWS, _MAX_BITS = 1 << 16, 1 << 25  # in one chunk
 _FEW_THRESHOLDS = 64  # beyond which searching beats comparing
@@ -84,11 +85,11 @@ class BitsetEngine:
             yield rows, np.unpackbits(bits, axis=1, count=size, bitorder="little").view(np.bool_)
 
     def _bitsets(self, encoders: list[_Encoder], rows: slice) -> Words:
-        size = rows.stop - rows.start
-        x = np.zeros(_padded(size))
-        bitsets = np.empty((self._offsets[-1], len(x) // 64), np.uint64)
+        buffer = np.zeros(_padded(rows.stop - rows.start))
+        bitsets = np.empty((self._offsets[-1], len(buffer) // 64), np.uint64)
         for encode, thresholds, at in zip(encoders, self._thresholds, self._offsets, strict=False):
-            encode(rows, x[:size])
+            x = encode(rows, buffer).view()
+            x.setflags(write=False)  # as Polars's arrays are, so that one compiled kernel serves
             test = _compare if len(thresholds) <= _FEW_THRESHOLDS else _search
             test(x, thresholds, bitsets[at : at + 1 + len(thresholds)])
         return bitsets
@@ -99,9 +100,18 @@ def _encoder(features: FeatureTable, splits: Splits) -> _Encoder:
     if isinstance(values, Categories):
         coded = np.array([*map(splits.encode, values.labels), np.nan])
         values, codes = (coded, values.codes) if codes is None else (coded[values.codes], codes)
-    if codes is None:
-        return lambda rows, into: np.copyto(into, values[rows])
-    return lambda rows, into: _gather(values, codes[rows], into)
+
+    def encode(rows: slice, buffer: Floats) -> Floats:
+        if codes is not None:
+            _gather(values, codes[rows], buffer)
+            return buffer
+        part = values[rows]
+        if len(part) == len(buffer) and part.dtype == np.float64 and part.flags.c_contiguous:
+            return part
+        buffer[: len(part)] = part
+        return buffer
+
+    return encode
 
 
 def _padded(rows: int) -> int:

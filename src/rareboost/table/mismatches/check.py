@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from rareboost.runtime.threads import thread_map
 from rareboost.table.schema import Column
 from rareboost.table.table import Table, as_table
 
-_ROWS_TO_THREAD = 1 << 16
+_MANY_ROWS = 1 << 14
 
 
 class Mismatch(NamedTuple):
@@ -41,7 +40,7 @@ class ColumnCheck:
         """A table of just this value. Of single rows, only the first mismatch is warned of."""
         name, found = self.column.name, list[Mismatch]()
         table = as_table({name: [value]})
-        table = table.with_columns({name: self.run(table, found)})
+        table = table.with_checked({name: self.run(table, found)})
         if found and not self.warned:
             self.warned = True
             warn_of(found)
@@ -64,12 +63,13 @@ def checked(table: Table, checks: Checks, threads: int = 1) -> tuple[Table, list
     if table.checked:
         return table, found
     # One pass over a whole array is quicker than one down each of many columns.
-    whole = isinstance(matrix, np.ndarray) and len(table.names) < 8 * len(checks)
+    long = table.n_rows > _MANY_ROWS
+    whole = long and isinstance(matrix, np.ndarray) and len(table.names) < 8 * len(checks)
     has_nan = not whole or matrix.dtype.kind != "f" or bool(np.isnan(matrix.min(initial=0)))
-    with thread_map(threads if table.n_rows > _ROWS_TO_THREAD else 1) as each:
+    with thread_map(threads if long else 1) as each:
         columns = each(lambda check: check.run(table, found, has_nan), checks.values())
-    table = table.with_columns(dict(zip(checks, columns, strict=True)))
-    return replace(table, checked=True), sorted(found, key=lambda mismatch: mismatch.column)
+    found.sort(key=lambda mismatch: mismatch.column)
+    return table.with_checked(dict(zip(checks, columns, strict=True))), found
 
 
 def warn_of(mismatches: Iterable[Mismatch]) -> None:

@@ -1,6 +1,7 @@
 """Check a column of numbers for another unit, a new code for missing, or truth values."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -36,6 +37,8 @@ class NumberCheck(ColumnCheck):
         self.cuts, self.knows_type = cuts, knows_type
         self.quartiles = _quartiles(cuts, up_to)
         low, high = cuts[0], cuts[-1]
+        lower, upper = (cuts[min(bisect_left(up_to, q), len(cuts) - 1)] for q in (0.25, 0.75))
+        self.size = max(-lower, upper)
         floor = 0 if low >= 0 else 3 * low - 2 * high
         self.codes = [code for code in _CODES if not floor <= code <= 3 * high - 2 * low]
         # Below `small` is a share among per cents, and from `large` is a per cent among shares.
@@ -54,16 +57,27 @@ class NumberCheck(ColumnCheck):
             return values
         timed = isinstance(values, Seconds)
         numbers = np.asarray(conform(column, values) if column.missing_codes else values)
-        may_lack = (has_nan or column.missing_codes) and numbers.dtype.kind == "f"
-        if self.if_missing and may_lack and math.isnan(numbers.min()):
+        has_nan = has_nan or bool(column.missing_codes)
+        sample = np.sort(numbers[:: len(numbers) // _SAMPLE + 1])
+        n_present = len(sample) if sample[-1] == sample[-1] else int(sample.searchsorted(np.nan))
+        unseen_rows = len(sample) < len(numbers) and numbers.dtype.kind == "f" and has_nan
+        if self.if_missing and (
+            n_present < len(sample) or (unseen_rows and np.isnan(numbers.min()))
+        ):
             found += self._missing(np.isnan(numbers).sum())
         if self.knows_type and timed != (column.stored_as == "duration"):
             found += self._other_type(numbers[~np.isnan(numbers)], timed)
-            return numbers
-        sample = numbers[:: len(numbers) // _SAMPLE + 1]
-        sizes = np.sort(np.abs(sample[(sample > 0) | (sample < 0)]))
-        found += [*self._new_codes(numbers, sample)] or self._other_unit(numbers, sizes)
+        elif n_present and not self._looks_usual(sample, n_present):
+            found += [*self._new_codes(numbers, sample)] or self._other_unit(numbers, sample)
         return numbers
+
+    def _looks_usual(self, ordered: Floats, n: int) -> bool:
+        """A quick test on a sorted sample, which spares most columns the slower ones."""
+        low, high, size = ordered.item(0), ordered.item(n - 1), self.size
+        if not (self.usual[0] < low and high < self.usual[1]):
+            return False
+        outer = max(-ordered.item(n // 4), ordered.item(n * 3 // 4))
+        return (size / 4 < outer < 4 * size and high >= self.small) or high == self.cuts[-1]
 
     def _from_text(self, values: Categories) -> Floats | Dates:
         if set(self.cuts) <= {0, 1}:
@@ -79,8 +93,8 @@ class NumberCheck(ColumnCheck):
             example = f"{given}, such as {present[0]:g}{' seconds' * timed}"
             yield self._mismatch(example, len(present), f"{advice} Give {trained} here too.")
 
-    def _other_unit(self, numbers: Floats, sizes: Floats) -> Iterator[Mismatch]:
-        """`sizes` are the sorted magnitudes of a sample, without zeros."""
+    def _other_unit(self, numbers: Floats, sample: Floats) -> Iterator[Mismatch]:
+        sizes = np.sort(np.abs(sample[np.abs(sample) > 0]))
         if not (len(sizes) and self.quartiles):
             return
         if len(sizes) < _MIN_VALUES:
@@ -100,8 +114,6 @@ class NumberCheck(ColumnCheck):
             )
 
     def _new_codes(self, numbers: Floats, sample: Floats) -> Iterator[Mismatch]:
-        if self.usual[0] < np.fmin.reduce(sample) and np.fmax.reduce(sample) < self.usual[1]:
-            return
         for code in self.codes:
             if np.count_nonzero(sample == code) > 0.005 * len(sample):
                 advice = f"It is scored as a number. If {code} means missing, empty those cells."
