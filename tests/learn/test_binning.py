@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import rareboost as rb
 from rareboost.features.feature import Feature
 from rareboost.learn.bin_conditions import shortest_between
 from rareboost.learn.binning import fit_bins, rank
@@ -10,7 +11,21 @@ from rareboost.learn.binning import fit_bins, rank
 
 @pytest.mark.parametrize(
     ("low", "high", "threshold"),
-    [(249.99, 250.01, 250), (7, 8, 7), (0.121, 0.139, 0.13), (-3, 2, 0), (1234, 9000, 5000)],
+    [
+        (249.99, 250.01, 250),
+        (7, 8, 7),
+        (0.121, 0.139, 0.13),
+        (-3, 2, 0),
+        (1234, 9000, 5000),
+        (0.3, 0.4, 0.35),
+        (float(np.float32(0.7)), float(np.float32(0.8)), 0.75),
+        (0, 1000, 500),
+        (10, 13, 11),
+        (99.9, 140, 120),
+        (10.2, 10.4, 10.29),  # float32 would round a new value of 10.3 up, across a cut at 10.3
+        (5, np.inf, 10),
+        (-np.inf, np.inf, 0),
+    ],
 )
 def test_thresholds_are_the_shortest_decimal(low, high, threshold):
     assert shortest_between(low, high) == threshold
@@ -20,6 +35,44 @@ def test_thresholds_are_the_shortest_decimal(low, high, threshold):
 def test_a_threshold_separates_its_two_values(pair):
     low, high = sorted(pair)
     assert low <= shortest_between(low, high) < high
+
+
+def test_only_a_column_of_whole_numbers_is_cut_at_a_value():
+    assert shortest_between(7, 8, fractional=True) == 7.5
+
+
+@given(st.sets(st.floats(-1e6, 1e6).map(lambda x: round(x, 9)), min_size=2, max_size=2))
+def test_a_threshold_separates_the_values_as_float32_too(pair):
+    low, high = sorted(pair)
+    cut, (low32, high32) = shortest_between(low, high), np.float32([low, high]).tolist()
+    assert low32 == high32 or low32 <= cut < high32
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        rb.RuleBoostClassifier(cv=3),
+        rb.RuleBoostClassifier(max_rules=4, cv=2),
+        rb.RipperClassifier(),
+        rb.SlipperClassifier(n_estimators=5),
+    ],
+)
+@pytest.mark.parametrize("stored", [np.float64, np.float32])
+def test_no_cut_lies_near_a_training_value(estimator, stored):
+    """Most values occur once or twice, so a fold holds some out."""
+    rng = np.random.default_rng(0)
+    tenths, hour = rng.integers(0, 400, 400) / 10, rng.integers(0, 24, 400)
+    rare = ((tenths > 35) | (hour <= 2)) ^ (rng.random(400) < 0.05)
+    model = estimator.fit({"x": tenths.astype(stored), "hour": hour}, rare).model_
+    cuts = {"x": set(), "hour": set()}
+    for condition in (c for rule in model.rules for c in rule.conditions):
+        cuts[condition.feature.column] |= {condition.low, condition.high} - {None}
+    assert min(abs(tenths - cut).min() for cut in cuts["x"]) > 0.024
+    assert all(cut == round(cut, 2) for cut in cuts["x"])
+    assert 2 in cuts["hour"]
+    every = {"x": np.arange(400) / 10, "hour": hour}
+    rounded = every | {"x": every["x"].astype(np.float32)}
+    assert np.array_equal(model.margin(every), model.margin(rounded))
 
 
 def test_a_peak_a_thousandth_wide_gets_bins_of_its_own():
