@@ -7,7 +7,7 @@ from typing import Any
 from rareboost.cli import options as shared
 from rareboost.cli.reading import ReadFlags
 from rareboost.errors import RareBoostWarning, warn
-from rareboost.runtime.text import aligned, counted, printable
+from rareboost.runtime.text import aligned, counted, percent, printable
 
 _MAX_CLASSES = 20
 
@@ -44,13 +44,12 @@ def _format_summary(name: str, summary: dict[str, Any]) -> str:
     for column in columns:
         role = " (target)" * (column["name"] == summary["target"])
         role += " (left out)" * column["left_out"]
-        share = column["missing"]
-        missing = "" if not share else f"{share:.1%}" if share >= 0.0005 else "<0.1%"
+        missing = percent(column["missing"]) if column["missing"] else ""
         lines.append((column["name"], column["kind"] + role, missing, column["values"]))
     title = f"{printable(name)}: {counted(rows, 'row')}, {counted(len(columns), 'column')}"
     parts = [title, aligned(lines, "<<><")]
     if classes := list(summary["classes"].items()):
-        counts = [(label, f"{n:,}", f"{n / rows:.2%}") for label, n in classes[:_MAX_CLASSES]]
+        counts = [(label, f"{n:,}", percent(n / rows, 2)) for label, n in classes[:_MAX_CLASSES]]
         more = len(classes) - len(counts)
         table = aligned([("Class", "Rows", "Share"), *counts], "<>>")
         parts.append(table + f"\nand {more:,} more" * bool(more))

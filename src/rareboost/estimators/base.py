@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -127,6 +127,8 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "and leave the gap between the two tables."
             )
         inputs = self._read(X, (y, sample_weight, groups, times), config)
+        if _has_weights(inputs, sample_weight, validation):
+            config = replace(config, settings=config.settings | {"weighted": True})
         held_out = None if validation is None else (validation, y, sample_weight)
         self._set_fitted(*fit_model(inputs, held_out, config, bool(self.verbose)))
         if inputs.source:
@@ -244,3 +246,10 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.classifier_tags.multi_class = False
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
+
+
+def _has_weights(inputs: Inputs, sample_weight: Any, validation: Any) -> bool:
+    """Whether the user weighted the training rows or the validation rows."""
+    if isinstance(validation, tuple) and len(validation) == 3 and validation[2] is not None:
+        return True
+    return sample_weight is not None and bool((inputs.weight != 1).any())

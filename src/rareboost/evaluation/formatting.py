@@ -1,6 +1,5 @@
 """Numbers and tables as text, for the terminal and the report."""
 
-import math
 import textwrap
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 from rareboost.evaluation.intervals import Estimate
 from rareboost.measures import as_measure
 from rareboost.runtime.text import aligned, printable
+from rareboost.runtime.text import percent as percent
 
 Formatter = Callable[[float], str]
 decimal: Formatter = "{:,.3f}".format
@@ -31,12 +31,6 @@ def wrapped(paragraph: str) -> str:
 def amount(number: float) -> str:
     """A count or a sum of money, with decimals only if it is small and has them."""
     return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"
-
-
-def percent(share: float) -> str:
-    """Enough decimals that a small share does not print as 0."""
-    digits = 1 if not 0 < abs(share) < 0.01 else min(-math.floor(math.log10(abs(share))) - 1, 5)
-    return f"{share:.{digits}%}"
 
 
 def with_interval(estimate: Estimate, fmt: Formatter = decimal) -> tuple[str, str]:

@@ -5,9 +5,10 @@ from typing import Any
 import msgspec
 
 from rareboost.evaluation import formatting
-from rareboost.evaluation.formatting import Formatter, TextTable, amount, percent, with_interval
+from rareboost.evaluation.formatting import Formatter, TextTable, amount, with_interval
 from rareboost.evaluation.intervals import Estimate
 from rareboost.measures import as_measure
+from rareboost.runtime.text import percent
 
 _INTERVAL = "95% interval"
 
@@ -109,19 +110,25 @@ class Evaluation(Result, frozen=True):
         tables = [confusion_table(self), metrics_table(self), money_table(self), bands_table(self)]
         tables += [calibration_table(self), gains_table(self)]
         tables += [_against_table(self, other) for other in self.against]
-        return "\n\n".join([counts_summary(self.counts), *map(str, filter(None, tables))])
+        summary = counts_summary(self.counts, self.weighted)
+        return "\n\n".join([summary, *map(str, filter(None, tables))])
 
 
-def counts_summary(counts: ConfusionCounts) -> str:
+def counts_summary(counts: ConfusionCounts, weighted: bool = False) -> str:
     flagged, rows = counts.tp + counts.fp, counts.tp + counts.fp + counts.tn + counts.fn
 
     def are(count: float, between: str = "") -> str:
         return f"{amount(count)}{between} {'is' if count == 1 else 'are'}"
 
+    noun = "weighted " * weighted + ("row" if rows == 1 else "rows")
     return (
-        f"Of {amount(rows)} row{'s' * (rows != 1)}, {are(flagged)} flagged; "
+        f"Of {amount(rows)} {noun}, {are(flagged)} flagged; "
         f"{are(counts.tp, ' of them')} right; {are(counts.fn)} missed."
     )
+
+
+def _title(result: Evaluation, title: str) -> str:
+    return title + " (weighted)" * result.weighted
 
 
 def _with_rare_rows(estimate: Estimate, fmt: Formatter = formatting.decimal) -> list[str]:
@@ -135,7 +142,7 @@ def _listed_metrics(result: Evaluation) -> list[tuple[str, str, Estimate, Format
         "recall": "Recall",
         "measure": formatting.measure_label(result.measure_name),
         "gmean": "G-mean",
-        "alert_share": "Rows flagged",
+        "alert_share": "Weight flagged" if result.weighted else "Rows flagged",
         "average_precision": "Average precision",
         "roc_auc": "ROC AUC",
     }
@@ -162,11 +169,11 @@ def metrics_table(result: Evaluation) -> TextTable:
     rows = [["", "Value", _INTERVAL, "Rare rows"]]
     for _, label, estimate, fmt in _listed_metrics(result):
         rows.append([label, *_with_rare_rows(estimate, fmt)])
-    note = "Each figure rests on the rare rows beside it."
+    note = f"Each figure {'is weighted, and ' * result.weighted}rests on the rare rows beside it."
     if result.goal_met is not None:
         verdict = "holds" if result.goal_met else "does not hold"
         note += f" The limit in {result.measure_name} {verdict} on these rows."
-    return TextTable("Figures", "<>>>", rows, note)
+    return TextTable(_title(result, "Figures"), "<>>>", rows, note)
 
 
 def money_table(result: Evaluation) -> TextTable | None:
@@ -179,7 +186,7 @@ def money_table(result: Evaluation) -> TextTable | None:
         ["Cost of reviews", amount(money.reviews), "", ""],
         ["Saving", *_with_rare_rows(money.saving, amount)],
     ]
-    return TextTable(f"Money, by {money.column}", "<>>>", rows)
+    return TextTable(_title(result, f"Money, by {money.column}"), "<>>>", rows)
 
 
 def bands_table(result: Evaluation) -> TextTable | None:
@@ -188,7 +195,7 @@ def bands_table(result: Evaluation) -> TextTable | None:
     for band in result.bands:
         rates = *with_interval(band.precision), *_with_rare_rows(band.recall)
         rows.append([band.name, band.goal or "", f"{band.rows:,}", percent(band.share), *rates])
-    return TextTable("Bands", "<<>>>>>>>", rows) if result.bands else None
+    return TextTable(_title(result, "Bands"), "<<>>>>>>>", rows) if result.bands else None
 
 
 def calibration_table(result: Evaluation) -> TextTable:
@@ -199,7 +206,7 @@ def calibration_table(result: Evaluation) -> TextTable:
     ratio = with_interval(result.calibration.observed_to_expected, "{:.2f}".format)
     brier = with_interval(result.calibration.brier, "{:.3g}".format)
     note = "Rare rows observed over those expected: {} ({}). Brier score: {} ({})."
-    return TextTable("Calibration", "<>>>>>", rows, note.format(*ratio, *brier))
+    return TextTable(_title(result, "Calibration"), "<>>>>>", rows, note.format(*ratio, *brier))
 
 
 def gains_table(result: Evaluation) -> TextTable | None:
@@ -209,7 +216,7 @@ def gains_table(result: Evaluation) -> TextTable | None:
         rates = *with_interval(gain.recall), *with_interval(gain.precision)
         lift = _with_rare_rows(gain.lift, "{:.1f}".format)
         rows.append([f"{100 * gain.share:g}%", *rates, *lift])
-    return TextTable("Gains and lift", ">>>>>>>>", rows) if result.gains else None
+    return TextTable(_title(result, "Gains and lift"), ">>>>>>>>", rows) if result.gains else None
 
 
 def _against_table(result: Evaluation, other: OtherModel) -> TextTable:
@@ -228,4 +235,4 @@ def _against_table(result: Evaluation, other: OtherModel) -> TextTable:
         f"{other.only_this_catches:,}.\nFalse alarms that only this model raises: "
         f"{other.only_first_false_alarms:,}; only the other: {other.only_this_false_alarms:,}."
     )
-    return TextTable(f"Against {other.name}", "<>>>><", rows, note)
+    return TextTable(_title(result, f"Against {other.name}"), "<>>>><", rows, note)

@@ -14,7 +14,7 @@ from rareboost.model.conditions import Condition, rule_text
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.stages import Rule, Stage
 from rareboost.runtime.frozen import Frozen
-from rareboost.runtime.text import aligned, printable
+from rareboost.runtime.text import aligned, percent, printable
 from rareboost.table.schema import Column, Schema
 from rareboost.table.values import Bools, Floats
 
@@ -182,7 +182,8 @@ class Bands(BaseDecision, frozen=True, tag="bands"):
             tp, fp, _, _ = band.counts - above
             share, above = (tp + fp) / max(sum(band.counts), 1e-300), np.array(band.counts)
             limits = f"{band.margin:+.4f}", _probability_text(band.margin, calibration)
-            rows.append((band.name, band.measure, *limits, f"{share:.2%}", precision_text(tp, fp)))
+            figures = percent(share, 2), precision_text(tp, fp)
+            rows.append((band.name, band.measure, *limits, *figures))
         rest = printable(self.otherwise)
         return f"{aligned(rows, '<<>>>>')}\nThese bands are alerts. Any other row is {rest}."
 

@@ -38,7 +38,7 @@ class TrainingInfo(Frozen, frozen=True):
     """`curve` is of the validation rows, and `own_curve` of the training rows."""
 
     method: str
-    settings: dict[str, Setting]  # the estimator's, and `groups`, `times` and `sampled_rows`
+    settings: dict[str, Setting]  # the estimator's; `groups`, `times`, `weighted`, `sampled_rows`
     version: str  # of rareboost
     rows: int
     rare_rows: int
@@ -60,6 +60,11 @@ class TrainingInfo(Frozen, frozen=True):
     forbidden: tuple[str, ...] = ()  # columns that no later edit may bring back
     last_id: int = 0  # the highest ID that an edit has seen, so that none is used again
     fingerprint: Fingerprint | None = None
+
+    @property
+    def weighted(self) -> bool:
+        """Whether the figures count the user's weights. Sampling weights only stand for rows."""
+        return bool(self.settings.get("weighted"))
 
     @property
     def distilled(self) -> bool:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rareboost.evaluation.formatting import percent
 from rareboost.evaluation.results import Evaluation
 from rareboost.measures import Sweep, precision
+from rareboost.runtime.text import percent
 from rareboost.table.values import Floats
 
 WIDTH, HEIGHT = 300, 220  # of the area inside the axes

@@ -5,10 +5,11 @@ from itertools import pairwise
 import numpy as np
 
 from rareboost.evaluation import metrics
-from rareboost.evaluation.formatting import TextTable, amount, percent, with_interval
+from rareboost.evaluation.formatting import TextTable, amount, with_interval
 from rareboost.evaluation.inputs import LabelledRows
 from rareboost.evaluation.score_groups import groups_of
 from rareboost.model.conditions import number_text
+from rareboost.runtime.text import percent
 from rareboost.table.schema import conform, infer_schema
 from rareboost.table.table import Table
 from rareboost.table.values import Categories, Dates, Floats, Values

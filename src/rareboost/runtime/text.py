@@ -1,5 +1,6 @@
 """Plain text for terminals."""
 
+import math
 from collections.abc import Sequence
 
 
@@ -12,6 +13,20 @@ def printable(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(share: float, decimals: int = 1) -> str:
+    """With more decimals where needed, so that only none prints as 0% and only all as 100%."""
+    size = round(abs(share), 12)  # sums of weights are not exact
+    if 0 < size < 1e-7:
+        return "<0.00001%"
+    if 1 - 1e-7 < size < 1:
+        return ">99.99999%"
+    if 0 < size < 0.01:
+        decimals = max(decimals, min(-math.floor(math.log10(size)) - 1, 5))
+    while size < 1 and round(100 * size, decimals) == 100:
+        decimals += 1
+    return f"{share if size else 0:.{decimals}%}"
 
 
 def aligned(rows: Sequence[Sequence[str]], sides: str) -> str:

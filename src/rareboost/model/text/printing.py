@@ -9,7 +9,7 @@ from rareboost.model.data import ModelData
 from rareboost.model.decisions import precision_text
 from rareboost.model.text.rule_printing import rule_line
 from rareboost.model.training import TrainingInfo
-from rareboost.runtime.text import aligned, counted, printable
+from rareboost.runtime.text import aligned, counted, percent, printable
 
 
 def size(model: ModelData) -> str:
@@ -45,8 +45,10 @@ def footer(model: ModelData) -> str:
 def _training_lines(training: TrainingInfo) -> Iterator[str]:
     yield (
         f"Trained on {counted(training.rows, 'row')}, {training.rare_rows:,} of them rare "
-        f"({training.rare_rows / max(training.rows, 1):.2%})"
+        f"({percent(training.rare_rows / max(training.rows, 1), 2)})"
     )
+    if training.weighted:
+        yield "The rows have weights, so the probabilities and figures below are weighted."
     if isinstance(sampled := training.settings.get("sampled_rows"), int):
         yield f"Streamed, and fitted on a weighted sample of {sampled:,} rows."
     if training.common_weight != 1:
@@ -62,15 +64,20 @@ def figures(training: TrainingInfo) -> str:
         text += f", cost per row {-training.measure_value:.4g}"
     elif training.measure_value is not None and "=" not in measure:
         text += f", {printable(measure.removeprefix('function:'))} {training.measure_value:.3f}"
-    source = training.source.capitalize()
+    source = _source(training).capitalize()
     source += " (optimistic)" if training.source == "training rows" else ""
-    text = f"{source}: {text}; {alert_share(*counts):.2%} of rows flagged."
+    whole = "the weight" if training.weighted else "rows"
+    text = f"{source}: {text}; {percent(float(alert_share(*counts)), 2)} of {whole} flagged."
     if money := training.money:
         text += (
             f"\nValue caught: {money.caught:,.0f} of {money.at_stake:,.0f}. Reviews cost "
             f"{money.reviews:,.0f}, so the saving is {money.caught - money.reviews:,.0f}."
         )
     return f"{text}\n{textwrap.fill(printable(training.unmet), 100)}" if training.unmet else text
+
+
+def _source(training: TrainingInfo) -> str:
+    return training.source + ", weighted" * training.weighted
 
 
 def _size_comparison(training: TrainingInfo) -> str:
@@ -80,4 +87,4 @@ def _size_comparison(training: TrainingInfo) -> str:
     for size in training.shorter:
         rules = "all" if size.max_rules is None else str(size.max_rules)
         rows.append((rules, f"{size.average_precision:.3f}", f"{size.measure:.3f}"))
-    return f"What a shorter model loses ({training.source}):\n{aligned(rows, '>>>')}"
+    return f"What a shorter model loses ({_source(training)}):\n{aligned(rows, '>>>')}"

@@ -11,7 +11,10 @@ function amount(number) {
 function percent(part, whole) {
   if (!whole) return "-";
   const share = (100 * part) / whole;
-  return (share > 0 && share < 1 ? share.toPrecision(2) : share.toFixed(1)) + "%";
+  if (share > 1e-10 && share < 1) return (share < 1e-5 ? "<0.00001" : share.toPrecision(2)) + "%";
+  let decimals = 1; // more where less than all would print as 100%
+  while (share < 100 - 1e-10 && Number(share.toFixed(decimals)) === 100) decimals++;
+  return share.toFixed(decimals) + "%";
 }
 
 function mark(id, stop) {
