@@ -68,6 +68,37 @@ def test_drift():
     assert "drifts with row order" in note
 
 
+def test_drift_is_no_news_when_the_folds_are_not_shuffled():
+    table, rare = as_table(CLEAN), np.linspace(0.01, 0.2, N) > NOISE
+    assert data_warnings(table, infer_schema(table), rare, set(), shuffled=False) == []
+
+
+@pytest.mark.parametrize(("on", "off"), [(1, 0), (0, 1), (True, False), ("Y", "N"), (NOISE, 0)])
+def test_flags_that_together_give_the_label_away(on, off):
+    cause = np.where(RARE, np.arange(N) % 3, -1)
+    flags = {f"cause{k}": np.where(cause == k, on, off) for k in range(3)}
+    (note,) = notes({**CLEAN, **flags, "unrelated": NOISE < 0.01})
+    assert note.startswith("Columns 'cause0', 'cause1', 'cause2' together give the label away")
+    assert "100% of rare rows and 0.0% of the others" in note
+
+
+@pytest.mark.parametrize("levels", [4, 40, 1500])
+def test_one_hot_columns_are_not_outcome_flags(levels):
+    level = np.where(RARE & (NOISE < 0.6), np.arange(N) % 2, np.arange(N) * 7 % levels)
+    level = np.where(~RARE & (NOISE < 0.05), np.arange(N) % 2, level)
+    assert notes({**CLEAN, **{f"is{k}": level == k for k in range(levels)}}) == []
+
+
+def test_sure_signs_of_a_few_rare_rows_are_not_outcome_flags():
+    assert notes({**CLEAN, "a": RARE & (NOISE < 0.15), "b": RARE & (NOISE > 0.85)}) == []
+
+
+def test_the_failure_modes_of_a_real_table_are_named(data):
+    frame = rb.read_table(data / "applied" / "ai4i2020.csv").drop("UDI", "Product ID")
+    (note,) = notes(frame.drop("Machine failure"), frame["Machine failure"].to_numpy() == 1)
+    assert note.startswith("Columns 'TWF', 'HDF', 'PWF', 'OSF' together")
+
+
 @pytest.mark.parametrize(
     ("name", "expected"),
     [("polish_bankruptcy", ["'Attr21'"]), ("bank_marketing", ["drifts"]), ("sick", [])],

@@ -89,3 +89,15 @@ def test_among_more_labels_any_other_is_common():
     target = Target("y", ("a", "b"), ("c",))
     assert target.outcomes == (False, True)
     assert target.is_rare(["c", "B", "new", "a"]).tolist() == [False, True, False, True]
+
+
+@pytest.mark.parametrize(("counts", "taken"), [([100, 100], "legit"), ([90, 110], "fraud")])
+def test_near_balance_the_label_taken_as_rare_is_named(counts, taken):
+    with pytest.warns(rb.RareBoostWarning, match=f"'{taken}' was taken as the rare one.*pos_label"):
+        assert choose_target("y", ["fraud", "legit"], counts, None).rare == (taken,)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("counts", "named"), [([100, 100], "fraud"), ([70, 130], None)])
+def test_a_named_or_clearly_rarer_label_is_taken_quietly(counts, named):
+    assert choose_target("y", ["fraud", "legit"], counts, named).rare == ("fraud",)

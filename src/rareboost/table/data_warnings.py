@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rareboost.errors import listing
+from rareboost.runtime.text import percent
 from rareboost.table.schema import Schema, conform
 from rareboost.table.table import Table
 from rareboost.table.values import Bools, Categories, Dates, Floats, Ints, Values, is_missing
@@ -18,8 +19,13 @@ _MANY_DUPLICATES = 0.15
 _MAX_NOTES = 3  # of one kind
 
 
-def data_warnings(table: Table, schema: Schema, rare: Bools | None, chosen: set[str]) -> list[str]:
-    """`rare` is None without a target. `chosen` names the columns whose kind the user set."""
+def data_warnings(
+    table: Table, schema: Schema, rare: Bools | None, chosen: set[str], shuffled: bool = True
+) -> list[str]:
+    """`rare` is None without a target. `chosen` names the columns whose kind the user set.
+
+    `shuffled` is false if times or validation rows decide which rows are held out.
+    """
     chosen = chosen | {name for name, hint in table.hints.items() if hint.kind}
     notes = []
     if left_out := [c.name for c in schema.columns if c.left_out and c.name not in chosen]:
@@ -35,6 +41,7 @@ def data_warnings(table: Table, schema: Schema, rare: Bools | None, chosen: set[
     sorted_by_label = has_both_classes and _is_sorted(labels)
     commons, rares = _sample_rows(np.flatnonzero(~labels)), _sample_rows(np.flatnonzero(labels))
     duplicates, found = _Duplicates(labels), defaultdict[str, dict[str, str]](dict)
+    flags = _OutcomeFlags(labels)
     for column in schema.usable:
         name, values = column.name, conform(column, table[column.name])
         keys = _as_numbers(values)
@@ -50,14 +57,12 @@ def data_warnings(table: Table, schema: Schema, rare: Bools | None, chosen: set[
             found["missing"][name] = note
         elif note := _separation_leak(values, common, keys[rares], n_rare / table.n_rows):
             found["leak"][name] = note
+        else:
+            flags.add(name, keys, common)
     notes += _messages(found)
-    notes += filter(
-        None,
-        [
-            duplicates.note(),
-            _rare_share_drift(labels) if has_both_classes and not sorted_by_label else None,
-        ],
-    )
+    notes += filter(None, [flags.note(), duplicates.note()])
+    if shuffled and has_both_classes and not sorted_by_label:
+        notes += filter(None, [_rare_share_drift(labels)])
     return notes
 
 
@@ -143,8 +148,8 @@ def _missingness_leak(absent: Bools, rare: Bools, n_rare: int) -> str | None:
         pure = hits >= 0.8 * rows and recall >= max(0.1, 20 * false_alarms)
         if hits >= _MIN_RARE and (pure or recall - false_alarms >= 0.9):
             return (
-                f"{hits / rows:.0%} of the {rows:,} rows where it is {state} are rare, "
-                f"against {n_rare / len(rare):.1%} of all rows"
+                f"{percent(hits / rows, 0)} of the {rows:,} rows where it is {state} are rare, "
+                f"against {percent(n_rare / len(rare))} of all rows"
             )
     return None
 
@@ -168,8 +173,12 @@ def _separation_leak(values: Values, common: Floats, rare: Floats, share: float)
         or (separation >= 0.9 and odds >= 1.5)
         or (separation >= 0.8 and odds >= 19)
     ):
-        return f"alone, it picks out {recall:.0%} of rare rows and {false_alarms:.1%} of the others"
+        return f"alone, it picks out {_shares_text(recall, false_alarms)}"
     return None
+
+
+def _shares_text(recall: float, false_alarms: float) -> str:
+    return f"{percent(recall, 0)} of rare rows and {percent(false_alarms)} of the others"
 
 
 def _best_range(common: Floats, rare: Floats) -> tuple[float, float]:
@@ -185,6 +194,50 @@ def _best_range(common: Floats, rare: Floats) -> tuple[float, float]:
     recall, false_alarms = shares[:, gap.argmax()] - shares[:, gap.argmin()]
     outside = recall < 0 or false_alarms < 0
     return (1 + recall, 1 + false_alarms) if outside else (recall, false_alarms)
+
+
+class _OutcomeFlags:
+    """Finds flags that each imply the label, and together cover most of the rare rows.
+
+    A flag is set wherever a column departs from its usual value, so a count that is mostly 0 or a
+    date that is mostly missing is one too.
+    """
+
+    def __init__(self, rare: Bools) -> None:
+        self.rare, self.n_rare = rare, int(rare.sum())
+        self.names: list[str] = []
+        self.any_set = np.zeros(len(rare), bool)
+
+    def add(self, name: str, keys: Floats, common: Floats) -> None:
+        usual = np.sort(common)[len(common) // 2]  # NaN sorts last
+        if np.count_nonzero(_differs(common, usual)) > 0.1 * len(common):
+            return
+        is_set = _differs(keys, usual)
+        recall, false_alarms = self._shares(is_set)
+        hits = recall * self.n_rare
+        # Among many one-hot columns, a few of the smallest hold only rare rows by chance.
+        significant = (self.n_rare / len(keys)) ** hits < 1e-5
+        if significant and hits >= 0.9 * np.count_nonzero(is_set) and recall >= 50 * false_alarms:
+            self.names.append(name)
+            self.any_set |= is_set
+
+    def _shares(self, is_set: Bools) -> tuple[float, float]:
+        """Of the rare rows and of the others."""
+        hits, rows = int(np.count_nonzero(is_set & self.rare)), int(np.count_nonzero(is_set))
+        return hits / self.n_rare, (rows - hits) / (len(self.rare) - self.n_rare)
+
+    def note(self) -> str | None:
+        if len(self.names) < 2 or (shares := self._shares(self.any_set))[0] < 0.6:
+            return None
+        return (
+            f"Columns {listing(self.names)} together give the label away: one or more of them is "
+            f"set in {_shares_text(*shares)}. If they are known only after the outcome, they are "
+            "leaks: leave them out (--drop)."
+        )
+
+
+def _differs(keys: Floats, usual: float) -> Bools:
+    return np.asarray(~np.isnan(keys) if np.isnan(usual) else keys != usual)
 
 
 class _Duplicates:
@@ -223,8 +276,8 @@ class _Duplicates:
         if self.by_chance > share and (self.columns < 5 or self.by_chance > 5):
             return None
         return (
-            f"{count:,} rows ({share:.0%}) are duplicates of an earlier row. A row and its copy "
-            "can fall on both sides of a split, which flatters the figures. Remove accidental "
+            f"{count:,} rows ({percent(share, 0)}) are duplicates of an earlier row. A row and its "
+            "copy can fall on both sides of a split, which flatters the figures. Remove accidental "
             "copies, or keep them together with groups= (--group)."
         )
 
@@ -236,7 +289,8 @@ def _rare_share_drift(rare: Bools) -> str | None:
     if not large or (first - last) ** 2 <= 25 * (first + last):
         return None
     return (
-        f"The rare share drifts with row order, from {fifths[0].mean():.1%} in the first fifth of "
-        f"the rows to {fifths[-1].mean():.1%} in the last. If the order is time, shuffled folds "
-        "flatter the figures: name a time column with times= (--time). A row number will do."
+        f"The rare share drifts with row order, from {percent(fifths[0].mean())} in the first "
+        f"fifth of the rows to {percent(fifths[-1].mean())} in the last. If the order is time, "
+        "shuffled folds flatter the figures: name a time column with times= (--time). A row "
+        "number will do."
     )

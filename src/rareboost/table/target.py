@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rareboost.errors import RareBoostError, listing
+from rareboost.errors import RareBoostError, listing, warn
 from rareboost.runtime.frozen import Frozen
 from rareboost.table.values import (
     Bools,
@@ -19,6 +19,7 @@ from rareboost.table.values import (
 )
 
 Label = bool | int | float | str
+_NEAR_BALANCE = 0.4  # from this share on, the smaller class may well be the common one
 
 
 class Target(Frozen, frozen=True):
@@ -117,6 +118,11 @@ def choose_target(
                 f"labels: {tally}. Name the rare ones with pos_label (--positive)."
             )
         rare = {0 if present[0][1] < present[1][1] else 1}
+        if min(count for _, count in present) >= _NEAR_BALANCE * sum(counts):
+            warn(
+                f"The classes are in or near balance: {tally}. {labels[min(rare)]!r} was taken as "
+                "the rare one. Name the label to detect with pos_label (--positive)."
+            )
     else:
         rare = set()
         for wanted in [pos_label] if np.isscalar(pos_label) else list(pos_label):
