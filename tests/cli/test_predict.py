@@ -1,5 +1,6 @@
 import gzip
 import io
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -98,3 +99,43 @@ def test_a_late_fault_leaves_the_old_output(cli, saved, payments, tmp_path, name
     assert "lots" in result.err
     assert (tmp_path / name).read_text() == "old"
     assert len(list(tmp_path.iterdir())) == 3
+
+
+@pytest.mark.parametrize(
+    ("data", "output"),
+    [
+        ("rows/*.parquet", "rows/a.parquet"),
+        ("**/a.*", "link"),
+        ("rows", "rows/2024/b"),
+        ("ro*", "rows/a.parquet"),
+        ("link", "rows/a.parquet"),
+        ("rows", "model.json"),
+        ("c45.data", "c45.names"),
+    ],
+)
+@pytest.mark.parametrize("command", ["predict", "report", "edit"])
+def test_no_output_replaces_an_input(cli, saved, payments, command, data, output):
+    Path("rows/2024").mkdir(parents=True)
+    for name in ("rows/a.parquet", "rows/2024/b", "c45.data", "c45.names"):
+        payments.head(5).write_parquet(name)
+    Path("link").symlink_to("rows/a.parquet")
+    before = Path(output).read_bytes()
+    result = cli(command, saved, data, "-o", output)
+    assert result.code == 2
+    assert f"{output} is one of the inputs" in result.err
+    assert Path(output).read_bytes() == before
+
+
+def test_an_old_output_beside_the_inputs_is_replaced(cli, saved, payments):
+    payments.head(5).write_parquet("new.parquet")
+    Path("scores.csv").write_text("old")
+    assert cli("predict", saved, "*.parquet", "-o", "scores.csv").code == 0
+    assert pl.read_csv("scores.csv").height == 5
+
+
+def test_scores_are_added_to_a_log(cli, saved, payments):
+    payments.head(5).write_parquet("new.parquet")
+    Path("log").write_text("earlier\n")
+    with Path("log").open("a") as log:
+        assert cli("predict", saved, "new.parquet", "-o", f"/dev/fd/{log.fileno()}").code == 0
+    assert Path("log").read_text() == "earlier\n" + cli("predict", saved, "new.parquet").out

@@ -89,3 +89,20 @@ def test_an_unreachable_scheduler_is_an_error(monkeypatch):
             back_end.connect(address),
         ):
             pass
+
+
+def test_a_lost_scheduler_is_an_error(monkeypatch):
+    monkeypatch.setattr(back_end, "_SECONDS_TO_CONNECT", 1)
+    options = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=1, processes=False, **options) as doomed:
+
+        def jobs():
+            yield abs, -1
+            doomed.close()
+            yield abs, -2
+
+        with (
+            pytest.raises(rb.RareBoostError, match="connection to the Dask scheduler was lost"),
+            back_end.connect(doomed.scheduler_address) as backend,
+        ):
+            list(backend(jobs()))

@@ -1,46 +1,68 @@
 """The command line: arguments and printing only, one file for each command.
 
-Commands import what they need when they run, so that `--help` and `show` start at once.
+Commands import what they need when they run, so that `--help` and `show` start at once. So does
+this file, since Ctrl-C is handled only once `run` has started.
 """
 
-import io
 import os
-import signal
 import sys
 import warnings
+from collections.abc import Callable
+from functools import wraps
 from importlib import import_module
-from typing import Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Annotated, Any
 
 from rareboost._version import __version__
-from rareboost.cli.reading import with_read_flags
 from rareboost.errors import RareBoostError, RareBoostWarning
+from rareboost.runtime.process import run_process
 from rareboost.runtime.text import printable
+
+if TYPE_CHECKING:
+    import typer
 
 COMMANDS = (
     "demo", "inspect", "fit", "show", "predict", "evaluate",
     "compare", "report", "sql", "edit", "drift",
 )  # fmt: skip
+# The parameters by which commands name the files that they read. They write to `output`.
+INPUTS = ("data", "model", "against", "validation", "verify")
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"rareboost {__version__}")
-        raise typer.Exit
+        sys.exit(0)
 
 
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
-    """Find rare classes in tables, with rules that a person can read and a database can run."""
+def _with_output_checks(command: Callable[..., None]) -> Callable[..., None]:
+    """Fail before any work if the output cannot be written, or would replace an input."""
+    from rareboost.runtime.atomic import check_writable
+    from rareboost.runtime.overwriting import check_inputs_survive
+
+    @wraps(command)
+    def wrapper(**kwargs: Any) -> None:
+        if (output := kwargs.get("output")) is not None:
+            check_writable(output)
+        given = filter(None, map(kwargs.get, INPUTS))
+        paths = (path for each in given for path in (each if isinstance(each, list) else [each]))
+        check_inputs_survive(paths, output)
+        command(**kwargs)
+
+    return wrapper
 
 
-def _app(args: list[str]) -> typer.Typer:
+def _app(args: list[str]) -> "typer.Typer":
+    import typer
+
+    from rareboost.cli.reading import with_read_flags
+
+    flag = typer.Option("--version", callback=_print_version, help="Print the version.")
+
+    def root(version: Annotated[bool, flag] = False) -> None:
+        """Find rare classes in tables, with rules that a person can read and a database can run."""
+
     app = typer.Typer(
-        callback=_root,
+        callback=root,
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
@@ -51,7 +73,7 @@ def _app(args: list[str]) -> typer.Typer:
     for name in args[:1] if args and args[0] in COMMANDS else COMMANDS:
         command = getattr(import_module(f"rareboost.cli.{name}"), name)
         summary = (command.__doc__ or "").partition("\n")[0]  # whole, where Typer would cut it
-        app.command(short_help=summary)(with_read_flags(command))
+        app.command(short_help=summary)(_with_output_checks(with_read_flags(command)))
     return app
 
 
@@ -70,7 +92,12 @@ def main(args: list[str]) -> None:
         warnings.simplefilter("always", RareBoostWarning)
         warnings.showwarning = _show_warning
         try:
-            _app(args)(args, prog_name="rareboost")
+            try:
+                _app(args)(args, prog_name="rareboost")
+            finally:
+                sys.stdout.flush()  # a full disk or a closed pipe may show only now
+        except BrokenPipeError:
+            raise
         except (RareBoostError, OSError) as error:
             _print_message("Error", error)
             sys.exit(2)
@@ -82,12 +109,5 @@ def main(args: list[str]) -> None:
 
 def run() -> None:
     """The console script."""
-    # Being told to stop unwinds like Ctrl-C, which removes half-written files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A terminal gets an escape for what it cannot show. A file or a pipe gets UTF-8 whatever
-        # the locale, since an escaped label in SQL would match no row.
-        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
-        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace", newline="\n")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would only slow the start
-    main(sys.argv[1:])
+    run_process(lambda: main(sys.argv[1:]))

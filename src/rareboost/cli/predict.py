@@ -1,6 +1,5 @@
 """`rareboost predict`: score the rows of a file."""
 
-import os
 import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import rareboost as rb
 from rareboost.cli import options as shared
-from rareboost.cli.options import Texts, check_output, option
+from rareboost.cli.options import Texts, option
 from rareboost.cli.partitioning import Memory, Scheduler, open_parts
 from rareboost.cli.reading import ReadFlags
 from rareboost.errors import RareBoostError, check_count
@@ -41,10 +40,8 @@ def predict(
     from rareboost.files.writing import write_bytes, write_parquet
     from rareboost.runtime.progress import progress_bar
 
-    if output is not None:
-        check_output(output, data, model)
-        if output.suffix.lower() in _UNSUPPORTED:
-            raise RareBoostError(f"Cannot write {output.suffix}. Name a .csv or .parquet file.")
+    if output is not None and output.suffix.lower() in _UNSUPPORTED:
+        raise RareBoostError(f"Cannot write {output.suffix}. Name a .csv or .parquet file.")
     loaded, kept = rb.load(model), list(dict.fromkeys(keep or ()))
     if reasons is not None:
         check_count("--reasons", reasons, 1)
@@ -104,13 +101,7 @@ def _score(
 
 
 def _print(chunks: Iterable[bytes]) -> None:
-    try:
-        for chunk in chunks:
-            if sys.stdout.isatty():
-                chunk = "\n".join(map(printable, chunk.decode().split("\n"))).encode()
-            sys.stdout.buffer.write(chunk)
-        sys.stdout.buffer.flush()
-    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except OSError as error:
-        raise RareBoostError(f"Cannot write the output: {error.strerror}.") from error
+    for chunk in chunks:
+        if sys.stdout.isatty():
+            chunk = "\n".join(map(printable, chunk.decode().split("\n"))).encode()
+        sys.stdout.buffer.write(chunk)
