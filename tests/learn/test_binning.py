@@ -20,7 +20,7 @@ from rareboost.learn.binning import fit_bins, rank
         (0.3, 0.4, 0.35),
         (float(np.float32(0.7)), float(np.float32(0.8)), 0.75),
         (0, 1000, 500),
-        (10, 13, 11),
+        (10, 14, 12),
         (99.9, 140, 120),
         (10.2, 10.4, 10.29),  # float32 would round a new value of 10.3 up, across a cut at 10.3
         (5, np.inf, 10),

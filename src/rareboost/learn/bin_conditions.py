@@ -2,14 +2,17 @@
 
 import math
 import sys
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from ctypes import c_float
-from functools import cache
+from functools import lru_cache
+from typing import cast
 
 import numpy as np
 
 from rareboost.learn.binning import MISSING, Bins
 from rareboost.model.conditions import Among, Condition, Presence, Range
+from rareboost.table.values import Floats
 
 # A feature's position, and one byte for each of its bins: 1 where the bin passes.
 BinCondition = tuple[int, bytes]
@@ -18,7 +21,9 @@ _FLOAT32_DIGITS = 6  # a decimal of this many digits survives a trip through flo
 
 class BinDecoder:
     def __init__(self, bins: Bins) -> None:
-        self.bins, self.cut, self.fractional = bins, cache(self._cut), cache(self._fractional)
+        self.bins = bins
+        self.cuts: dict[tuple[int, int], float] = {}
+        self.fractional: dict[int, bool] = {}
         self.decoded: dict[BinCondition, Condition] = {}
 
     def __call__(self, conditions: Iterable[BinCondition]) -> tuple[Condition, ...]:
@@ -41,26 +46,32 @@ class BinDecoder:
             negated = bool(passes[last_bin])  # the bin of all other labels
             ranks = (r for b, r in enumerate(edges.tolist(), 1) if passes[b] != negated)
             return Among(feature, tuple(distinct[r - 1] for r in ranks), negated, missing)
-        low = self.cut(f, first - 2) if first > 1 else None
-        return Range(feature, low, self.cut(f, last - 1) if last < last_bin else None, missing)
+        low = self._cut(f, first - 2) if first > 1 else None
+        return Range(feature, low, self._cut(f, last - 1) if last < last_bin else None, missing)
 
     def _cut(self, f: int, k: int) -> float:
         """Where the feature's bin edge k lies on its raw values."""
-        below, above = self.bins.edges[f][k].tolist()
-        values = self.bins.ranked[f].distinct[below - 1 : above]
-        # Values that this fold holds out may lie in the gap. The long model averages the folds, so
-        # those are training values too, and the cut goes between the two around the middle.
-        low, *held_out, high = map(float, values)
-        middle = low / 2 + high / 2
-        for value in held_out:
-            low, high = (value, high) if value <= middle else (low, min(value, high))
-        return shortest_between(low, high, self.fractional(f))
-
-    def _fractional(self, f: int) -> bool:
-        values = np.asarray(self.bins.ranked[f].distinct)
-        return bool((np.floor(values) != values).any())
+        if (f, k) not in self.cuts:
+            values = cast(Floats, self.bins.ranked[f].distinct)
+            if f not in self.fractional:
+                self.fractional[f] = bool((np.floor(values) != values).any())
+            below, above = self.bins.edges[f][k].tolist()
+            low, high = _central_gap(values[below - 1 : above].tolist())
+            self.cuts[f, k] = shortest_between(low, high, self.fractional[f])
+        return self.cuts[f, k]
 
 
+def _central_gap(values: list[float]) -> tuple[float, float]:
+    """The two neighbours around the middle of the first and last value.
+
+    The values between those are held out of this fold. But the long model averages the folds, so
+    its cuts must keep clear of them too.
+    """
+    above = bisect(values, values[0] / 2 + values[-1] / 2, 1, len(values) - 1)
+    return values[above - 1], values[above]
+
+
+@lru_cache(1 << 14)  # the folds share most of their gaps
 def shortest_between(low: float, high: float, fractional: bool = False) -> float:
     """A cut t with low <= t < high: the shortest decimal in the middle half of the gap.
 
@@ -69,22 +80,30 @@ def shortest_between(low: float, high: float, fractional: bool = False) -> float
     """
     if high - low == 1 and not fractional:
         return low + 0.0
-    # Beside an infinite value, take a gap on the scale of the finite one.
-    ends = [end for end in (low, high) if math.isfinite(end)] or [0.0]
-    span = 2 * max(abs(ends[0]), 1)
-    inner_low = low if math.isfinite(low) else ends[0] - span
-    inner_high = high if math.isfinite(high) else ends[0] + span
-    if _float32(low) < _float32(high):  # then the cut can part the rounded values too
-        inner_low, inner_high = max(inner_low, _float32(low)), min(inner_high, _float32(high))
-    middle, reach = inner_low / 2 + inner_high / 2, inner_high / 4 - inner_low / 4
-    # In a column of short decimals, such as prices, a new value can equal a cut that is as short.
-    # It would cross the cut if float32 rounded it up.
-    digits = max(_digits(low), _digits(high))
-    for cut in _decimals_around(middle, reach):
-        may_cross = _float32(cut) > cut and _digits(cut) <= digits <= _FLOAT32_DIGITS
-        if low < cut < high and not may_cross:
+    start, stop = _finite(low, high)
+    low32, high32 = _float32(low), _float32(high)
+    if low32 < high32:  # then the cut can part the rounded values too
+        start, stop = max(start, low32), min(stop, high32)
+    middle = start / 2 + stop / 2
+    for cut in _decimals_around(middle, stop / 4 - start / 4):
+        if low < cut < high and not _may_be_crossed(cut, low, high):
             return cut
     return middle if low < middle < high else max(low, -sys.float_info.max)
+
+
+def _finite(low: float, high: float) -> tuple[float, float]:
+    """Beside an infinite value, a gap on the scale of the finite one."""
+    if math.isinf(low):
+        return (-1.0, 1.0) if math.isinf(high) else (high - 2 * max(abs(high), 1), high)
+    return low, low + 2 * max(abs(low), 1) if math.isinf(high) else high
+
+
+def _may_be_crossed(cut: float, low: float, high: float) -> bool:
+    """Among short decimals, such as prices, a new value can equal the cut, and be rounded up."""
+    if _float32(cut) <= cut:
+        return False
+    digits = max(_digits(low), _digits(high))
+    return digits <= _FLOAT32_DIGITS and _digits(cut) <= digits
 
 
 def _decimals_around(middle: float, reach: float) -> Iterator[float]:
@@ -93,11 +112,12 @@ def _decimals_around(middle: float, reach: float) -> Iterator[float]:
         return
     coarsest = math.floor(math.log10(reach)) + 2
     for exponent in range(coarsest, coarsest - 4, -1):
-        step, nearest = 10.0**exponent, round(middle, -exponent)
-        nearby = (round(nearest + k * step, -exponent) + 0.0 for k in (0, -1, 1))  # never -0.0
-        for distance, decimal in sorted((abs(each - middle), each) for each in nearby):
-            if distance <= reach:
-                yield decimal
+        nearest = round(middle, -exponent)
+        if abs(nearest - middle) <= reach:
+            yield nearest + 0.0  # never -0.0
+            step = math.copysign(10.0**exponent, middle - nearest)
+            others = (round(nearest + each, -exponent) for each in (step, -step))
+            yield from (other for other in others if abs(other - middle) <= reach)
 
 
 def _float32(number: float) -> float:
