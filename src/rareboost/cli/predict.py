@@ -5,11 +5,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import rareboost as rb
 from rareboost.cli import options as shared
-from rareboost.cli.options import Texts, check_output, option
+from rareboost.cli.options import Texts, option
 from rareboost.cli.partitioning import Memory, Scheduler, open_parts
 from rareboost.cli.reading import ReadFlags
 from rareboost.errors import RareBoostError, check_count
@@ -18,9 +18,20 @@ from rareboost.runtime.text import counted, printable
 if TYPE_CHECKING:
     import polars as pl
 
+    from rareboost.table.mismatches.check import Mismatch
+
 
 _PARQUET = (".parquet", ".pq")
 _UNSUPPORTED = (".xlsx", ".xls", ".json", ".jsonl", ".arrow", ".feather", ".zip", ".tsv")
+
+
+class _Scored(NamedTuple):
+    """One partition's output."""
+
+    chunk: "pl.DataFrame | bytes"
+    rows: int
+    alerts: int
+    mismatches: list["Mismatch"]
 
 
 def predict(
@@ -40,23 +51,23 @@ def predict(
     """Score every row, in order: its probability, its alert and its predicted label."""
     from rareboost.files.writing import write_bytes, write_parquet
     from rareboost.runtime.progress import progress_bar
+    from rareboost.table.mismatches.check import Mismatch, warn_of
 
-    if output is not None:
-        check_output(output, data, model)
-        if output.suffix.lower() in _UNSUPPORTED:
-            raise RareBoostError(f"Cannot write {output.suffix}. Name a .csv or .parquet file.")
+    if output is not None and output.suffix.lower() in _UNSUPPORTED:
+        raise RareBoostError(f"Cannot write {output.suffix}. Name a .csv or .parquet file.")
     loaded, kept = rb.load(model), list(dict.fromkeys(keep or ()))
     if reasons is not None:
         check_count("--reasons", reasons, 1)
     file = reading.for_scoring(data, loaded, keep=kept)
     parquet = output is not None and output.suffix.lower() in _PARQUET
-    rows = alerts = 0
+    rows, alerts, mismatches = 0, 0, list[Mismatch]()
 
-    def chunks(results: Iterable[tuple[Any, int, int]]) -> Iterator[Any]:
+    def chunks(results: Iterable[_Scored]) -> Iterator[Any]:
         nonlocal rows, alerts
-        for chunk, n_rows, n_alerts in results:
-            rows, alerts = rows + n_rows, alerts + n_alerts
-            yield chunk
+        for scored in results:
+            rows, alerts = rows + scored.rows, alerts + scored.alerts
+            mismatches.extend(scored.mismatches)
+            yield scored.chunk
 
     with (
         open_parts(file, memory, scheduler, threads) as parts,
@@ -65,9 +76,12 @@ def predict(
         score = partial(_score, loaded, kept, reasons, parquet)
         scored = chunks(parts.map(score, step="Scoring", progress=progress))
         if output is None:
-            return _print(scored)
-        (write_parquet if parquet else write_bytes)(scored, output)
-    print(f"Flagged {alerts:,} of {counted(rows, 'row')}. Saved to {output}", file=sys.stderr)
+            _print(scored)
+        else:
+            (write_parquet if parquet else write_bytes)(scored, output)
+    warn_of(mismatches)
+    if output is not None:
+        print(f"Flagged {alerts:,} of {counted(rows, 'row')}. Saved to {output}", file=sys.stderr)
 
 
 def _score(
@@ -77,14 +91,16 @@ def _score(
     parquet: bool,
     frame: "pl.DataFrame",
     position: int,
-) -> tuple["pl.DataFrame | bytes", int, int]:
-    """One partition's output, and its counts of rows and alerts."""
+) -> _Scored:
     import polars as pl
 
     from rareboost.files.table_file import KEPT
     from rareboost.files.writing import csv_bytes
+    from rareboost.model.data import compared
+    from rareboost.table.table import as_table
 
-    decided = model.decide(frame, n_jobs=1)
+    table, mismatches = compared(model, as_table(frame))
+    decided = model.decide(table, n_jobs=1)
     alert = pl.Series(decided.alert)
     scores = {
         "probability": pl.Series(decided.probability),
@@ -94,13 +110,13 @@ def _score(
     if decided.band is not None:
         scores["band"] = pl.Series(decided.band, dtype=pl.String)
     if reasons:
-        texts = model.explain(frame, reasons).texts()
+        texts = model.explain(table, reasons).texts()
         scores |= {name: pl.Series(cells, dtype=pl.String) for name, cells in texts.items()}
     if taken := [name for name in keep if name in scores]:
         raise RareBoostError(f"The output has its own column {taken[0]!r}. Rename it to keep it.")
     result = pl.DataFrame({name: frame[KEPT + name] for name in keep} | scores)
     chunk = result if parquet else csv_bytes(result, header=position == 0)
-    return chunk, result.height, int(decided.alert.sum())
+    return _Scored(chunk, result.height, int(decided.alert.sum()), mismatches)
 
 
 def _print(chunks: Iterable[bytes]) -> None:
@@ -112,5 +128,3 @@ def _print(chunks: Iterable[bytes]) -> None:
         sys.stdout.buffer.flush()
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except OSError as error:
-        raise RareBoostError(f"Cannot write the output: {error.strerror}.") from error

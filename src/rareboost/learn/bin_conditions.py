@@ -1,21 +1,29 @@
 """Turn conditions on bins, which the learners find, into conditions on raw values."""
 
 import math
-from collections.abc import Iterable
-from functools import cache
+import sys
+from bisect import bisect
+from collections.abc import Iterable, Iterator
+from ctypes import c_float
+from functools import lru_cache
+from typing import cast
 
 import numpy as np
 
 from rareboost.learn.binning import MISSING, Bins
 from rareboost.model.conditions import Among, Condition, Presence, Range
+from rareboost.table.values import Floats
 
 # A feature's position, and one byte for each of its bins: 1 where the bin passes.
 BinCondition = tuple[int, bytes]
+_FLOAT32_DIGITS = 6  # a decimal of this many digits survives a trip through float32
 
 
 class BinDecoder:
     def __init__(self, bins: Bins) -> None:
-        self.bins, self.threshold = bins, cache(shortest_between)
+        self.bins = bins
+        self.cuts: dict[tuple[int, int], float] = {}
+        self.fractional: dict[int, bool] = {}
         self.decoded: dict[BinCondition, Condition] = {}
 
     def __call__(self, conditions: Iterable[BinCondition]) -> tuple[Condition, ...]:
@@ -42,34 +50,84 @@ class BinDecoder:
             negated = bool(passes[last_bin])  # the bin of all other labels
             ranks = (r for b, r in enumerate(edges.tolist(), 1) if passes[b] != negated)
             return Among(feature, tuple(distinct[r - 1] for r in ranks), negated, missing)
+        low = self._cut(f, first - 2) if first > 1 else None
+        return Range(feature, low, self._cut(f, last - 1) if last < last_bin else None, missing)
 
-        def edge(k: int) -> float:
-            below, above = edges[k].tolist()
-            return self.threshold(distinct.item(below - 1), distinct.item(above - 1))
+    def _cut(self, f: int, k: int) -> float:
+        """Where the feature's bin edge k lies on its raw values."""
+        if (f, k) not in self.cuts:
+            values = cast(Floats, self.bins.ranked[f].distinct)
+            if f not in self.fractional:
+                self.fractional[f] = bool((np.floor(values) != values).any())
+            below, above = self.bins.edges[f][k].tolist()
+            low, high = _central_gap(values[below - 1 : above].tolist())
+            self.cuts[f, k] = shortest_between(low, high, self.fractional[f])
+        return self.cuts[f, k]
 
-        low = edge(first - 2) if first > 1 else None
-        return Range(feature, low, edge(last - 1) if last < last_bin else None, missing)
+
+def _central_gap(values: list[float]) -> tuple[float, float]:
+    """The two neighbours around the middle of the first and last value.
+
+    The values between those are held out of this fold. But the long model averages the folds, so
+    its cuts must keep clear of them too.
+    """
+    above = bisect(values, values[0] / 2 + values[-1] / 2, 1, len(values) - 1)
+    return values[above - 1], values[above]
 
 
-def shortest_between(low: float, high: float) -> float:
-    """The decimal t with the fewest digits such that low <= t < high; of several, the central."""
-    if low <= 0 < high:
-        return 0.0
-    if math.isinf(high):
-        high = max(2 * low, low / 2, np.nextafter(low, math.inf))
-        return low if math.isinf(high) else shortest_between(low, float(high))
+@lru_cache(1 << 14)  # the folds share most of their gaps
+def shortest_between(low: float, high: float, fractional: bool = False) -> float:
+    """A cut t with low <= t < high: the shortest decimal in the middle half of the gap.
+
+    Consecutive whole numbers are cut at the lower one, unless their column is `fractional`. That
+    reads best, and rounding does not move a whole number.
+    """
+    if high - low == 1 and not fractional:
+        return low + 0.0
+    start, stop = _finite(low, high)
+    low32, high32 = _float32(low), _float32(high)
+    if low32 < high32:  # then the cut can part the rounded values too
+        start, stop = max(start, low32), min(stop, high32)
+    middle = start / 2 + stop / 2
+    for cut in _decimals_around(middle, stop / 4 - start / 4):
+        if low < cut < high and not _may_be_crossed(cut, low, high):
+            return cut
+    return middle if low < middle < high else max(low, -sys.float_info.max)
+
+
+def _finite(low: float, high: float) -> tuple[float, float]:
+    """Beside an infinite value, a gap on the scale of the finite one."""
     if math.isinf(low):
-        return shortest_between(max(min(2 * high, high - 1), -1.7976931348623157e308), high)
-    middle, best = low / 2 + high / 2, low
-    # Each coarser grid is a subset of the last, so stop at the first that misses the gap.
-    for exponent in range(math.floor(math.log10(high - low)) - 1, 308):
-        try:
-            candidate = round(middle, -exponent)
-        except OverflowError:
-            break
-        if candidate >= high:
-            candidate = round(candidate - 10.0**exponent, -exponent)
-        if not low <= candidate < high:
-            break
-        best = candidate
-    return best
+        return (-1.0, 1.0) if math.isinf(high) else (high - 2 * max(abs(high), 1), high)
+    return low, low + 2 * max(abs(low), 1) if math.isinf(high) else high
+
+
+def _may_be_crossed(cut: float, low: float, high: float) -> bool:
+    """Among short decimals, such as prices, a new value can equal the cut, and be rounded up."""
+    if _float32(cut) <= cut:
+        return False
+    digits = max(_digits(low), _digits(high))
+    return digits <= _FLOAT32_DIGITS and _digits(cut) <= digits
+
+
+def _decimals_around(middle: float, reach: float) -> Iterator[float]:
+    """Decimals within reach of the middle: the shortest first, and of those the nearest."""
+    if not (reach > 1e-300 and abs(middle) + reach < 1e300):
+        return
+    coarsest = math.floor(math.log10(reach)) + 2
+    for exponent in range(coarsest, coarsest - 4, -1):
+        nearest = round(middle, -exponent)
+        if abs(nearest - middle) <= reach:
+            yield nearest + 0.0  # never -0.0
+            step = math.copysign(10.0**exponent, middle - nearest)
+            others = (round(nearest + each, -exponent) for each in (step, -step))
+            yield from (other for other in others if abs(other - middle) <= reach)
+
+
+def _float32(number: float) -> float:
+    return c_float(number).value
+
+
+def _digits(number: float) -> int:
+    """Its significant digits as a float32, so that 0.3 has one however it was stored."""
+    return len(str(np.float32(_float32(number))).partition("e")[0].replace(".", "").strip("-0"))
