@@ -28,6 +28,7 @@ nav:
   - Measures and methods: choosing.md
   - Tutorial: tutorial.md
   - Files and limits: files.md
+  - Columns: columns.md
   - Evaluating: evaluating.md
   - Deploying: deploying.md
   - Living with a model: living.md

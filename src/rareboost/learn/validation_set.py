@@ -9,8 +9,10 @@ from rareboost.errors import RareBoostError
 from rareboost.learn.inputs import Inputs, per_row, read_weights
 from rareboost.partitions.lazy import in_memory
 from rareboost.table.conform import conform
-from rareboost.table.schema import Schema
-from rareboost.table.table import as_table, typed_table
+from rareboost.table.mismatches.check import checked, warn_of
+from rareboost.table.mismatches.labels import LabelCheck
+from rareboost.table.schema import Column, Schema
+from rareboost.table.table import Table, as_table, typed_table
 from rareboost.table.values import Categories, Dates, Values
 
 # The validation rows, and the `y` and `sample_weight` of `fit`, which serve if they name columns.
@@ -47,14 +49,25 @@ def append_validation(inputs: Inputs, schema: Schema, given: Validation, sampled
     columns = {}
     for name in names:
         column = schema.by_name[name]
-        first, second = conform(column, inputs.table[name]), conform(column, table[name])[kept]
-        columns[name] = _concatenated(first, second)
+        first = conform(column, inputs.table[name])
+        columns[name] = _concatenated(first, conform(column, _matched(column, first, table))[kept])
     return replace(
         inputs,
         table=typed_table(names, len(inputs.rare) + len(kept), columns.__getitem__),
         rare=np.append(inputs.rare, rare[kept]),
         weight=np.append(inputs.weight, weights[kept]),
     )
+
+
+def _matched(column: Column, trained: Values, table: Table) -> Values:
+    """The validation column, with its labels checked as those of rows to score are."""
+    if not isinstance(trained, Categories):
+        return table[column.name]
+    unseen_share = float((trained.counts() == 1).sum() / len(trained))
+    check = LabelCheck(column, None, trained.labels, unseen_share, len(trained), True)
+    table, mismatches = checked(table, {column.name: check})
+    warn_of(mismatches)
+    return table[column.name]
 
 
 def _concatenated(first: Any, second: Any) -> Values:
