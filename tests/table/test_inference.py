@@ -98,6 +98,8 @@ def test_times_may_be_text_or_nanoseconds():
     [
         ("policy", np.arange(1000, 1200), True),
         ("policy", np.r_[np.arange(190), np.arange(10)], True),
+        ("policy", np.random.default_rng(0).permutation(1000)[:200], True),
+        ("amount", np.random.default_rng(0).integers(0, 2000, 200), False),
         ("account", 7_000_000 + 997 * np.arange(200), True),
         ("user_id", 31 * np.arange(200), True),
         ("amount", 31 * np.arange(200), False),

@@ -144,5 +144,11 @@ def _are_identifiers(name: str, values: Floats) -> bool:
     if (distinct % 1).any() or not _nearly_unique(len(distinct), len(known)):
         return False
     low, high = distinct[0], distinct[-1]
+    n, repeats = len(known), len(known) - len(distinct)
+    # Measurements drawn from this range would repeat at least this often, as birthdays do.
+    expected = n * n / (2 * (high - low))
+    counts_rows = high - low < 2 * len(distinct) or (
+        high - low < 20 * n and expected > 10 * (repeats + 1)
+    )
     long = low >= 1e6 and high < 10 * low and len(distinct) >= 0.995 * len(values)
-    return bool(is_id_name(name) or high - low < 2 * len(distinct) or long)
+    return bool(is_id_name(name) or counts_rows or long)

@@ -23,7 +23,7 @@ _TRUTH_PAIRS = ({"true", "false"}, {"yes", "no"}, {"y", "n"}, {"t", "f"}, {"1", 
 _DECIMAL = r"-?[0-9]+(?:\.[0-9]+)?"
 _INTERVAL = re.compile(rf"([\[(])({_DECIMAL}), ?({_DECIMAL})([\])])")
 _CODE = re.compile(_DECIMAL)
-_ADVICE = "The model tells new labels from known ones. If they are not new, spell them as before."
+_ADVICE = "A new label counts as none of the known ones. If it is not new, spell it as in training."
 
 
 class LabelCheck(ColumnCheck):
@@ -41,6 +41,7 @@ class LabelCheck(ColumnCheck):
         Models of earlier releases keep their predictions, so they may not match text to text.
         """
         super().__init__(column, if_missing)
+        self.other_share = other_share
         self.expected = max(other_share, 1 / max(training_rows, 1))
         self.may_match = may_match or column.stored_as != "text"
         self.spellings, self.keys = set(labels), set(map(column.key, labels))
@@ -110,6 +111,8 @@ class LabelCheck(ColumnCheck):
             yield self._mismatch(f"new labels, such as {example}", unseen.total(), _ADVICE)
             return
         for label, like in alike.items():
+            if not like and unseen[label] < 3 * self.other_share * present:
+                continue  # a word such as "none" may be one of training's rare labels
             found = f"{excerpt(label)}, which looks like {excerpt(like) if like else 'missing'}"
             yield self._mismatch(f"{found} but is a new label", unseen[label], _ADVICE)
 

@@ -98,7 +98,7 @@ class NumberCheck(ColumnCheck):
         if not (len(sizes) and self.quartiles):
             return
         if len(sizes) < _MIN_VALUES:
-            odd = sizes[-1] < self.small or self.large <= sizes[0] <= 100
+            odd = self.cuts[0] / 200 < sizes[-1] < self.small or self.large <= sizes[0] <= 100
             differs = odd and len(numbers) < 2 * _MIN_VALUES
         else:
             # Another unit keeps the distribution's shape, which a choice of extreme rows does not.
