@@ -63,13 +63,14 @@ def fit(
 ) -> None:
     """Learn a detector from a labelled table, save it and print it."""
     check_output(output, data, validation)
-    if value and measure and not measure.startswith("alerts"):
-        raise RareBoostError(
-            "With --value, the saving decides. Give no --measure, or alerts=SHARE."
-        )
     from rareboost.estimators.methods import estimator_for
     from rareboost.measures import as_measure
 
+    stated = None if measure is None or measure.strip().lower() == "none" else as_measure(measure)
+    if value and measure is not None and not (stated and stated.budget):
+        raise RareBoostError(
+            "With --value, the saving decides. Give no --measure, or alerts=SHARE."
+        )
     estimator = estimator_for(method)(
         pos_label=positive,
         gap=gap,
@@ -85,7 +86,7 @@ def fit(
         verbose=True,
     )
     if measure is not None:
-        estimator.measure = None if measure == "none" else as_measure(measure).name
+        estimator.measure = stated.name if stated else None
     method_options: dict[str, tuple[str, Any]] = {
         "--max-rules": ("max_rules", max_rules),
         "--max-conditions": ("max_conditions", max_conditions),
