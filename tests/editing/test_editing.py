@@ -114,14 +114,14 @@ def test_training_rows_do_not_make_a_long_model_overconfident(long):
     assert model.training.measure_value == pytest.approx(long.training.measure_value, abs=0.01)
 
 
-@pytest.mark.filterwarnings("ignore:.*duplicates")
 def test_the_folds_of_a_refit_keep_a_group_together():
     """Each customer is rare at random, so votes that see a customer on both sides only leak."""
     rng = np.random.default_rng(0)
 
     def customers(count):
         customer = np.repeat(np.arange(count), 8)
-        traits = pl.DataFrame(rng.random((count, 6))[customer])
+        # Exact copies would share a fold even without groups.
+        traits = pl.DataFrame(rng.random((count, 6))[customer] + 1e-6 * rng.random((8 * count, 6)))
         return traits.with_columns(fraud=rng.random(count)[customer] < 0.2, customer=customer)
 
     old = fitted(frame=customers(150).drop("customer"))

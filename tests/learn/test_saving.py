@@ -70,32 +70,13 @@ def test_each_band_meets_its_own_goal():
     assert np.array_equal(decided.alert, decided.band != "approve")
 
 
-@pytest.fixture(scope="module")
-def reviewed():
-    """The share of new rows in a long model's middle band, whose budget is 2%."""
+def test_a_long_models_middle_band_fills_its_budget_on_new_rows():
     bands = {"decline": "recall@precision=0.9", "review": "alerts=0.02", "approve": None}
-    model = fitted(rb.datasets.make_payments(8000), "fraud", bands=bands)
-    band = model.decide(rb.datasets.make_payments(30_000, random_state=1)).band
-    return (band == "review").mean()
-
-
-def test_a_long_models_middle_band_keeps_its_budget_on_new_rows(reviewed):
-    assert 0.008 < reviewed < 0.022
-
-
-HALF_FILLED = "On new rows, a long model's middle band fills only about half of its budget."
-
-
-@pytest.mark.parametrize(
-    "floor",
-    [
-        # About half is above this floor on most seeds and processors, and below it on some.
-        pytest.param(0.01, marks=pytest.mark.xfail(reason=HALF_FILLED, strict=False)),
-        pytest.param(0.018, marks=pytest.mark.xfail(reason=HALF_FILLED, strict=True)),
-    ],
-)
-def test_a_long_models_middle_band_fills_its_budget_on_new_rows(reviewed, floor):
-    assert floor < reviewed < 0.022
+    new, shares = rb.datasets.make_payments(20_000, random_state=99), []
+    for seed in range(4):
+        model = fitted(rb.datasets.make_payments(8000, random_state=seed), "fraud", bands=bands)
+        shares.append((model.decide(new).band == "review").mean())
+    assert 0.018 < np.mean(shares) < 0.022
 
 
 @pytest.mark.parametrize("stated", [{"common_kept": 0.1}, {"rare_share": TRUTH.mean()}])

@@ -12,13 +12,15 @@ from msgspec.structs import replace
 from rareboost._version import __version__
 from rareboost.errors import RareBoostError, warn
 from rareboost.features.feature_set import FeatureSet, FeatureTable
+from rareboost.learn.copies import find_copies
 from rareboost.learn.finish import calibrate, finish, policy_for
+from rareboost.learn.fold_margins import rescaled_oof_margin
 from rareboost.learn.folds import Fold, make_folds
 from rareboost.learn.inputs import Inputs, common_weight, read_gap
 from rareboost.learn.task import Learner, LearnerResult, Task
 from rareboost.learn.validation_set import Validation, append_validation
 from rareboost.measures import Measure, confusion, sweep
-from rareboost.model.calibration import Calibration, log_loss, prior_log_odds
+from rareboost.model.calibration import Calibration, log_loss, platt, prior_log_odds
 from rareboost.model.curve import curve_of
 from rareboost.model.decisions import BandGoals, Threshold
 from rareboost.model.fingerprint import fingerprint_of
@@ -40,6 +42,10 @@ _ON_SAMPLE = "(This was judged on the sample, which favours rare rows.)"
 _NO_FOLDS = (
     "Validation rows replace the inner folds, so groups and times split nothing. Make sure that "
     "the validation rows share no group with the training rows, and come after them."
+)
+_COPIED_VALIDATION = (
+    "{:,} of the {:,} rare validation rows are copies of training rows, which flatters the "
+    "figures. Split the rows before you copy any."
 )
 _NOTHING_HELD_OUT = (
     "Without a measure nothing is held out, so groups, times and validation rows have no effect."
@@ -98,11 +104,12 @@ def fit_model(
         if inputs.roles or validation or config.gap is not None:
             notes.append(_NOTHING_HELD_OUT)
     elif validation is None:
-        folds = _inner_folds(inputs, config, notes)
+        folds = _inner_folds(inputs, schema, config, notes)
     else:
         notes += [_NO_FOLDS] if inputs.roles else []
         inputs = append_validation(inputs, schema, validation, factor != 1)
         folds = [Fold(rows, np.arange(len(rows), len(inputs.rare)))]
+        notes += _copied_validation(inputs, schema, folds[0])
     for note in notes:
         warn(note)
     table, k_fold = inputs.table, len(folds) > 1 and inputs.times is None
@@ -120,12 +127,26 @@ def fit_model(
     return model, learned.attributes
 
 
-def _inner_folds(inputs: Inputs, config: FitConfig, notes: list[str]) -> list[Fold]:
+def _copies(inputs: Inputs, schema: Schema) -> Ints | None:
+    return find_copies(FeatureTable(FeatureSet(schema), inputs.table), inputs.rare)
+
+
+def _copied_validation(inputs: Inputs, schema: Schema, fold: Fold) -> list[str]:
+    """A warning if many of the rare validation rows are copies of training rows."""
+    copies, rows = _copies(inputs, schema), fold.validation[inputs.rare[fold.validation]]
+    count = 0 if copies is None else int(np.isin(copies[rows], copies[fold.train]).sum())
+    return [_COPIED_VALIDATION.format(count, len(rows))] if 3 * count > len(rows) else []
+
+
+def _inner_folds(inputs: Inputs, schema: Schema, config: FitConfig, notes: list[str]) -> list[Fold]:
     gap, rng = read_gap(config.gap, inputs), np.random.default_rng(config.seed)
-    folds = make_folds(inputs.rare, config.cv, rng, inputs.groups, inputs.times, gap)
+    copies = _copies(inputs, schema)
+    folds = make_folds(inputs.rare, config.cv, rng, inputs.groups, inputs.times, gap, copies)
     if len(folds) < config.cv:
         outcome = "none, so the threshold and the figures come from the training rows"
-        shortage = inputs.cannot_fill(int(min(inputs.rare.sum(), (~inputs.rare).sum())))
+        distinct = slice(None) if copies is None else np.unique(copies, return_index=True)[1]
+        shortage = inputs.cannot_fill(int(np.bincount(inputs.rare[distinct]).min()))
+        shortage = shortage if copies is None else f"Counting copies once, {shortage}"
         remedy = " Shorten the gap." if gap else ""
         notes.append(f"{shortage} {config.cv} inner folds. Using {len(folds) or outcome}.{remedy}")
     return folds
@@ -137,16 +158,13 @@ def _calibrated(
     """The model with the algorithm's own decision, and the margins to tune another on."""
     scorer, rows, schema = learned.scorer, task.rows, task.features.definitions.schema
     rare, weight, margin = task.rare[rows], task.weight[rows], scorer.margin(task.features, threads)
-    oof_margin = margin[task.oof_rows] if task.has_validation_set else learned.oof_margin
+    oof_margin, constant = _validation_margin(task, learned, margin)
     train, validation = Margins(rows, margin[rows]), Margins(task.oof_rows, oof_margin)
     recount = partial(inputs.source.recount, progress=task.progress) if inputs.source else None
     data = TuningData(task.features, task.rare, task.weight, train, validation, recount=recount)
     calibration, curve = Calibration(learned.log_odds_per_margin), None
     if task.folds:
         calibration, curve = calibrate(*data.labelled(validation))
-    constant = np.ptp(train.values) == 0 or (
-        bool(task.folds) and _is_chance(calibration, *data.labelled(validation))
-    )
     if constant:
         prior = on_grid(prior_log_odds(rare, weight))
         scorer, train = RuleSet(prior, ()), Margins(rows, np.full(len(rows), prior))
@@ -176,17 +194,29 @@ def _calibrated(
     return Model(schema, inputs.target, scorer, calibration, threshold, training), data
 
 
-def _is_chance(calibration: Calibration, margin: Floats, rare: Bools, weight: Floats) -> bool:
+def _validation_margin(task: Task, learned: LearnerResult, margin: Floats) -> tuple[Floats, bool]:
+    """The margins that stand for new rows, and whether the model is no better than a constant."""
+    rows, constant = task.oof_rows, not np.ptp(margin[task.rows])
+    if constant or not task.folds:
+        return margin[rows], constant
+    labels = task.rare[rows], task.weight[rows]
+    if task.has_validation_set:
+        return margin[rows], _is_chance(margin[rows], *labels)
+    constant = _is_chance(task.oof_margin(learned.fold_margins), *labels)
+    return rescaled_oof_margin(task, learned.fold_margins, margin), constant
+
+
+def _is_chance(margin: Floats, rare: Bools, weight: Floats) -> bool:
     """Whether out-of-fold margins neither lower the loss significantly nor rank well."""
-    weight = weight / weight[rare].mean()
+    if sweep(margin, rare, weight).roc_auc >= 0.65:
+        return False
+    calibration, weight = platt(margin, rare, weight), weight / weight[rare].mean()
     prior = np.full(len(rare), prior_log_odds(rare, weight))
     log_odds = calibration.slope * margin + calibration.offset
     # Uneven weights make chance gains larger, by the gradient's variance over the Hessian.
     share = np.average(rare, weights=weight)
     noise = ((weight * (rare - share)) ** 2).sum() / (weight.sum() * share * (1 - share))
-    if log_loss(prior, rare, weight) - log_loss(log_odds, rare, weight) > 4 * noise:
-        return False
-    return sweep(margin, rare, weight).roc_auc < 0.65
+    return bool(log_loss(prior, rare, weight) - log_loss(log_odds, rare, weight) <= 4 * noise)
 
 
 def _data_hash(inputs: Inputs, schema: Schema, rows: Ints) -> str:

@@ -1,4 +1,4 @@
-"""Cross-validation folds: stratified, with no group on both sides and no training on the future."""
+"""Stratified folds, with no group or copied row on both sides and no training on the future."""
 
 from typing import NamedTuple
 
@@ -22,9 +22,18 @@ def make_folds(
     groups: Ints | None = None,
     times: Floats | None = None,
     gap: float = 0.0,
+    copies: Ints | None = None,
 ) -> list[Fold]:
-    """`count` folds; fewer, or none, if there are too few rare rows."""
+    """`count` folds; fewer, or none, if there are too few rare rows.
+
+    `copies` holds the IDs that `find_copies` gave these rows, which may be part of a table.
+    """
     units = np.arange(len(rare)) if groups is None else groups
+    copies = None if copies is None else np.unique(copies, return_inverse=True)[1]
+    if copies is not None and times is not None:
+        times = _shared_times(times, copies, rng)
+    elif copies is not None:
+        units = copies if groups is None else _joined(groups, copies, count)
     n_units = min(int(np.count_nonzero(np.bincount(units[side]))) for side in (rare, ~rare))
     count = min(count, n_units, min(rare.sum(), (~rare).sum()) // _MIN_VALIDATION)
     if count < 2:
@@ -44,6 +53,24 @@ def make_folds(
     ]
     oof_rare = np.concatenate([rare[fold.validation] for fold in folds] or [rare[:0]])
     return folds if min(oof_rare.sum(), (~oof_rare).sum()) >= _MIN_VALIDATION else []
+
+
+def _shared_times(times: Floats, copies: Ints, rng: np.random.Generator) -> Floats:
+    """Copies take the time of one of them. Always the earliest would crowd them at the start."""
+    order = rng.permutation(len(times))
+    chosen = order[np.unique(copies[order], return_index=True)[1]]
+    return times[chosen[copies]]
+
+
+def _joined(groups: Ints, copies: Ints, count: int) -> Ints:
+    """The groups, merged where they share a copied row, unless that would overfill a fold."""
+    from scipy.sparse import coo_array, csgraph  # slow to import, and seldom needed
+
+    n = len(groups)
+    links = coo_array((np.ones(n, bool), (groups, n + copies)), shape=(2 * n, 2 * n))
+    merged = csgraph.connected_components(links, directed=False)[1][groups].astype(np.int64)
+    largest = max(n / count, 2 * np.bincount(groups).max())
+    return np.asarray(merged if np.bincount(merged).max() <= largest else groups)
 
 
 def _assign_folds(rare: Bools, units: Ints, count: int, rng: np.random.Generator) -> Ints:

@@ -46,6 +46,11 @@ class Task:
         """The out-of-fold rows: each fold's validation rows, one fold after another."""
         return np.concatenate([fold.validation for fold in [*self.folds, self.final]])
 
+    def oof_margin(self, fold_margins: list[Floats]) -> Floats:
+        """The margins of `oof_rows`, out of a LearnerResult's `fold_margins`."""
+        parts = (m[len(fold.train) :] for fold, m in zip(self.folds, fold_margins, strict=True))
+        return np.concatenate([*parts, np.empty(0)])
+
     def rng(self, stream: int) -> np.random.Generator:
         """A generator for each piece of work, so that the order of threads cannot matter."""
         return np.random.default_rng([self.seed, stream])
@@ -58,13 +63,14 @@ class Task:
 
 @dataclass(frozen=True)
 class LearnerResult:
-    """A scorer whose own decision is margin > 0, and the margins of the task's `oof_rows`.
+    """A scorer whose own decision is margin > 0, and the margins of each fold's own model.
 
-    A validation set is scored by the scorer itself, so with one `oof_margin` is not read.
+    A fold's margins are of its training rows and then of its validation rows. They are not read
+    if the scorer is constant, or if there is a validation set, which the scorer itself scores.
     """
 
     scorer: RuleSet | Network
-    oof_margin: Floats
+    fold_margins: list[Floats]
     log_odds_per_margin: float = 1.0  # for probabilities when there is nothing to calibrate on
     shorter: tuple[SizeResult, ...] = ()
     monotone: dict[str, int] = field(default_factory=dict)  # the constraints that it keeps to

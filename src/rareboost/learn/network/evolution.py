@@ -48,8 +48,7 @@ def learn_network(task: Task, params: NetworkParams) -> LearnerResult:
         check_enough_rare(task.rare[task.rows])
     inputs, notes = choose_inputs(task.features, task.rows, task.measure is not None)
     if not inputs:
-        constant = RuleSet(0.0, ()), np.zeros(len(task.oof_rows))
-        return LearnerResult(*constant, attributes={"history_": ()})
+        return LearnerResult(RuleSet(0.0, ()), [], attributes={"history_": ()})
     # The folds' own networks make the model if between them they have seen every training row.
     average_folds = task.k_fold or task.has_validation_set
     folds = task.folds if average_folds else [*task.folds, task.final]
@@ -57,13 +56,14 @@ def learn_network(task: Task, params: NetworkParams) -> LearnerResult:
     networks, histories, margins = zip(*fits, strict=True)
     kept = slice(None) if average_folds else slice(-1, None)
     scorer, attributes = _average(networks[kept]), {"history_": histories[kept]}
-    return LearnerResult(scorer, np.concatenate(margins), attributes=attributes, notes=tuple(notes))
+    fold_margins = list(margins[: len(task.folds)])
+    return LearnerResult(scorer, fold_margins, attributes=attributes, notes=tuple(notes))
 
 
 def _train(
     task: Task, params: NetworkParams, inputs: tuple[Input, ...], folds: list[Fold], k: int
 ) -> tuple[Network, tuple[Generation, ...], Floats]:
-    """Fold k's network, its history, and its margins on the validation rows."""
+    """Fold k's network, its history, and its margins on all the fold's rows."""
     (rows, validation), rng = folds[k], task.rng(k)
     x = encode(inputs, task.features, np.float32)[:, rows]
     rare, weight = task.rare[rows], task.weight[rows]
@@ -96,7 +96,7 @@ def _train(
     biases = units[:, -2] - (slopes * centre.T).sum(axis=1)
     hidden = map(Unit, biases.tolist(), map(tuple, slopes.tolist()), units[:, -1].tolist())
     network = Network(inputs, float(genomes[-1, -1]), tuple(hidden))
-    return network, history, network.margin(task.features.take(validation))
+    return network, history, network.margin(task.features)[np.append(rows, validation)]
 
 
 def _fitness(task: Task, params: NetworkParams, packed: PackedRows, n_rare: int) -> Fitness:

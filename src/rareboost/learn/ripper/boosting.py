@@ -64,7 +64,7 @@ class RipperBooster:
         self.bins = fit_bins(ranked, task.rare, *fold, QUANTILES)
         self.rare = task.rare[fold.train]
         self.weight = task.weight[fold.train] / task.weight[fold.train].sum()
-        self.oof_margin, self.stalled = np.zeros(len(fold.validation)), False
+        self.margin, self.stalled = np.zeros(len(fold.train) + len(fold.validation)), False
         self.trace: list[Round] = []
         self.rule_lists: list[tuple[list[tuple[Ints, bool]], bool]] = []  # each with its default
 
@@ -81,7 +81,7 @@ class RipperBooster:
                 z = sum(mass * factor for mass, factor in zip(d, step.factors, strict=True))
                 self.weight = np.maximum(self.weight * (np.array(step.factors) / z)[h.cell], 1e-100)
                 rare_vote, common_vote = on_grid(step.rare_vote), on_grid(step.common_vote)
-                self.oof_margin += np.where(h.predicts_rare[n:], rare_vote, common_vote)
+                self.margin = self.margin + np.where(h.predicts_rare, rare_vote, common_vote)
                 self.trace.append(Round(rare_vote, common_vote, z, *d))
                 rules = [(rule.conditions, rule.predicts_rare) for rule in h.rules]
                 self.rule_lists.append((rules, h.default))
@@ -107,7 +107,7 @@ class RipperBooster:
         rules, default, n = lists.get(form, []), form != "rare", len(self.rare)
         if form == "both":
             rules = sorted(lists["rare"] + lists["common"], key=lambda rule: -rule.accuracy)
-        predicted = np.zeros(n + len(self.oof_margin), bool)
+        predicted = np.zeros(len(self.margin), bool)
         undecided = ~predicted
         for rule in rules:
             fires = rule.fires & undecided
@@ -135,9 +135,9 @@ class RipperBooster:
 def learn_boosted(task: Task, booster: Booster, n_estimators: int) -> LearnerResult:
     start = partial(RipperBooster, task, task.ranked(), booster)
     folds = task.map(lambda k: start(task.folds[k], k), range(len(task.folds)))
-    rounds, oof_margin = n_estimators, np.empty(0)
+    rounds, margins = n_estimators, list[Floats]()
     if folds and task.measure:
-        rounds, oof_margin = _choose_rounds(task, task.measure, folds, n_estimators)
+        rounds, margins = _choose_rounds(task, task.measure, folds, n_estimators)
     if task.has_validation_set:  # the one fold has trained on every training row
         final = folds[0]
     else:
@@ -147,23 +147,23 @@ def learn_boosted(task: Task, booster: Booster, n_estimators: int) -> LearnerRes
             task.progress("Boosting", done, rounds)
     # Exponential loss is least at half the log-odds.
     trace = tuple(final.trace[:rounds])
-    return LearnerResult(final.rule_set(rounds), oof_margin, 2.0, attributes={"trace_": trace})
+    return LearnerResult(final.rule_set(rounds), margins, 2.0, attributes={"trace_": trace})
 
 
 def _choose_rounds(
     task: Task, measure: Measure, folds: list[RipperBooster], limit: int
-) -> tuple[int, Floats]:
-    """The round count with the best out-of-fold measure, and the margins at that count."""
+) -> tuple[int, list[Floats]]:
+    """The round count with the best out-of-fold measure, and the fold margins at that count."""
     rare, weight = task.rare[task.oof_rows], task.weight[task.oof_rows]
     # Try at most 14 log-spaced round counts: trying all would overfit the validation rows.
     counts = set(np.geomspace(1, limit, 14).round().astype(int).tolist())
-    best = (-np.inf, 0, np.empty(0))
+    best = (-np.inf, 0, list[Floats]())
     for done in range(1, limit + 1):
         task.map(RipperBooster.add_round, folds)
         task.progress("Boosting the inner folds", done, limit)
         if done in counts:
-            margin = np.concatenate([fold.oof_margin for fold in folds])
-            fitness = measure.fitness(*sweep(margin, rare, weight).counts).max()
+            margins = [fold.margin for fold in folds]
+            fitness = measure.fitness(*sweep(task.oof_margin(margins), rare, weight).counts).max()
             if fitness >= best[0]:  # on a tie, more rounds have the wider margins
-                best = (fitness, done, margin)
+                best = (fitness, done, margins)
     return best[1:]

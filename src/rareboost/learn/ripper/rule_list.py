@@ -197,18 +197,18 @@ def learn_ripper(task: Task, n_optimizations: int) -> LearnerResult:
         bins = fit_bins(ranked, task.rare, train, validation, QUANTILES)
         ripper = Ripper(bins, task.rare[train], task.weight[train], task.rng(k), histogram_map)
         counts, decode, rules = np.zeros(len(train), np.int32), BinDecoder(bins), []
-        margin = np.full(len(validation), np.nan)
+        margin = np.full(len(train) + len(validation), np.nan)
         for number, (conditions, fires, rows) in enumerate(ripper.learn(n_optimizations), 1):
             vote = max(_log_odds(*kernels.add_rule(rows, ripper.stats, counts, 1)), GRID)
             rules.append(Rule(number, decode(bin_conditions(conditions)), vote))
-            margin[fires[len(train) :] & np.isnan(margin)] = vote
+            margin[fires & np.isnan(margin)] = vote
         rest = kernels.totals(kernels.uncovered(ripper.all_rows, counts), ripper.stats)
         default = min(_log_odds(*rest), -GRID)
         task.progress("Learning rules", k + 1, len(folds))
         return Stage(tuple(rules), default), np.nan_to_num(margin, nan=default)
 
     stages, margins = zip(*fold_map(fit, range(len(folds))), strict=True)
-    return LearnerResult(RuleSet(0.0, stages[-1:]), np.concatenate(margins))
+    return LearnerResult(RuleSet(0.0, stages[-1:]), list(margins[:-1]))
 
 
 def _log_odds(p: float, n: float) -> float:

@@ -15,8 +15,8 @@ from rareboost.table.values import Floats
 
 def distil(
     task: Task, config: BoostConfig, sizes: list[int], final_size: int | None, length: int | None
-) -> tuple[RuleSet, dict[int, Floats]]:
-    """The model of `final_size` rules, if one is wanted, and each size's out-of-fold margins.
+) -> tuple[RuleSet, dict[int, list[Floats]]]:
+    """The model of `final_size` rules, if one is wanted, and each size's fold margins.
 
     A rule has at most `length` conditions. Each fold has its own teacher, so that no label leaks.
     """
@@ -47,20 +47,17 @@ def distil(
         task.progress("Choosing the best rules", len(students), len(jobs))
 
     task.map(fit, jobs)
-    oof = {
-        size: np.concatenate([np.empty(0), *(students[size, k][1] for k in range(n_folds))])
-        for size in sizes
-    }
-    return students[final_size, len(teachers) - 1][0] if final_size else RuleSet(0.0, ()), oof
+    margins = {size: [students[size, k][1] for k in range(n_folds)] for size in sizes}
+    return students[final_size, len(teachers) - 1][0] if final_size else RuleSet(0.0, ()), margins
 
 
 def _student(
     fold: FoldBooster, margin: Floats, size: int, params: GrowParams, rng: np.random.Generator
 ) -> tuple[RuleSet, Floats]:
-    """A short model of the teacher's `margin`, and its own margins on the validation rows."""
+    """A short model of the teacher's `margin`, and its own margins on all the fold's rows."""
     n, data, decode = fold.n_train, fold.bins.data, BinDecoder(fold.bins)
     intercept, rules = RuleSelector(data, sigmoid(margin), fold.weight[:n], params, rng).fit(size)
-    oof_margin = np.full(len(fold.rare) - n, intercept)
+    own_margin = np.full(len(fold.rare), intercept)
     for rule, vote in rules:
-        oof_margin += vote * covered(data, rule)[n:]
-    return rule_set(intercept, ((decode(rule), vote) for rule, vote in rules)), oof_margin
+        own_margin += vote * covered(data, rule)
+    return rule_set(intercept, ((decode(rule), vote) for rule, vote in rules)), own_margin

@@ -33,8 +33,8 @@ def learn_long_model(task: Task, params: RuleBoostParams) -> LearnerResult:
         return _constant(task, params)
     long = boost_long(task, config, params.max_rules)[0]
     if params.compare_sizes and task.folds:
-        oof = distil(task, config, _COMPARED_SIZES, None, params.max_conditions)[1]
-        long = replace(long, shorter=_compare_sizes(task, oof, long))
+        margins = distil(task, config, _COMPARED_SIZES, None, params.max_conditions)[1]
+        long = replace(long, shorter=_compare_sizes(task, margins, long))
     return replace(long, monotone=params.monotone)
 
 
@@ -46,26 +46,28 @@ def learn_short_model(task: Task, params: RuleBoostParams) -> LearnerResult:
     assert size is not None
     compared = _COMPARED_SIZES if params.compare_sizes and task.folds else []
     # All sizes are distilled at once, since they share their teachers.
-    scorer, oof = distil(task, config, sorted({size, *compared}), size, params.max_conditions)
-    shorter = _compare_sizes(task, oof, boost_long(task, config)[0]) if compared else ()
-    return LearnerResult(scorer, oof[size], shorter=shorter, monotone=params.monotone)
+    scorer, margins = distil(task, config, sorted({size, *compared}), size, params.max_conditions)
+    shorter = _compare_sizes(task, margins, boost_long(task, config)[0]) if compared else ()
+    return LearnerResult(scorer, margins[size], shorter=shorter, monotone=params.monotone)
 
 
 def _compare_sizes(
-    task: Task, short: dict[int, Floats], long: LearnerResult
+    task: Task, short: dict[int, list[Floats]], long: LearnerResult
 ) -> tuple[SizeResult, ...]:
     """The out-of-fold results of each short model, and then of the long one."""
     measure, results = task.measure, []
     assert measure is not None
-    for size, margin in (*short.items(), (None, long.oof_margin)):
-        curve = sweep(margin, task.rare[task.oof_rows], task.weight[task.oof_rows])
+    for size, margins in (*short.items(), (None, long.fold_margins)):
+        curve = sweep(
+            task.oof_margin(margins), task.rare[task.oof_rows], task.weight[task.oof_rows]
+        )
         value = measure.objective(*curve.counts)[measure.fitness(*curve.counts).argmax()]
         results.append(SizeResult(size, curve.average_precision, float(value)))
     return tuple(results)
 
 
 def _constant(task: Task, params: RuleBoostParams) -> LearnerResult:
-    return LearnerResult(RuleSet(0.0, ()), np.zeros(len(task.oof_rows)), monotone=params.monotone)
+    return LearnerResult(RuleSet(0.0, ()), [], monotone=params.monotone)
 
 
 def _config(task: Task, params: RuleBoostParams) -> BoostConfig:

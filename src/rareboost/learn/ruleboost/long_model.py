@@ -28,8 +28,7 @@ def boost_long(
     else:  # with no validation rows to stop on, use two rules per rare row, within limits
         n_rules = int(np.clip(2 * task.rare[task.rows].sum(), 10 * BATCH, limit))
     scorer = _average(folds if average else [_refit(task, config, n_rules, max_rules)])
-    oof_margins = [fold.margins()[fold.n_train :] for fold in folds]
-    return LearnerResult(scorer, np.concatenate([*oof_margins, np.empty(0)])), folds
+    return LearnerResult(scorer, [fold.margins() for fold in folds]), folds
 
 
 def _boost_folds(task: Task, folds: list[FoldBooster], limit: int, overshoot: float) -> int:
