@@ -19,6 +19,7 @@ from rareboost.model.text import printing
 from rareboost.model.text.rule_printing import MAX_LISTED
 from rareboost.model.thresholds.bands import BandsPolicy
 from rareboost.model.thresholds.policy import MarginPolicy
+from rareboost.model.thresholds.retuning import OVERRIDES_ESTIMATED, retune
 from rareboost.model.thresholds.single_threshold import ThresholdPolicy
 from rareboost.partitions.lazy import in_memory, is_lazy
 from rareboost.runtime.threads import thread_count
@@ -127,10 +128,11 @@ class Model(ModelData, frozen=True):
         return self._retuned(BandsPolicy(bands))
 
     def _retuned(self, policy: MarginPolicy) -> "Model":
-        decision, training = policy.tune_on_curves(self)
+        decision, training = retune(self, policy)
+        if decision.overrides:
+            warn(OVERRIDES_ESTIMATED)
         if training.unmet:
             warn(training.unmet)
-        decision = replace(decision, overrides=self.decision.overrides)
         return replace(self, decision=decision, training=training)
 
     def describe(self, max_rules: int | None = None) -> str:

@@ -98,8 +98,8 @@ def test_mixed_columns_weights_and_a_limit():
 
 
 @pytest.mark.xfail(
-    reason="A short model gives many rows one score, and flags none of them if they do not all "
-    "fit the budget. On a small table that can leave the whole budget unused.",
+    reason="Three rules from 22 rare rows can rank new rows poorly. They also give many rows one "
+    "score, and flag none of them if they do not all fit the budget.",
     raises=AssertionError,
     strict=True,
 )

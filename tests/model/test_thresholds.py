@@ -77,3 +77,62 @@ def test_a_users_measure_may_be_undefined_at_the_ends():
     model = rb.RuleBoostClassifier(measure=lambda tp, fp, tn, fn: math.log(tp) + math.log(tn))
     by_gmean = model.fit(X, y).model_.with_measure("gmean")
     assert model.model_.decision == by_gmean.decision
+
+
+@pytest.fixture(scope="module")
+def two_scores():
+    """Rows of which 6% and 30% are rare, by their one column; and a model of them."""
+    rows = {"x": np.repeat([1.0, 0], [200, 800]), "loss": np.full(1000, 100.0)}
+    rows["y"] = np.append(np.arange(200) < 60, np.arange(800) < 48)
+    return rows, rb.RuleBoostClassifier(max_rules=1, cv=2).fit(rows, "y").model_
+
+
+@pytest.mark.parametrize(
+    ("goal", "flagged"),
+    [
+        ("cost:fn=1000,fp=1", "every row"),
+        ("precision@recall=0.95", "every row"),
+        ("cost:fn=1,fp=1000", "nothing"),
+    ],
+)
+def test_a_goal_that_tells_no_rows_apart_is_warned_of(two_scores, goal, flagged):
+    (rows, model), message = two_scores, f"best met by flagging {flagged}"
+    assert model.training.unmet is None
+    for tune in (
+        lambda: rb.RuleBoostClassifier(max_rules=1, cv=2, measure=goal).fit(rows, "y").model_,
+        lambda: model.with_measure(goal),
+        lambda: model.with_bands({"review": goal}),
+        lambda: rb.edit(model, rows, measure=goal).model,
+    ):
+        with pytest.warns(rb.RareBoostWarning, match=message):
+            assert tune().alert(rows).mean() == (flagged == "every row")
+
+
+@pytest.mark.parametrize(("cost", "flagged"), [(0.01, "every row"), (500, "nothing")])
+def test_a_review_cost_that_tells_no_rows_apart_is_warned_of(two_scores, cost, flagged):
+    with pytest.warns(rb.RareBoostWarning, match=f"flagging {flagged}.*unit of 'loss'"):
+        rb.RuleBoostClassifier(value="loss", review_cost=cost).fit(two_scores[0], "y")
+
+
+@pytest.fixture(scope="module")
+def budgeted():
+    X, y = table(0, 6000, columns=2)
+    rows = {"a": X[:, 0], "b": X[:, 1], "y": y}
+    return rows, rb.RuleBoostClassifier(max_rules=210, measure="alerts=0.1").fit(rows, "y").model_
+
+
+@pytest.mark.parametrize("override", [{"always": "a < -1.75"}, {"never": "a > 1.75"}])
+def test_a_new_budget_counts_the_overrides(budgeted, override):
+    rows, model = budgeted
+    model = rb.edit(model, rows, **override).model
+    with pytest.warns(rb.RareBoostWarning, match="has overrides"):
+        model = model.with_measure("alerts=0.15")
+    share = model.alert(rows).mean()
+    assert share == pytest.approx(0.15, rel=0.1)
+    assert alert_share(*model.training.counts) == pytest.approx(share, rel=0.1)
+    assert model.training.profile.alerts == pytest.approx(share, rel=0.1)
+
+
+def test_the_drift_profile_follows_a_new_threshold(budgeted):
+    rows, model = budgeted[0], budgeted[1].with_measure("alerts=0.3")
+    assert model.training.profile.alerts == pytest.approx(model.alert(rows).mean())

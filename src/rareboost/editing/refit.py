@@ -16,7 +16,7 @@ from rareboost.model.curve import curve_of
 from rareboost.model.decisions import BandGoals
 from rareboost.model.fingerprint import Fingerprint, fingerprint_of
 from rareboost.model.thresholds.bands import BandsPolicy
-from rareboost.model.thresholds.policy import Margins, TuningData
+from rareboost.model.thresholds.policy import Margins, TuningData, mark_recounted
 from rareboost.model.training import MAX_SHORT_RULES, FigureSource
 from rareboost.runtime.progress import Progress
 from rareboost.table.table import Table
@@ -74,7 +74,8 @@ def refitted(
     overridden = decision.overrides or old.decision.overrides
     override_sign = decision.override_rules.margin(features) if overridden else None
     data = TuningData(features, rare, weight, train, validation, override_sign)
-    model = replace(model, training=replace(training, own_curve=curve_of(*data.labelled(train))))
+    training = replace(training, own_curve=curve_of(*data.labelled(train)))
+    model = replace(model, training=mark_recounted(training, False))
     return finish(model, data, policy_for(measure, goal.bands, decision.costs))
 
 

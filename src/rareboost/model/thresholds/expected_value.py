@@ -12,8 +12,8 @@ from rareboost.measures import Measure, confusion
 from rareboost.model.curve import curve_of
 from rareboost.model.data import ModelData
 from rareboost.model.decisions import Costs, Decision, ExpectedValue
-from rareboost.model.thresholds.policy import Margins, Policy, TuningData
-from rareboost.model.thresholds.single_threshold import budget_curve
+from rareboost.model.thresholds.policy import Margins, Policy, TuningData, mark_recounted
+from rareboost.model.thresholds.single_threshold import all_or_none, budget_curve
 from rareboost.model.training import Money, TrainingInfo
 from rareboost.table.schema import Schema
 from rareboost.table.values import Bools, Floats
@@ -69,13 +69,21 @@ class ExpectedValuePolicy(Policy):
             train = curve_of(*expected_loss(data.train))
             if data.recount:
                 train = data.recount(replace(model, decision=decision), train)
-            curve = budget_curve(model.training, train, curve_of(*validation), budget)
+            training = mark_recounted(model.training, data.recount is not None)
+            curve = budget_curve(training, train, curve_of(*validation), budget)
             minimum = max(review_cost, curve.thresholds[curve.cut_within(budget)])
             decision = replace(decision, bar=minimum)
         alert, loss = validation[0] > decision.bar, (weight * value * rare)[data.validation.rows]
         counts = confusion(alert, *validation[1:])
         money = Money(float(loss.sum()), float(loss[alert].sum()), review_cost * sum(counts[:2]))
         name = self.measure.name if self.measure else None
+        remedy = f"Check that the review cost is in the unit of {column.name!r}."
+        unmet = all_or_none(counts, "The goal of the largest saving", remedy)
         return decision, replace(
-            model.training, measure=name, counts=counts, money=money, measure_value=None, unmet=None
+            model.training,
+            measure=name,
+            counts=counts,
+            money=money,
+            measure_value=None,
+            unmet=unmet,
         )

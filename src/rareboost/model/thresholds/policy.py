@@ -45,6 +45,12 @@ class TuningData(NamedTuple):
         return Margins(rows, np.select([sign > 0, sign < 0], [top, bottom], margins.values))
 
 
+def mark_recounted(training: TrainingInfo, recounted: bool = True) -> TrainingInfo:
+    """Record whether the training rows' curve counts the whole of a sampled table."""
+    others = {name: value for name, value in training.settings.items() if name != "recounted"}
+    return replace(training, settings=others | ({"recounted": True} if recounted else {}))
+
+
 class Policy(ABC):
     @abstractmethod
     def tune(self, model: ModelData, data: TuningData) -> tuple[Decision, TrainingInfo]:
@@ -61,6 +67,15 @@ class MarginPolicy(Policy):
     @abstractmethod
     def tune_on_curves(self, model: ModelData) -> tuple[Decision, TrainingInfo]: ...
 
+    def tune_on_other_curves(
+        self, model: ModelData, validation: Curve, train: Curve
+    ) -> tuple[Decision, TrainingInfo]:
+        """Tune on these curves, but leave the model its own."""
+        training = model.training
+        adjusted = replace(training, curve=validation, own_curve=train)
+        decision, tuned = self.tune_on_curves(replace(model, training=adjusted))
+        return decision, replace(tuned, curve=training.curve, own_curve=training.own_curve)
+
     def tune(self, model: ModelData, data: TuningData) -> tuple[Decision, TrainingInfo]:
         training = self._recounted(model, data)
         overridden = data.override_sign is not None and data.override_sign.any()
@@ -71,9 +86,7 @@ class MarginPolicy(Policy):
                 curve_of(*data.labelled(data.with_overrides(margins, top, bottom)))
                 for margins in (data.train, data.validation)
             )
-            adjusted = replace(training, curve=validation, own_curve=train)
-            decision, tuned = self.tune_on_curves(replace(model, training=adjusted))
-            return decision, replace(tuned, curve=training.curve, own_curve=training.own_curve)
+            return self.tune_on_other_curves(replace(model, training=training), validation, train)
         decision, tuned = self.tune_on_curves(replace(model, training=training))
         if data.override_sign is not None:  # the curves know nothing of overrides
             margins = data.with_overrides(data.validation, np.inf, -np.inf)
@@ -94,4 +107,5 @@ class MarginPolicy(Policy):
         exact = data.recount(model, replace(curve, thresholds=thresholds))
         tp, fp, tn, fn = (float(count[exact.cut_at(zero)]) for count in exact.counts)
         validation = exact if in_sample else training.curve
-        return replace(training, curve=validation, own_curve=exact, counts=(tp, fp, tn, fn))
+        training = replace(training, curve=validation, own_curve=exact, counts=(tp, fp, tn, fn))
+        return mark_recounted(training)

@@ -1,9 +1,11 @@
-"""Tune one threshold for a measure, and say so if the measure's constraint cannot be met."""
+"""Tune one threshold for a measure, and say so if its goal cannot be met, or is no use."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
-from rareboost.measures import Measure, as_measure, precision
+from rareboost.measures import Measure, alert_share, as_measure, precision
 from rareboost.model.calibration import Calibration
 from rareboost.model.curve import Counts, Curve
 from rareboost.model.data import ModelData
@@ -12,8 +14,9 @@ from rareboost.model.thresholds.policy import MarginPolicy
 from rareboost.model.training import TrainingInfo
 
 _TOLERATED_SHORTFALL = 0.02  # of the smoothed rate, before it is worth a warning
-_FEW_SCORES = 200
-_BUDGET_TOLERANCE = 1.1  # the ratio by which new rows may miss a budget
+_FEW_SCORES, _VERY_FEW_SCORES = 200, 30
+_BUDGET_TOLERANCE = 1.05  # the ratio by which new rows may miss a budget
+_NEARLY_ALL = 0.99  # of the rows
 
 
 class ThresholdPolicy(MarginPolicy):
@@ -88,26 +91,34 @@ def budget_curve(
 ) -> Curve:
     """The curve on which to set a budget: the training rows', unless new rows will differ.
 
-    A long model can score the rare rows that it has learned from so far above new ones that most
-    of a budget would go unused. The out-of-fold rows then stand in for new rows.
+    A model scores the rows that it has learned from unlike new ones, which the validation rows
+    stand for. But only the training rows show which rows the final model ties.
     """
     if training.source == "validation rows":
         return validation
-    if len(training.own_curve.margins) <= _FEW_SCORES:
+    if len(training.own_curve.margins) <= (_FEW_SCORES if training.distilled else _VERY_FEW_SCORES):
         return train
-    threshold = train.thresholds[train.cut_within(budget, above)]
+    threshold = train.thresholds[cut := train.cut_within(budget, above)]
+    if training.settings.get("recounted") and train.fp[cut] > train.tp[cut]:
+        return train  # most of these alerts are common rows, of which the sample held few
     train_share, new_share = (
         c.shares[c.cut_at(threshold)] - c.shares[c.cut_at(above)] for c in (train, validation)
     )
-    train_error, new_error = (1 - c.sweep.roc_auc for c in (training.own_curve, training.curve))
-    # A distilled model's folds have other rules, whose scores say little of its own.
-    overfitted = not training.distilled and train_error < 0.75 * new_error
-    if new_share < train_share / _BUDGET_TOLERANCE:
-        return validation if overfitted else train
-    # One fold's scores vary more than the final model's, so a higher out-of-fold alert rate is
-    # trusted only for a lower band of an overfitted model, or if common rows were reweighted.
-    is_real = (overfitted and above < np.inf) or training.common_weight != 1
-    return validation if is_real and new_share > train_share else train
+    if new_share > budget * _BUDGET_TOLERANCE:
+        return validation
+    if new_share >= train_share / _BUDGET_TOLERANCE or training.distilled:
+        return train
+    # The folds split a group that the final model ties. A lower threshold must not let it all in.
+    lower = train.cut_at(validation.thresholds[validation.cut_within(budget, above)])
+    return train if lower > cut and np.diff(train.shares)[lower - 1] > budget / 2 else validation
+
+
+def all_or_none(counts: Sequence[float], goal: str, remedy: str) -> str | None:
+    """A warning if these are the counts of a decision that tells no rows apart."""
+    if 0 < (share := alert_share(*counts)) < _NEARLY_ALL:
+        return None
+    rows = "nothing" if share == 0 else "every row" if share == 1 else "nearly every row"
+    return f"{goal} is best met by flagging {rows}, so the alerts tell no rows apart. {remedy}"
 
 
 def _unmet(
@@ -115,27 +126,29 @@ def _unmet(
 ) -> str | None:
     limit = measure.constraint
     counts, expected = ([count[cut] for count in along] for along in (observed, smoothed))
+    goal = f"The goal {measure.name}"
+    if len(training.own_curve.margins) == 1:  # of which the fit has already warned
+        return f"{goal} cannot be met, since all rows have the same score." if limit else None
+    useless = all_or_none(counts, goal, "Check the goal, or choose another measure.")
     if limit is None:
-        return None
-    if len(training.own_curve.margins) == 1:
-        return f"The goal {measure.name} cannot be met, since all rows have the same score."
+        return useless
     missed = measure.budget is None and limit.violation(*counts) > 0  # a budget is always kept
     if measure.budget is None and not missed and limit.violation(*expected) > _TOLERATED_SHORTFALL:
         return (
-            f"The goal {measure.name} cannot be met with confidence: it holds ({training.source}), "
+            f"{goal} cannot be met with confidence: it holds ({training.source}), "
             f"but on too few rows to trust. The {limit.name} attainable on new rows is about "
             f"{limit.rate(*expected):.2f}, and the threshold is set there."
         )
     if missed:
         return (
-            f"The goal {measure.name} cannot be met ({training.source}). The best {limit.name} "
+            f"{goal} cannot be met ({training.source}). The best {limit.name} "
             f"attainable is {limit.rate(*counts):.3f}, with {measure.label} "
             f"{measure.objective(*counts):.3f}, and the threshold is set there."
         )
     if counts[0] + counts[1] == 0:
         return (
-            f"The goal {measure.name} is met only by flagging nothing. The smallest "
+            f"{goal} is met only by flagging nothing. The smallest "
             f"{limit.name} attainable with any alert is {limit.rate(*observed)[1]:.4f}. "
             "Ease the limit, or allow more rules."
         )
-    return None
+    return useless
