@@ -39,7 +39,7 @@ def test_a_mismatch_exits_1_without_the_query(cli, files, monkeypatch):
 def test_bad_input(cli, files):
     model, rows = files
     for args, message in [
-        (["--dialect", "spark", "--verify", rows], "Only sqlite, duckdb and postgres"),
+        (["--dialect", "spark", "--verify", rows], "Only sqlite, duckdb, postgres and mysql"),
         (["--dialect", "postgres", "--verify", rows], "Name the PostgreSQL server"),
         (["--server", f"host={rows.parent}"], "need --verify"),
         (["--server", f"host={rows.parent}", "--verify", rows], "--server is for postgres"),

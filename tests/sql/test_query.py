@@ -52,7 +52,9 @@ def test_every_dialect_parses(dialect, seed):
     model = make.model(make.rules(30, 2) if seed else make.network())
     (query,) = sqlglot.parse(model.to_sql("shop.payments", dialect, reasons=1), dialect)
     assert {"margin", "probability", "alert"} <= {a.alias for a in query.find_all(exp.Alias)}
-    assert set(model.columns) <= {column.name for column in query.find_all(exp.Column)}
+    capitals = dialect == "snowflake"
+    names = {n.upper() if capitals and n.isidentifier() and n.isascii() else n for n in model.columns}
+    assert names <= {column.name for column in query.find_all(exp.Column)}
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

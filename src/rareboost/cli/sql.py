@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -34,7 +35,7 @@ def sql(
         option("DATA", "Run the query on these rows and made-up ones; exit 1 if Python differs."),
     ] = None,
     server: Annotated[
-        Text, option("DSN", "The connection string of the PostgreSQL server for --verify.")
+        Text, option("DSN", "The PostgreSQL or MySQL connection string for --verify.")
     ] = None,
     reading: ReadFlags,
 ) -> None:
@@ -48,7 +49,8 @@ def sql(
         from rareboost.sql.verify import verify as run_and_compare
 
         frames = _frames(reading, verify, loaded, added_columns(loaded, reasons, prefix))
-        if not _report(dialect, *run_and_compare(loaded, frames, dialect, reasons, server)):
+        results = run_and_compare(loaded, frames, dialect, reasons, server, Path(verify))
+        if not _report(dialect, *results):
             raise Exit(1)
     _print(query)
 
@@ -75,7 +77,7 @@ def _report(dialect: str, real: "Agreement", synthetic: "Agreement") -> bool:
         columns = ", ".join(f"{name} {n:,}" for name, n in result.by_column.items() if n)
         mismatches = f"{result.differing:,} mismatch{'' if result.differing == 1 else 'es'}"
         line = f"{dialect} and Python: {mismatches} in {counted(result.rows, kind)}"
-        line += f" ({columns}). {printable(result.example)}" if columns else "."
+        line += f" ({columns}). {printable(result.example)}{result.advice}" if columns else "."
         print(line, file=sys.stderr)
     return not (real.differing or synthetic.differing)
 

@@ -1,14 +1,19 @@
 """Conditions in SQL, on features that are each computed once."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 
 from rareboost.errors import RareBoostError, listing
 from rareboost.features.feature import Feature
 from rareboost.model.conditions import Among, Condition, Presence, Range
 from rareboost.model.data import ModelData
+from rareboost.model.stages import GRID, Stage
 from rareboost.sql.features import FEATURE_SQL, FeatureSql, member
-from rareboost.sql.layout import Select
+from rareboost.sql.layout import Select, case, chain, compact_sum
+
+MAX_READABLE = 200  # rules
+_SHORT_LITERAL = 3  # characters
 
 
 def conjunctions(model: ModelData) -> list[tuple[Condition, ...]]:
@@ -46,9 +51,26 @@ class ConditionWriter:
 
     def value(self, feature: Feature) -> str:
         if feature not in self._steps:
-            hint = f"{feature.transform or ''} {feature.column}"
-            self._steps[feature] = self.select.step(hint, self._sql(feature).value())
+            self._steps[feature] = self.select.step(self._name(feature), self._sql(feature).value())
         return self._steps[feature]
+
+    def _name(self, feature: Feature) -> str:
+        return f"{feature.transform or ''} {feature.column}"
+
+    def sum_of(self, intercept: float, stages: Sequence[Stage]) -> str:
+        """The margin of rules."""
+        d = self.dialect
+        terms = [d.floating(intercept)]
+        for stage in stages:
+            branches = [
+                (f"/* #{rule.id} */ {self.all_of(rule.conditions)}", d.literal(rule.vote))
+                for rule in stage.rules
+            ]
+            terms.append(case(branches, d.floating(stage.default)))
+        return chain(terms)
+
+    def first_of(self, branches: list[tuple[str, str]], otherwise: str) -> str:
+        return case(branches, otherwise)
 
     def all_of(self, conditions: tuple[Condition, ...]) -> str:
         for condition in conditions:
@@ -66,3 +88,71 @@ class ConditionWriter:
         else:
             test = member(value, self._sql(c.feature).literals(c.labels), c.negated)
         return f"({test} OR {value} IS NULL)" if c.missing else test
+
+
+class CompactWriter(ConditionWriter):
+    """Writes a long model in few characters, for an engine to read rather than a person."""
+
+    def __init__(self, model: ModelData, select: Select) -> None:
+        super().__init__(model, select)
+        self._numbered: dict[Feature, tuple[str, dict[str, str]]] = {}
+        self._comparisons = cache(self._compare)
+
+    def _name(self, feature: Feature) -> str:
+        return str(len(self._steps) + len(self._numbered) + 1)
+
+    def sum_of(self, intercept: float, stages: Sequence[Stage]) -> str:
+        """Votes are written as whole numbers of grid steps, which is shorter and as exact."""
+
+        def steps(vote: float) -> str:
+            return self.dialect.literal(vote / GRID)
+
+        terms = [steps(intercept)]
+        for stage in stages:
+            branches = [(self.all_of(rule.conditions), steps(rule.vote)) for rule in stage.rules]
+            terms.append(self.first_of(branches, steps(stage.default)))
+        return f"({compact_sum(terms, self.dialect.floating(0))}) / {steps(1)}"
+
+    def first_of(self, branches: list[tuple[str, str]], otherwise: str) -> str:
+        if len(branches) != 1:
+            return case(branches, otherwise)
+        test, then = branches[0]
+        return self.dialect.choice.format(test=test, then=then, otherwise=otherwise)
+
+    def all_of(self, conditions: tuple[Condition, ...]) -> str:
+        """NULL meets no comparison, so a condition that missing passes is "its opposite fails"."""
+        needed = [test for c in conditions if not c.missing for test in self._comparisons(c)]
+        if barred := [test for c in conditions if c.missing for test in self._comparisons(c)]:
+            needed.append(self.first_of([(" OR ".join(barred), "0")], "1") + "=1")
+        return " AND ".join(needed)
+
+    def _compare(self, c: Condition) -> list[str]:
+        """Tests that must all hold or, if missing passes the condition, that none may."""
+        if isinstance(c, Presence):
+            return [f"{self.value(c.feature)} IS NOT NULL"]
+        if isinstance(c, Range):
+            value, signs = self.value(c.feature), ("<=", ">") if c.missing else (">", "<=")
+            ends = zip(signs, (c.low, c.high), strict=True)
+            return [value + sign + self.dialect.literal(x) for sign, x in ends if x is not None]
+        value, numbers = self._numbered_labels(c.feature)
+        literals = [numbers.get(x, x) for x in self._sql(c.feature).literals(c.labels)]
+        return [member(value, literals, c.negated != c.missing, space="")]
+
+    def _numbered_labels(self, feature: Feature) -> tuple[str, dict[str, str]]:
+        """A step that numbers the labels, and each one's number, unless they are short already."""
+        if feature not in self._numbered:
+            value = self.value(feature)
+            literals = self._sql(feature).literals(self._labels[feature])
+            numbers = {}
+            if any(len(literal) > _SHORT_LITERAL for literal in literals):
+                numbers = {literal: str(i) for i, literal in enumerate(literals, 1)}
+                number = case(
+                    [(f"{value} IS NOT NULL", case([*numbers.items()], "0", value))], None
+                )
+                value = self.select.step(self._name(feature), number)
+            self._numbered[feature] = value, numbers
+        return self._numbered[feature]
+
+
+def writer_for(model: ModelData, select: Select) -> ConditionWriter:
+    return (CompactWriter if len(model.rules) > MAX_READABLE else ConditionWriter)(model, select)

@@ -1,238 +1,215 @@
-"""All that differs between engines, one entry for each. In a template, {x} is the argument.
+"""The dialects, one entry for each. `Dialect` describes the fields."""
 
-sqlglot is imported late, so that `--help` can list the dialects quickly.
-"""
+import sys
 
-import math
-import string
-from collections.abc import Iterable
-from dataclasses import dataclass
-from decimal import Decimal
-from functools import reduce
-from typing import Literal, cast
+from rareboost.errors import check_choice
+from rareboost.sql.dialect import Dialect
+from rareboost.sql.limits import Limit
 
-from rareboost.errors import RareBoostError, check_choice
+_OFFSET = "':[0-9.]+ ?[-+ZzUu]'"  # finds Z, UTC or an offset after a time
+_LARGEST = repr(sys.float_info.max).replace("+", "")  # for engines that have no infinity
 
-_ALPHABETS = f"'{string.ascii_uppercase}', '{string.ascii_lowercase}'"
-_REPLACEMENTS = reduce(
-    lambda sql, c: f"REPLACE({sql}, '{c}', '{c.lower()}')", string.ascii_uppercase, "{x}"
+
+def _truth(text: str) -> str:
+    return (
+        f"CASE WHEN LOWER({text}) IN ('1', '1.0', 'true', 't', 'yes', 'y') THEN TRUE "
+        f"WHEN LOWER({text}) IN ('0', '0.0', 'false', 'f', 'no', 'n') THEN FALSE END"
+    )
+
+
+_SQLITE = Dialect(
+    name="sqlite",
+    layout="subquery",
+    optimizer_barrier="LIMIT -1 OFFSET 0",
+    choice="IIF({test},{then},{otherwise})",
+    fail="JSON_EXTRACT('0', {x})",
+    float_type="REAL",
+    is_text="TYPEOF({x}) = 'text'",
+    lenient=True,
+    # A bare CAST would read any word as 0.
+    number="CASE WHEN CAST({x} AS NUMERIC) = {x} THEN CAST({x} AS REAL) END",
+    text="TRIM({x})",
+    lower="LOWER({x})",
+    # TRUE would be the table's column of that name, if it had one.
+    boolean=_truth("TRIM({x})").replace("TRUE", "1").replace("FALSE", "0"),
+    truths=("0", "1"),
+    # Fractions of a second are cut off, because they would round up into the next day.
+    clock="DATETIME(SUBSTR(TRIM({x}), 1, 19))",
+    utc_clock="DATETIME(SUBSTR(TRIM({x}), 1, 19) || LTRIM(SUBSTR(TRIM({x}), 20), '.0123456789'))",
+    hour="CAST(STRFTIME('%H', {x}) AS INTEGER)",
+    weekday="(STRFTIME('%w', {x}) + 6) % 7 + 1",
+    month="CAST(STRFTIME('%m', {x}) AS INTEGER)",
+    clip="MAX(-700, MIN(700, {x}))",
+    rounds_twice=True,
+    infinity="9e999",
+    limits=(Limit("columns", 2000, "SQLite allows {} in a SELECT"),),
 )
 
+_DUCKDB = Dialect(
+    name="duckdb",
+    layout="exclude",
+    keyword="EXCLUDE",
+    fail="ERROR({x})",
+    is_text="LEFT(TYPEOF({x}), 4) IN ('VARC', 'ENUM')",
+    # TRANSLATE is slow here. Mask U+0130 and U+212A, which LOWER would turn into ASCII.
+    quick_lower="LOWER(REPLACE(REPLACE({x}, '\u0130', '\u0131'), '\u212a', '\u0138'))",
+    has_zone="TYPEOF({x}) = 'TIMESTAMP WITH TIME ZONE' OR LEFT(TYPEOF({x}), 4) IN ('VARC', 'ENUM') "
+    f"AND REGEXP_MATCHES(CAST({{x}} AS TEXT), {_OFFSET})",
+    zoned_clock="TIMEZONE({zone}, CAST({x} AS TIMESTAMPTZ))",
+)
 
-@dataclass(frozen=True, kw_only=True)
-class Dialect:
-    name: str  # sqlglot's
-    aliases: tuple[str, ...] = ()
-    # How working columns are kept out of the result.
-    layout: Literal["exclude", "lateral", "subquery"]
-    keyword: str = ""  # what excludes columns, or joins laterally
-    optimizer_barrier: str = ""  # stops the planner from repeating a subquery wherever it is read
-    float_type: str = "DOUBLE"
-    number: str = "NULLIF(CAST({x} AS DOUBLE), CAST('NaN' AS DOUBLE))"
-    text: str = "TRIM(CAST({x} AS TEXT), ' ')"
-    lower: str = f"TRANSLATE({{x}}, {_ALPHABETS})"  # of A to Z only
-    quick_lower: str | None = None  # a faster `lower`, valid only in comparisons with ASCII
-    boolean: str = "CAST({x} AS BOOLEAN)"
-    truths: tuple[str, str] = ("FALSE", "TRUE")
-    clock: str = "CAST({x} AS TIMESTAMP)"
-    utc_clock: str | None = None
-    zoned_clock: str | None = None
-    hour: str = "EXTRACT(HOUR FROM {x})"
-    weekday: str = "EXTRACT(ISODOW FROM {x})"  # Monday is 1
-    month: str = "EXTRACT(MONTH FROM {x})"
-    clip: str = "GREATEST(-700, LEAST(700, {x}))"
-    concat: tuple[str, str] = ("", "||")  # the function, and what comes between its terms
-    substring: str = "SUBSTR"
-    decimals: bool = False  # even a literal with an exponent is a decimal, not a float
-    rounds_twice: bool = False  # when it parses a literal, which can then miss the float
-    infinity: str | None = None  # a literal, where a cast of 'Infinity' will not do
-    national_strings: bool = False  # N'...', without which text loses its Unicode
-    comparisons_are_values: bool = True
-    case_sensitive_names: bool = False
+_POSTGRES = Dialect(
+    name="postgres",
+    aliases=("postgresql",),
+    layout="lateral",
+    keyword="CROSS JOIN LATERAL",
+    optimizer_barrier="OFFSET 0",
+    choice="CASE WHEN {test} THEN {then} ELSE {otherwise} END",
+    fail="CAST(CAST({x} AS INTEGER) AS TEXT)",
+    float_type="DOUBLE PRECISION",
+    is_text="PG_TYPEOF({x}) NOT IN ('bool', 'int2', 'int4', 'int8', 'float4', 'float8', "
+    "'numeric', 'date', 'time', 'timestamp', 'timestamptz')",
+    number="NULLIF(CAST({x} AS DOUBLE PRECISION), 'NaN')",
+    text="BTRIM(CAST({x} AS TEXT), ' ')",
+    lower='LOWER({x} COLLATE "C")',
+    boolean="CAST(CAST({x} AS TEXT) AS BOOLEAN)",
+    has_zone=f"PG_TYPEOF({{x}}) = REGTYPE 'timestamptz' OR CAST({{x}} AS TEXT) ~ {_OFFSET}",
+    zoned_clock="TIMEZONE({zone}, CAST({x} AS TIMESTAMPTZ))",
+    hour="DATE_PART('hour', {x})",
+    weekday="DATE_PART('isodow', {x})",
+    month="DATE_PART('month', {x})",
+    decimals=True,
+    case_sensitive_names=True,
+    limits=(Limit("columns", 1664, "PostgreSQL allows {} in a SELECT"),),
+)
 
-    def string(self, text: str) -> str:
-        from sqlglot import exp
-
-        _refuse_nul(text)
-        kind = exp.National(this=text) if self.national_strings else exp.Literal.string(text)
-        return kind.sql(self.name)
-
-    def identifier(self, name: str) -> str:
-        from sqlglot import exp
-
-        _refuse_nul(name)
-        if not name:
-            raise RareBoostError("A column has no name, which SQL needs. Name it and fit again.")
-        return exp.to_identifier(name, quoted=True).sql(self.name)
-
-    def table(self, name: str) -> str:
-        """Dots separate a schema from a table, unless they are inside the dialect's quotes."""
-        from sqlglot import errors, exp, parse_one
-
-        parts = name.split(".")
-        if self.identifier("x")[0] in name:
-            try:
-                table = cast(exp.Table, parse_one(name, self.name, into=exp.Table))
-                if not table.alias and all(isinstance(p, exp.Identifier) for p in table.parts):
-                    parts = [part.name for part in table.parts]
-            except errors.SqlglotError:
-                pass  # the quote is a part of the name
-        if not all(parts):
-            raise RareBoostError(f"{name!r} is not a table's name. Give one such as shop.payments.")
-        return ".".join(map(self.identifier, parts))
-
-    def literal(self, number: float) -> str:
-        """Text that the engine reads as exactly this float, as short as that allows."""
-        number = float(number)
-        if math.isinf(number):
-            sign = "-" if number < 0 else ""
-            return sign + self.infinity if self.infinity else self.cast(f"'{sign}Infinity'")
-        if number.is_integer() and abs(number) < 1e15:
-            return str(int(number))
-        short = repr(number)
-        if self.rounds_twice:  # short digits are safe only if they lie near the float
-            error = abs(Decimal(short) - Decimal(number)) / Decimal(math.ulp(number))
-            near = error < 0.45 and len(short) <= 15 and "e" not in short
-            return short if near else f"{number:.17e}"
-        return short if self.decimals or "e" in short else f"{short}e0"
-
-    def cast(self, sql: str) -> str:
-        return f"CAST({sql} AS {self.float_type})"
-
-    def floating(self, number: float) -> str:
-        """A literal that makes the arithmetic or the CASE that it is in floating-point."""
-        text = self.literal(number)
-        if self.decimals:
-            return self.cast(text)
-        return f"{text}e0" if text.lstrip("-").isdigit() else text
-
-    def lowered(self, sql: str, compared_with: Iterable[str]) -> str:
-        quick = all(map(str.isascii, compared_with))
-        return (self.quick_lower if quick and self.quick_lower else self.lower).format(x=sql)
-
-
-def _refuse_nul(text: str) -> None:
-    if "\0" in text:
-        raise RareBoostError(f"SQL cannot hold the NUL in {text!r}. Remove it and fit again.")
-
-
-_DIALECTS = (
-    Dialect(
-        name="sqlite",
-        layout="subquery",
-        optimizer_barrier="LIMIT -1 OFFSET 0",
-        float_type="REAL",
-        # A bare CAST would read '' and 'NaN' as 0.
-        number="CASE WHEN CAST({x} AS NUMERIC) = {x} THEN CAST({x} AS REAL) END",
-        text="TRIM({x})",
-        lower="LOWER({x})",
-        boolean="CASE WHEN LOWER(TRIM({x})) IN ('1', '1.0', 'true') THEN 1 "
-        "WHEN LOWER(TRIM({x})) IN ('0', '0.0', 'false') THEN 0 END",
-        truths=("0", "1"),
-        # Fractions of a second are cut off, because they would round up into the next day.
-        clock="DATETIME(SUBSTR(TRIM({x}), 1, 19))",
-        utc_clock="DATETIME(SUBSTR(TRIM({x}), 1, 19) || LTRIM(SUBSTR(TRIM({x}), 20), '.0123456789'))",  # noqa: E501
-        hour="CAST(STRFTIME('%H', {x}) AS INTEGER)",
-        weekday="(STRFTIME('%w', {x}) + 6) % 7 + 1",
-        month="CAST(STRFTIME('%m', {x}) AS INTEGER)",
-        clip="MAX(-700, MIN(700, {x}))",
-        rounds_twice=True,
-        infinity="9e999",
-    ),
-    Dialect(
-        name="duckdb",
-        layout="exclude",
-        keyword="EXCLUDE",
-        # TRANSLATE is slow here. Mask U+0130 and U+212A, which LOWER would turn into ASCII.
-        quick_lower="LOWER(REPLACE(REPLACE({x}, '\u0130', '\u0131'), '\u212a', '\u0138'))",
-        zoned_clock="CASE WHEN TYPEOF({x}) IN ('TIMESTAMP WITH TIME ZONE', 'VARCHAR') "
-        "THEN TIMEZONE({zone}, CAST({x} AS TIMESTAMPTZ)) ELSE CAST({x} AS TIMESTAMP) END",
-    ),
-    Dialect(
-        name="postgres",
-        aliases=("postgresql",),
-        layout="lateral",
-        keyword="CROSS JOIN LATERAL",
-        optimizer_barrier="OFFSET 0",
-        float_type="DOUBLE PRECISION",
-        number="NULLIF(CAST({x} AS DOUBLE PRECISION), 'NaN')",
-        text="BTRIM(CAST({x} AS TEXT), ' ')",
-        lower='LOWER({x} COLLATE "C")',
-        boolean="CAST(CAST({x} AS TEXT) AS BOOLEAN)",
-        zoned_clock="CASE WHEN CAST(PG_TYPEOF({x}) AS TEXT) IN ('timestamp without time zone', "
-        "'date') THEN CAST({x} AS TIMESTAMP) ELSE TIMEZONE({zone}, CAST({x} AS TIMESTAMPTZ)) END",
-        hour="DATE_PART('hour', {x})",
-        weekday="DATE_PART('isodow', {x})",
-        month="DATE_PART('month', {x})",
-        decimals=True,
-        case_sensitive_names=True,
-    ),
-    Dialect(
-        name="bigquery",
-        layout="exclude",
-        keyword="EXCEPT",
-        float_type="FLOAT64",
-        number="IF(IS_NAN(CAST({x} AS FLOAT64)), NULL, CAST({x} AS FLOAT64))",
-        text="TRIM(CAST({x} AS STRING), ' ')",
-        boolean="CAST({x} AS BOOL)",
-        clock="CAST({x} AS DATETIME)",
-        zoned_clock="DATETIME(CAST({x} AS TIMESTAMP), {zone})",
-        weekday="MOD(EXTRACT(DAYOFWEEK FROM {x}) + 5, 7) + 1",
-    ),
-    Dialect(
-        name="snowflake",
-        layout="exclude",
-        keyword="EXCLUDE",
-        clock="CAST({x} AS TIMESTAMP_NTZ)",
-        zoned_clock="CAST(CONVERT_TIMEZONE({zone}, {x}) AS TIMESTAMP_NTZ)",
-        weekday="DAYOFWEEKISO({x})",
-        decimals=True,
-        case_sensitive_names=True,
-    ),
-    Dialect(
-        name="spark",
-        layout="exclude",
-        keyword="EXCEPT",
-        text="TRIM(CAST({x} AS STRING))",
-        clock="CAST({x} AS TIMESTAMP_NTZ)",
-        zoned_clock="CONVERT_TIMEZONE({zone}, CAST({x} AS TIMESTAMP_NTZ))",
-        weekday="WEEKDAY({x}) + 1",
-    ),
-    Dialect(
-        name="mysql",
-        layout="lateral",
-        keyword="CROSS JOIN LATERAL",
-        number="CAST({x} AS DOUBLE)",
-        text="TRIM(CONVERT({x} USING utf8mb4)) COLLATE utf8mb4_bin",
-        lower=_REPLACEMENTS,
-        boolean="CASE WHEN LOWER(TRIM({x})) IN ('1', 'true') THEN TRUE "
-        "WHEN LOWER(TRIM({x})) IN ('0', 'false') THEN FALSE END",
-        clock="CAST({x} AS DATETIME(6))",
-        zoned_clock="CONVERT_TZ({x}, @@session.time_zone, {zone})",
-        weekday="WEEKDAY({x}) + 1",
-        concat=("CONCAT", ","),
-    ),
-    Dialect(
-        name="tsql",
-        aliases=("t-sql",),
-        layout="lateral",
-        keyword="CROSS APPLY",
-        float_type="FLOAT",
-        number="CAST({x} AS FLOAT)",
-        text="TRIM(CAST({x} AS NVARCHAR(4000))) COLLATE Latin1_General_100_BIN2",
-        boolean="CAST({x} AS BIT)",
-        truths=("0", "1"),
-        clock="CAST({x} AS DATETIME2)",
-        utc_clock="CAST(SWITCHOFFSET({x}, 0) AS DATETIME2)",
-        hour="DATEPART(HOUR, {x})",
-        weekday="(DATEPART(WEEKDAY, {x}) + @@DATEFIRST + 5) % 7 + 1",
-        month="DATEPART(MONTH, {x})",
-        concat=("", "+"),
-        substring="SUBSTRING",
-        national_strings=True,
-        comparisons_are_values=False,
+_BIGQUERY = Dialect(
+    name="bigquery",
+    layout="exclude",
+    keyword="EXCEPT",
+    fail="ERROR({x})",
+    float_type="FLOAT64",
+    is_text="""LEFT(FORMAT('%T', {x}), 1) IN ('"', "'")""",  # %T writes a value as a literal
+    number="IF(IS_NAN(CAST({x} AS FLOAT64)), NULL, CAST({x} AS FLOAT64))",
+    text="TRIM(CAST({x} AS STRING), ' ')",
+    boolean="CAST({x} AS BOOL)",
+    clock="CAST({x} AS DATETIME)",
+    has_zone=f"REGEXP_CONTAINS(CAST({{x}} AS STRING), {_OFFSET})",
+    zoned_clock="DATETIME(CAST({x} AS TIMESTAMP), {zone})",
+    weekday="MOD(EXTRACT(DAYOFWEEK FROM {x}) + 5, 7) + 1",
+    limits=(
+        Limit("characters", 1_024_000, "BigQuery allows {} in a query"),
+        Limit("characters", 256_000, "BigQuery allows {} in a view, though it runs as a query"),
+        Limit("columns", 10_000, "BigQuery allows {} in a SELECT"),
     ),
 )
+
+_SNOWFLAKE = Dialect(
+    name="snowflake",
+    layout="exclude",
+    keyword="EXCLUDE",
+    choice="IFF({test},{then},{otherwise})",
+    fail="CAST(CAST({x} AS INTEGER) AS TEXT)",
+    is_text="TYPEOF(TO_VARIANT({x})) = 'VARCHAR'",
+    clock="CAST({x} AS TIMESTAMP_NTZ)",
+    has_zone="TYPEOF(TO_VARIANT({x})) IN ('TIMESTAMP_TZ', 'TIMESTAMP_LTZ') "
+    "OR TYPEOF(TO_VARIANT({x})) = 'VARCHAR' "
+    f"AND REGEXP_INSTR(CAST({{x}} AS TEXT), {_OFFSET}) > 0",
+    zoned_clock="CAST(CONVERT_TIMEZONE({zone}, CAST({x} AS TIMESTAMP_TZ)) AS TIMESTAMP_NTZ)",
+    weekday="DAYOFWEEKISO({x})",
+    decimals=True,
+    upper_case_names=True,
+    limits=(Limit("bytes", 1_000_000, "Snowflake can retry only a statement of up to {}"),),
+)
+
+_SPARK = Dialect(
+    name="spark",
+    layout="exclude",
+    keyword="EXCEPT",
+    fail="RAISE_ERROR({x})",
+    is_text="TYPEOF({x}) RLIKE '^(string|varchar|char)'",
+    text="TRIM(CAST({x} AS STRING))",
+    clock="CAST({x} AS TIMESTAMP_NTZ)",
+    has_zone=f"TYPEOF({{x}}) = 'timestamp' OR CAST({{x}} AS STRING) RLIKE {_OFFSET}",
+    # By way of the epoch, since the connection's clock shows one hour twice in autumn.
+    zoned_clock="CONVERT_TIMEZONE('UTC', {zone}, TIMESTAMP_NTZ '1970-01-01 00:00:00' "
+    "+ (CAST({x} AS TIMESTAMP) - TIMESTAMP '1970-01-01 00:00:00Z'))",
+    weekday="WEEKDAY({x}) + 1",
+    substitutes=True,
+)
+
+_MYSQL_TYPE = "JSON_TYPE(JSON_EXTRACT(JSON_ARRAY({x}), '$[0]'))"
+_MYSQL_TEXT = (  # the text of a BIT would be its bytes
+    f"TRIM(CONVERT(IF(CHARSET({{x}}) = 'binary' AND {_MYSQL_TYPE} = 'BIT', {{x}} + 0, {{x}}) "
+    "USING utf8mb4)) COLLATE utf8mb4_bin"
+)
+# A view may not read the connection's zone, and a cast of text would convert to that zone.
+_MYSQL_UTC = (
+    "IF(CHARSET({x}) = 'binary', "
+    "TIMESTAMPADD(MICROSECOND, UNIX_TIMESTAMP({x}) * 1000000, TIMESTAMP '1970-01-01 00:00:00'), "
+    "CAST(REGEXP_REPLACE(TRIM({x}), ' ?([-+][0-9:]+|Z|z|UTC)$', '') AS DATETIME(6)) "
+    "- INTERVAL TIME_TO_SEC(CAST(RPAD(REPLACE(COALESCE(REGEXP_SUBSTR(TRIM({x}), '[-+][0-9:]+$'), "
+    "'+00'), ':', ''), 7, '0') AS SIGNED)) SECOND)"
+)
+_MYSQL = Dialect(
+    name="mysql",
+    layout="lateral",
+    keyword="CROSS JOIN LATERAL",
+    optimizer_barrier="LIMIT 1",
+    fail="LENGTH(UUID_TO_BIN({x}))",
+    is_text="CHARSET({x}) <> 'binary'",
+    lenient=True,
+    # A bare CAST would read any word as 0.
+    number="CASE WHEN CHARSET({x}) = 'binary' OR TRIM({x}) REGEXP "
+    "'^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$' THEN CAST({x} AS DOUBLE) END",
+    text=_MYSQL_TEXT,
+    # The bytes are read as Georgian, a character set whose only capitals are A to Z.
+    lower="CONVERT(CAST(LOWER(CONVERT(CAST({x} AS BINARY) USING geostd8)) AS BINARY) USING utf8mb4) "
+    "COLLATE utf8mb4_bin",
+    boolean=_truth(_MYSQL_TEXT),
+    clock="CAST({x} AS DATETIME(6))",
+    has_zone=f"{_MYSQL_TYPE} = 'TIMESTAMP' OR TRIM({{x}}) REGEXP {_OFFSET}",
+    # CONVERT_TZ gives NULL unless the server's zone tables were loaded, so offsets are listed.
+    zoned_clock=f"{_MYSQL_UTC} + INTERVAL ELT(INTERVAL(TO_SECONDS({_MYSQL_UTC}) "
+    "- TO_SECONDS('1970-01-01'), {changes}), {offsets}) + 0 SECOND",
+    weekday="WEEKDAY({x}) + 1",
+    concat=("CONCAT", ","),
+    infinity=_LARGEST,
+    limits=(Limit("columns", 4096, "MySQL allows {} in a table"),),
+)
+
+_TSQL = Dialect(
+    name="tsql",
+    aliases=("t-sql",),
+    layout="lateral",
+    keyword="CROSS APPLY",
+    choice="IIF({test},{then},{otherwise})",
+    fail="CAST(CAST({x} AS INT) AS NVARCHAR(9))",
+    float_type="FLOAT",
+    # Only text has the bytes of its own text. SQL_VARIANT_PROPERTY would refuse NVARCHAR(MAX).
+    is_text="CAST({x} AS VARBINARY(MAX)) IN (CAST(CAST({x} AS VARCHAR(MAX)) AS VARBINARY(MAX)), "
+    "CAST(CAST({x} AS NVARCHAR(MAX)) AS VARBINARY(MAX)))",
+    number="CAST({x} AS FLOAT)",
+    text="TRIM(CAST({x} AS NVARCHAR(4000))) COLLATE Latin1_General_100_BIN2",
+    boolean="CAST({x} AS BIT)",
+    truths=("0", "1"),
+    clock="CAST({x} AS DATETIME2)",
+    utc_clock="CAST(SWITCHOFFSET({x}, 0) AS DATETIME2)",
+    hour="DATEPART(HOUR, {x})",
+    weekday="(DATEPART(WEEKDAY, {x}) + @@DATEFIRST + 5) % 7 + 1",
+    month="DATEPART(MONTH, {x})",
+    concat=("", "+"),
+    substring="SUBSTRING",
+    infinity=_LARGEST,
+    national_strings=True,
+    comparisons_are_values=False,
+    limits=(
+        Limit("names and constants", 65_535, "SQL Server allows {} in one expression"),
+        Limit("columns", 4096, "SQL Server allows {} in a SELECT"),
+    ),
+)
+
+_DIALECTS = (_SQLITE, _DUCKDB, _POSTGRES, _BIGQUERY, _SNOWFLAKE, _SPARK, _MYSQL, _TSQL)
 DIALECTS = {dialect.name: dialect for dialect in _DIALECTS}
 
 

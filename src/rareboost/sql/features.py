@@ -10,9 +10,15 @@ from rareboost.errors import RareBoostError
 from rareboost.features.columns import CategoricalColumn, NumericColumn
 from rareboost.features.date_parts import Hour, Month, Weekday
 from rareboost.features.feature import FeatureDefinition
-from rareboost.sql.dialects import Dialect
+from rareboost.sql.dialect import Dialect
+from rareboost.sql.layout import case
+from rareboost.sql.typed_labels import typed_labels
+from rareboost.table.markers import MARKERS
 from rareboost.table.schema import Column
 from rareboost.table.values import label_text
+
+# These mean missing among numbers and dates, in any case.
+_MISSING_WORDS = sorted({"", ".", "nat", "nil", "none", *map(str.lower, MARKERS)})
 
 
 def numbers_spelled(keys: Iterable[str]) -> list[float]:
@@ -26,12 +32,12 @@ def numbers_spelled(keys: Iterable[str]) -> list[float]:
     return sorted(numbers)
 
 
-def member(sql: str, literals: list[str], negated: bool = False) -> str:
+def member(sql: str, literals: list[str], negated: bool = False, space: str = " ") -> str:
     if not literals:
         return f"{sql} IS NOT NULL" if negated else "1 = 0"
     if len(literals) == 1:
-        return f"{sql} {'<>' if negated else '='} {literals[0]}"
-    return f"{sql} {'NOT IN' if negated else 'IN'} ({', '.join(literals)})"
+        return space.join([sql, "<>" if negated else "=", literals[0]])
+    return f"{sql} {'NOT IN' if negated else 'IN'}{space}({f',{space}'.join(literals)})"
 
 
 def _unless(sql: str, codes: list[str]) -> str:
@@ -48,6 +54,8 @@ class FeatureSql(ABC):
         self.definition, self.dialect, self.labels = definition, dialect, labels
         self.column: Column = definition.inputs[0]
         self.source = f"t.{dialect.identifier(self.column.name)}"
+        self.text = dialect.text.format(x=self.source)
+        self.is_text = dialect.is_text.format(x=self.source)
         self.missing_keys = sorted(set(map(self.column.key, self.column.missing_codes)))
 
     @abstractmethod
@@ -59,20 +67,31 @@ class FeatureSql(ABC):
         return []
 
     def _key(self, compared_with: Iterable[str]) -> str:
-        text = self.dialect.text.format(x=self.source)
-        return text if self.column.case_sensitive else self.dialect.lowered(text, compared_with)
+        if self.column.case_sensitive:
+            return self.text
+        return self.dialect.lowered(self.text, compared_with)
 
-    def _cell(self, missing_words: Iterable[str]) -> str:
-        """SQL for a non-text column, NULL where it holds one of `missing_words`."""
-        keys = sorted({"", *map(self.column.key, missing_words)})
-        if keys == [""]:
-            return self.source
-        present = member(self._key(keys), [*map(self.dialect.string, keys)], negated=True)
-        return f"CASE WHEN {present} THEN {self.source} END"
+    def _strings(self, texts: Iterable[str]) -> list[str]:
+        return [*map(self.dialect.string, texts)]
+
+    def _failure(self, problem: str) -> str:
+        return self.dialect.failure(f"rareboost: {self.column.name} {problem}: ", self.text)
+
+    def _parsed(self, sql: str, what: str, codes: Iterable[str], also_missing: str = "") -> str:
+        """`sql` reads a cell as `what`. A cell must be that, or one of the ways to be missing."""
+        words = member(f"LOWER({self.text})", self._strings(_MISSING_WORDS))
+        tests = [f"{self.is_text} AND {words}"]
+        if keys := sorted(set(map(self.column.key, codes)) - {""}):
+            tests.append(member(self._key(keys), self._strings(keys)))
+        if self.dialect.lenient:
+            tests.append(f"{self.source} IS NULL")
+            sql = f"COALESCE({sql}, {self._failure(f'is not {what}')})"
+        return case([(test, "NULL") for test in (*tests, also_missing) if test], sql)
 
     def _number(self, codes: list[float]) -> str:
-        cell = self._cell(set(self.missing_keys) - set(map(label_text, codes)))
-        return _unless(self.dialect.number.format(x=cell), [*map(self.dialect.literal, codes)])
+        words = set(self.missing_keys) - set(map(label_text, codes))
+        number = self._parsed(self.dialect.number.format(x=self.source), "a number", words)
+        return _unless(number, [*map(self.dialect.literal, codes)])
 
 
 class _NumericSql(FeatureSql):
@@ -86,9 +105,33 @@ class _CategoricalSql(FeatureSql):
         if self.column.stored_as == "number":
             return self._number(numbers_spelled(codes))
         if self.column.stored_as == "boolean":
-            sql = d.boolean.format(x=self._cell(set(codes) - {"0", "1", "false", "true"}))
-            return _unless(sql, self.literals(codes))
-        return _unless(self._key([*codes, *self.labels]), [*map(d.string, sorted({"", *codes}))])
+            words = set(codes) - {"0", "1", "false", "true"}
+            truth = self._parsed(d.boolean.format(x=self.source), "true or false", words)
+            return _unless(truth, self.literals(codes))
+        keys = {*codes, *map(self.column.key, self.labels)}
+        kept = {*keys, *map(self.column.key, self.column.literal)}
+        markers = sorted(word for word in MARKERS if self.column.key(word) not in kept)
+        present = member(self.text, self._strings(["", *markers]), negated=True)
+        return _unless(case([(present, self._label(keys))], None), self._strings(codes))
+
+    def _label(self, keys: set[str]) -> str:
+        """The label's key. If the engine typed the column, the key that a value came from."""
+        d, key, typed = self.dialect, self._key(keys), typed_labels(keys)
+        if not any(typed):
+            return key
+        lost = self._failure("must be loaded as text, to tell which label this was")
+
+        def label(labels: set[str]) -> str:
+            return d.string(*labels) if len(labels) == 1 else lost
+
+        other = lost if typed.has_other_dates else key
+        by_text = {text: label(labels) for text, labels in sorted(typed.by_text.items())}
+        if typed.by_number:
+            numbers = [(d.literal(n), label(same)) for n, same in sorted(typed.by_number.items())]
+            by_text = {"false": other, "true": other} | by_text  # these cannot be cast
+            other = case(numbers, other, d.cast(self.text))
+        texts = [(d.string(text), sql) for text, sql in by_text.items()]
+        return case([(self.is_text, key)], case(texts, other, self.text))
 
     def literals(self, labels: Iterable[str]) -> list[str]:
         keys, d = set(map(self.column.key, labels)), self.dialect
@@ -101,34 +144,27 @@ class _CategoricalSql(FeatureSql):
 
 class _DatePartSql(FeatureSql):
     def value(self) -> str:
-        template: str = getattr(self.dialect, self.definition.part)
-        return template.format(x=self._clock())
+        column, d = self.column, self.dialect
+        template: str = getattr(d, self.definition.part)
+        part, coded = template.format(x=self._clock(column.time_zone)), ""
+        if codes := column.date_codes:
+            moments = (str(np.datetime64(code, "us")).replace("T", " ") for code in codes)
+            literals = [d.clock.format(x=d.string(moment)) for moment in moments]
+            coded = member(self._clock(column.time_zone and "UTC"), literals)
+        return self._parsed(part, "an ISO date", set(column.missing_codes) - set(codes), coded)
 
     def literals(self, labels: Iterable[str]) -> list[str]:
         keys, names = set(map(self.column.key, labels)), self.definition.labels
         return [str(i) for i, name in enumerate(names, 1) if self.column.key(name) in keys]
 
-    def _clock(self) -> str:
-        """The reading of a clock in the column's time zone."""
-        column, d = self.column, self.dialect
-        zone, codes = column.time_zone, column.date_codes
-        cell = self._cell(set(column.missing_codes) - set(codes))
-
-        def clock(zone: str | None) -> str:
-            template = d.clock if zone is None else (zone == "UTC" and d.utc_clock) or d.zoned_clock
-            if template is None:
-                raise RareBoostError(
-                    f"The model reads {column.name!r} in the time zone {zone}, which {d.name} does "
-                    "not know. Use another dialect, or fit on that column in UTC or without a zone."
-                )
-            return template.format(x=cell, zone=d.string(zone or ""))
-
-        if not codes:
-            return clock(zone)
-        moments = (str(np.datetime64(code, "us")).replace("T", " ") for code in codes)
-        literals = [d.clock.format(x=d.string(moment)) for moment in moments]
-        present = member(clock(zone and "UTC"), literals, negated=True)
-        return f"CASE WHEN {present} THEN {clock(zone)} END"
+    def _clock(self, zone: str | None) -> str:
+        if clock := self.dialect.clock_in(zone, self.source):
+            return clock
+        raise RareBoostError(
+            f"The model reads {self.column.name!r} in the time zone {zone}, which "
+            f"{self.dialect.name} does not know. Use another dialect, or fit on that column in "
+            "UTC or without a zone."
+        )
 
 
 FEATURE_SQL: dict[type[FeatureDefinition], type[FeatureSql]] = {

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from rareboost.sql.dialects import Dialect
+from rareboost.sql.dialect import Dialect
+from rareboost.sql.limits import warn_of_limits
 
 _STEP = re.compile(r"\brb_\w+")
 _MAX_CHAIN = 25  # terms; engines limit an expression's depth, and slow down before that
@@ -29,6 +30,12 @@ def chain(terms: list[str], operator: str = "+", function: str = "") -> str:
         terms = [block(f"{function}(", f"\0{operator} ".join(group)) for group in groups]
     text = f"\0{operator} ".join(terms)
     return block(f"{function}(", text) if function else text
+
+
+def compact_sum(terms: list[str], zero: str) -> str:
+    """A sum with 25 terms to a line. Each line starts from `zero`, which sets its type."""
+    groups = (terms[i : i + _MAX_CHAIN] for i in range(0, len(terms), _MAX_CHAIN))
+    return chain([f"({'+'.join([zero, *group])})" for group in groups])
 
 
 def case(branches: list[tuple[str, str]], otherwise: str | None, subject: str = "") -> str:
@@ -59,6 +66,7 @@ class Select:
         self._taken = {name.lower() for name in columns}
         self._levels: list[dict[str, str]] = []
         self._level_of: dict[str, int] = {}
+        self._widest = 0
 
     def step(self, description: str, sql: str) -> str:
         """Name a value, so that it is written and computed once."""
@@ -83,6 +91,7 @@ class Select:
             body = lines(_select(["t.*", *_named(level)]), f"FROM {source} AS t")
             source = f"rb_step_{i}"
             steps.append(block(f"{source} AS (", body))
+        self._widest = len(self._taken)
         kept = f"t.* {self.dialect.keyword} ({', '.join(self._level_of)})"
         select = _select([kept, *_named(added)])
         return lines("WITH " + ", ".join(steps), select, f"FROM {source} AS t")
@@ -93,7 +102,9 @@ class Select:
         for i, level in reversed(list(enumerate(self._levels))):
             if wanted & set(level):
                 names = (n for n, at in self._level_of.items() if at <= i and n in wanted)
-                selects.append(_select(_named({name: level.get(name, name) for name in names})))
+                items = _named({name: level.get(name, name) for name in names})
+                self._widest = max(self._widest, len(items))
+                selects.append(_select(items))
                 wanted = set(_STEP.findall(selects[-1])) - set(level)
         sql = ""
         for i, select in enumerate(reversed(selects)):
@@ -124,10 +135,15 @@ class Select:
         first_step = block("WITH rb_scored AS (", scored)
         return lines(first_step, _select(["t.*", *rest]), "FROM rb_scored AS t")
 
-    def text(self, added: dict[str, str], first: str, materialize: bool) -> str:
-        """`first` is the margin's SQL. If `materialize`, it must be computed only once."""
+    def text(self, added: dict[str, str], first: str, materialize: bool, remedy: str) -> str:
+        """`first` is the margin's SQL. If `materialize`, it must be computed only once.
+
+        If the query is too large for the engine, a warning ends with `remedy`.
+        """
         if self.dialect.layout == "subquery":
             sql = self._nested(added, first, materialize)
         else:
             sql = (self._lateral if self.dialect.layout == "lateral" else self._excluding)(added)
+        steps = (step for level in self._levels for step in level.values())
+        warn_of_limits(self.dialect.limits, sql, [first, *steps], self._widest, remedy)
         return sql.replace("\0", "\n")

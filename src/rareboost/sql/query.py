@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from rareboost.errors import RareBoostError, check_count, listing
 from rareboost.model.data import ModelData
 from rareboost.sql import scorers
-from rareboost.sql.conditions import ConditionWriter
+from rareboost.sql.conditions import ConditionWriter, writer_for
 from rareboost.sql.decisions import DECISION_SQL, ScoreSql
 from rareboost.sql.dialects import dialect_named
 from rareboost.sql.layout import Select, case
@@ -35,12 +35,13 @@ def to_sql(model: ModelData, table: str, dialect: str, reasons: int, prefix: str
     known += [model.target.name] if model.target.name else []
     check_no_clash(names, known)
     select = Select(dialect_named(dialect), table, [*known, *names])
-    writer = ConditionWriter(model, select)
+    writer = writer_for(model, select)
     scorer = scorers.SCORER_SQL[type(model.scorer)](model.scorer, writer)
     total, listed = scorer.margin(), scorer.reasons(reasons) if reasons else None
     added = _decision(model, writer, select.margin_reference(names[0], total))
     added += _reasons(model, writer, listed, reasons) if listed else []
-    return select.text(dict(zip(names, added, strict=True)), total, scorer.materialize)
+    remedy = scorer.remedy + " Leaving out the reasons shortens it too." * bool(reasons)
+    return select.text(dict(zip(names, added, strict=True)), total, scorer.materialize, remedy)
 
 
 def _decision(model: ModelData, writer: ConditionWriter, margin: str) -> list[str]:

@@ -9,7 +9,7 @@ from rareboost.model.reasons import rules_by_contribution
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.text.rule_printing import MAX_LISTED
 from rareboost.sql.conditions import ConditionWriter
-from rareboost.sql.dialects import Dialect
+from rareboost.sql.dialect import Dialect
 from rareboost.sql.layout import case, chain
 
 # A reason's code is its position in a list of texts. A row's codes are joined, the largest first.
@@ -37,20 +37,14 @@ def denominator(dialect: Dialect, log_odds: str, max_log_odds: float) -> str:
 
 
 class _RulesSql:
+    remedy = "Fit a model of fewer rules, with --max-rules (max_rules= in Python)."
+
     def __init__(self, rules: RuleSet, writer: ConditionWriter) -> None:
         self.rules, self.writer = rules, writer
         self.materialize = len(rules.rules) > MAX_LISTED
 
     def margin(self) -> str:
-        rules, writer, d = self.rules, self.writer, self.writer.dialect
-        terms = [d.floating(rules.intercept)]
-        for stage in rules.stages:
-            branches = [
-                (f"/* #{rule.id} */ {writer.all_of(rule.conditions)}", d.literal(rule.vote))
-                for rule in stage.rules
-            ]
-            terms.append(case(branches, d.floating(stage.default)))
-        return chain(terms)
+        return self.writer.sum_of(self.rules.intercept, self.rules.stages)
 
     def reasons(self, top: int) -> Reasons:
         rules, writer = self.rules, self.writer
@@ -64,7 +58,7 @@ class _RulesSql:
                 (writer.all_of(rule.conditions), codes.get(i, "''"))
                 for i, rule in enumerate(rules.stages[stage].rules[: max(codes) + 1])
             ]
-            terms.append(case(branches, "''"))
+            terms.append(writer.first_of(branches, "''"))
         return joined(writer.dialect, terms), [str(rules.rules[rule]) for rule in order]
 
 
@@ -86,6 +80,7 @@ class _NetworkSql:
     """The network's inputs and its units' sums, as steps of the query."""
 
     materialize = True
+    remedy = "Fit on fewer columns (--drop), or fit a model of rules with --max-rules."
 
     def __init__(self, network: Network, writer: ConditionWriter) -> None:
         self.network, self.select, self.dialect = network, writer.select, writer.dialect
@@ -147,5 +142,6 @@ class _NetworkSql:
         return joined(self.dialect, terms), list(contributions)
 
 
-# Each has `margin()`, `reasons(top)`, and `materialize`: whether to compute the margin only once.
+# Each has `margin()`, `reasons(top)`, `materialize`, which says whether to compute the margin only
+# once, and a `remedy` for a query that is too large.
 SCORER_SQL: dict[type, Any] = {RuleSet: _RulesSql, Network: _NetworkSql}
