@@ -14,6 +14,7 @@ from rareboost.features.feature import Feature
 from rareboost.model.conditions import Range
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.stages import Rule, Stage
+from rareboost.sql import conditions
 from rareboost.sql import verify as verification
 from rareboost.sql.edge_cases import edge_rows
 from rareboost.sql.engines import TABLE, engine
@@ -38,6 +39,15 @@ def test_random_models_agree_on_awkward_rows(place, kind):
         agree(model, make.rows(100), place, reasons=2)
 
     check()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_compact_form_of_long_models_agrees(place, seed, monkeypatch):
+    monkeypatch.setattr(conditions, "MAX_READABLE", 0)
+    make = Maker(seed, zones=False)
+    model = make.model(make.rules(26, longest=2))
+    assert "/* #1 */" not in model.to_sql(TABLE, place[0])
+    agree(model, make.rows(100), place, reasons=seed)
 
 
 def test_constant_model(place):

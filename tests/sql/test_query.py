@@ -1,3 +1,4 @@
+import math
 import sqlite3
 from contextlib import closing
 
@@ -53,7 +54,9 @@ def test_every_dialect_parses(dialect, seed):
     (query,) = sqlglot.parse(model.to_sql("shop.payments", dialect, reasons=1), dialect)
     assert {"margin", "probability", "alert"} <= {a.alias for a in query.find_all(exp.Alias)}
     capitals = dialect == "snowflake"
-    names = {n.upper() if capitals and n.isidentifier() and n.isascii() else n for n in model.columns}
+    names = {
+        n.upper() if capitals and n.isidentifier() and n.isascii() else n for n in model.columns
+    }
     assert names <= {column.name for column in query.find_all(exp.Column)}
 
 
@@ -70,6 +73,26 @@ def test_table_names():
     assert quoted("shop.order") == '"shop"."order"'
     assert quoted('shop."v1.2"') == '"shop"."v1.2"'
     assert quoted('5" disks') == '"5"" disks"'
+
+
+def test_snowflake_gets_plain_names_in_capitals():
+    query = simple("Amount").to_sql('shop."payments"', "snowflake")
+    assert 'FROM "SHOP"."payments" AS t' in query
+    assert 't."AMOUNT"' in query
+    assert 't."net amount"' in simple("net amount").to_sql("p", "snowflake")
+
+
+def test_spark_finds_no_variable_to_substitute():
+    query = simple(label="${env:home}").to_sql("p", "spark", reasons=1)
+    assert "${" not in query
+    assert r"'$\u007Benv:home}'" in query
+    with pytest.raises(RareBoostError, match="for a variable"):
+        simple("${x}").to_sql("p", "spark")
+
+
+@pytest.mark.parametrize("dialect", ["mysql", "tsql"])
+def test_engines_without_infinity_get_the_largest_float(dialect):
+    assert DIALECTS[dialect].literal(-math.inf) == "-1.7976931348623157e308"
 
 
 def test_a_column_called_margin_needs_a_prefix(db):

@@ -47,7 +47,11 @@ class ConditionWriter:
                     f"{self.dialect.name} cannot tell the columns {listing(alike)} apart. "
                     "Rename one and fit again."
                 )
-        return FEATURE_SQL[type(definition)](definition, self.dialect, self._labels[feature])
+
+        def step(sql: str) -> str:
+            return self.select.step(f"text {feature.column}", sql)
+
+        return FEATURE_SQL[type(definition)](definition, self.dialect, self._labels[feature], step)
 
     def value(self, feature: Feature) -> str:
         if feature not in self._steps:
@@ -71,6 +75,10 @@ class ConditionWriter:
 
     def first_of(self, branches: list[tuple[str, str]], otherwise: str) -> str:
         return case(branches, otherwise)
+
+    def whole(self, sql: str) -> str:
+        """An expression that tests every rule."""
+        return sql
 
     def all_of(self, conditions: tuple[Condition, ...]) -> str:
         for condition in conditions:
@@ -107,11 +115,17 @@ class CompactWriter(ConditionWriter):
         def steps(vote: float) -> str:
             return self.dialect.literal(vote / GRID)
 
+        # DuckDB plans faster if no term needs a cast. Elsewhere a float's literal is too long.
+        default = self.dialect.literal if self.dialect.decimals else self.dialect.floating
+
         terms = [steps(intercept)]
         for stage in stages:
             branches = [(self.all_of(rule.conditions), steps(rule.vote)) for rule in stage.rules]
-            terms.append(self.first_of(branches, steps(stage.default)))
-        return f"({compact_sum(terms, self.dialect.floating(0))}) / {steps(1)}"
+            terms.append(self.first_of(branches, default(stage.default / GRID)))
+        return self.whole(f"({compact_sum(terms, self.dialect.floating(0))}) / {steps(1)}")
+
+    def whole(self, sql: str) -> str:
+        return self.dialect.uncompiled.format(x=sql)
 
     def first_of(self, branches: list[tuple[str, str]], otherwise: str) -> str:
         if len(branches) != 1:

@@ -126,6 +126,8 @@ _SPARK = Dialect(
     name="spark",
     layout="exclude",
     keyword="EXCEPT",
+    # Spark would run out of memory compiling it to Java, but it interprets this function.
+    uncompiled="ZIP_WITH(ARRAY(0), ARRAY(0), (a, b) -> {x})[0]",
     fail="RAISE_ERROR({x})",
     is_text="TYPEOF({x}) RLIKE '^(string|varchar|char)'",
     text="TRIM(CAST({x} AS STRING))",
@@ -133,7 +135,7 @@ _SPARK = Dialect(
     has_zone=f"TYPEOF({{x}}) = 'timestamp' OR CAST({{x}} AS STRING) RLIKE {_OFFSET}",
     # By way of the epoch, since the connection's clock shows one hour twice in autumn.
     zoned_clock="CONVERT_TIMEZONE('UTC', {zone}, TIMESTAMP_NTZ '1970-01-01 00:00:00' "
-    "+ (CAST({x} AS TIMESTAMP) - TIMESTAMP '1970-01-01 00:00:00Z'))",
+    "+ UNIX_MICROS(CAST({x} AS TIMESTAMP)) * INTERVAL '0.000001' SECOND)",
     weekday="WEEKDAY({x}) + 1",
     substitutes=True,
 )
@@ -160,12 +162,12 @@ _MYSQL = Dialect(
     is_text="CHARSET({x}) <> 'binary'",
     lenient=True,
     # A bare CAST would read any word as 0.
-    number="CASE WHEN CHARSET({x}) = 'binary' OR TRIM({x}) REGEXP "
+    number="CASE WHEN CHARSET({x}) = 'binary' OR TRIM(CONVERT({x} USING utf8mb4)) REGEXP "
     "'^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?$' THEN CAST({x} AS DOUBLE) END",
     text=_MYSQL_TEXT,
     # The bytes are read as Georgian, a character set whose only capitals are A to Z.
-    lower="CONVERT(CAST(LOWER(CONVERT(CAST({x} AS BINARY) USING geostd8)) AS BINARY) USING utf8mb4) "
-    "COLLATE utf8mb4_bin",
+    lower="CONVERT(CAST(LOWER(CONVERT(CAST({x} AS BINARY) USING geostd8)) AS BINARY) "
+    "USING utf8mb4) COLLATE utf8mb4_bin",
     boolean=_truth(_MYSQL_TEXT),
     clock="CAST({x} AS DATETIME(6))",
     has_zone=f"{_MYSQL_TYPE} = 'TIMESTAMP' OR TRIM({{x}}) REGEXP {_OFFSET}",

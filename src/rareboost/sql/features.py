@@ -1,7 +1,7 @@
 """Each kind of feature as a SQL expression. This mirrors `features/` and `table.schema.conform`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -49,8 +49,11 @@ def _unless(sql: str, codes: list[str]) -> str:
 class FeatureSql(ABC):
     """One feature in one dialect. The table is known as `t`."""
 
-    def __init__(self, definition: Any, dialect: Dialect, labels: set[str]) -> None:
-        """`labels` are those that the model compares the feature with."""
+    def __init__(
+        self, definition: Any, dialect: Dialect, labels: set[str], step: Callable[[str], str]
+    ) -> None:
+        """`labels` are those that the model compares it with. `step` names an expression."""
+        self.step = step
         self.definition, self.dialect, self.labels = definition, dialect, labels
         self.column: Column = definition.inputs[0]
         self.source = f"t.{dialect.identifier(self.column.name)}"
@@ -66,10 +69,8 @@ class FeatureSql(ABC):
         """The values that the expression has for these labels."""
         return []
 
-    def _key(self, compared_with: Iterable[str]) -> str:
-        if self.column.case_sensitive:
-            return self.text
-        return self.dialect.lowered(self.text, compared_with)
+    def _key(self, text: str, compared_with: Iterable[str]) -> str:
+        return text if self.column.case_sensitive else self.dialect.lowered(text, compared_with)
 
     def _strings(self, texts: Iterable[str]) -> list[str]:
         return [*map(self.dialect.string, texts)]
@@ -82,7 +83,7 @@ class FeatureSql(ABC):
         words = member(f"LOWER({self.text})", self._strings(_MISSING_WORDS))
         tests = [f"{self.is_text} AND {words}"]
         if keys := sorted(set(map(self.column.key, codes)) - {""}):
-            tests.append(member(self._key(keys), self._strings(keys)))
+            tests.append(member(self._key(self.text, keys), self._strings(keys)))
         if self.dialect.lenient:
             tests.append(f"{self.source} IS NULL")
             sql = f"COALESCE({sql}, {self._failure(f'is not {what}')})"
@@ -111,27 +112,28 @@ class _CategoricalSql(FeatureSql):
         keys = {*codes, *map(self.column.key, self.labels)}
         kept = {*keys, *map(self.column.key, self.column.literal)}
         markers = sorted(word for word in MARKERS if self.column.key(word) not in kept)
-        present = member(self.text, self._strings(["", *markers]), negated=True)
-        return _unless(case([(present, self._label(keys))], None), self._strings(codes))
+        text = self.step(self._written(keys))
+        present = member(text, self._strings(["", *markers]), negated=True)
+        return _unless(case([(present, self._key(text, keys))], None), self._strings(codes))
 
-    def _label(self, keys: set[str]) -> str:
-        """The label's key. If the engine typed the column, the key that a value came from."""
-        d, key, typed = self.dialect, self._key(keys), typed_labels(keys)
+    def _written(self, keys: set[str]) -> str:
+        """The cell's text or, if the engine typed the column, the label that it came from."""
+        d, typed = self.dialect, typed_labels(keys)
         if not any(typed):
-            return key
+            return self.text
         lost = self._failure("must be loaded as text, to tell which label this was")
 
         def label(labels: set[str]) -> str:
             return d.string(*labels) if len(labels) == 1 else lost
 
-        other = lost if typed.has_other_dates else key
+        other = lost if typed.has_other_dates else self.text
         by_text = {text: label(labels) for text, labels in sorted(typed.by_text.items())}
         if typed.by_number:
             numbers = [(d.literal(n), label(same)) for n, same in sorted(typed.by_number.items())]
             by_text = {"false": other, "true": other} | by_text  # these cannot be cast
             other = case(numbers, other, d.cast(self.text))
         texts = [(d.string(text), sql) for text, sql in by_text.items()]
-        return case([(self.is_text, key)], case(texts, other, self.text))
+        return case([(self.is_text, self.text)], case(texts, other, self.text))
 
     def literals(self, labels: Iterable[str]) -> list[str]:
         keys, d = set(map(self.column.key, labels)), self.dialect

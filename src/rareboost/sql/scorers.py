@@ -59,7 +59,8 @@ class _RulesSql:
                 for i, rule in enumerate(rules.stages[stage].rules[: max(codes) + 1])
             ]
             terms.append(writer.first_of(branches, "''"))
-        return joined(writer.dialect, terms), [str(rules.rules[rule]) for rule in order]
+        texts = [str(rules.rules[rule]) for rule in order]
+        return writer.whole(joined(writer.dialect, terms)), texts
 
 
 def _input(item: Input, writer: ConditionWriter) -> str:
