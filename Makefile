@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-bounds test-lowest lint docs replicate
+.PHONY: demo test test-bounds test-lowest test-spark lint docs replicate
 
 demo: .venv/.core
 	$(BIN)/rareboost demo
@@ -22,6 +22,10 @@ test-lowest:
 	uv pip install -q --python .venv-lowest -e '.[test]'
 	.venv-lowest/bin/pytest -q -n auto --dist worksteal
 
+# The SQL tests on a local Spark. Needs Java 17.
+test-spark: .venv/.spark-test
+	RAREBOOST_SPARK=1 $(BIN)/pytest -q tests/sql -k spark
+
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -41,9 +45,11 @@ replicate: .venv/.bench
 	$(BIN)/pip install -q -e .
 	touch $@
 
+# An extra, such as .venv/.dev. It has many packages, which uv installs much faster than pip.
 .venv/.%: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install -q --no-compile -e '.[$*]'
+	test -x $(BIN)/uv || $(BIN)/pip install -q uv
+	$(BIN)/uv pip install -q --python .venv -e '.[$*]'
 	touch $@
 
 # Peers that need an older scikit-learn.

@@ -3,6 +3,7 @@ import os
 import mysql_server
 import postgres_server
 import pytest
+import spark_engine
 
 
 def require(program, name):
@@ -25,7 +26,16 @@ def mysql():
         yield server
 
 
-@pytest.fixture(params=["sqlite", "duckdb", "postgres", "mysql"])
+@pytest.fixture(scope="session")
+def spark():
+    with spark_engine.running():
+        yield
+
+
+_OPT_IN = ["spark"] if os.environ.get("RAREBOOST_SPARK") else []  # `make test-spark` sets it
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "postgres", "mysql", *_OPT_IN])
 def place(request):
     """A dialect, and its server if it has one."""
     dialect = request.param
