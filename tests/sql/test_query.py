@@ -114,6 +114,14 @@ def test_sqlite_fails_on_a_table_that_it_would_misread(db, columns, error):
         db.execute(simple().to_sql("p", "sqlite"))
 
 
+def test_sqlite_has_room_to_nest_the_deepest_query(db):
+    make = Maker(0, zones=False)
+    model = make.model(make.network())
+    db.execute(f"CREATE TABLE p ({', '.join(map(DIALECTS['sqlite'].identifier, make.pools))})")
+    query = "SELECT * FROM (" * 4 + model.to_sql("p", "sqlite", reasons=2) + ")" * 4
+    assert db.execute(query).fetchall() == []
+
+
 def test_refusals():
     rule = Rule(1, (Range(Feature("time", "hour"), 5.0),), 1.0)
     zoned = model_of(

@@ -96,8 +96,8 @@ class Select:
         select = _select([kept, *_named(added)])
         return lines("WITH " + ", ".join(steps), select, f"FROM {source} AS t")
 
-    def _steps(self, reader: str) -> str:
-        """Nested queries that give the steps which some SQL reads, for one row of the table."""
+    def _selects(self, reader: str) -> list[str]:
+        """The steps that some SQL reads, for one row. Each SELECT reads the one before it."""
         wanted, selects = set(_STEP.findall(reader)), []
         for i, level in reversed(list(enumerate(self._levels))):
             if wanted & set(level):
@@ -106,20 +106,26 @@ class Select:
                 self._widest = max(self._widest, len(items))
                 selects.append(_select(items))
                 wanted = set(_STEP.findall(selects[-1])) - set(level)
-        sql = ""
-        for i, select in enumerate(reversed(selects)):
-            sql = lines(select, block("FROM (", sql, f") AS step_{i}")) if i else select
-            sql += f"\0{self.dialect.optimizer_barrier}" if self.dialect.optimizer_barrier else ""
-        return sql
+        return selects[::-1]
+
+    def _unmerged(self, *parts: str) -> str:
+        return lines(*filter(None, [*parts, self.dialect.optimizer_barrier]))
 
     def _lateral(self, added: dict[str, str]) -> str:
-        select = _select(["t.*", *_named(added)])
-        join = block(f"{self.dialect.keyword} (", self._steps(select), ") AS steps")
+        select, sql = _select(["t.*", *_named(added)]), ""
+        for i, steps in enumerate(self._selects(select)):
+            sql = self._unmerged(steps, block("FROM (", sql, f") AS step_{i}") if i else "")
+        join = block(f"{self.dialect.keyword} (", sql, ") AS steps")
         return lines(select, f"FROM {self.table} AS t", join)
 
     def _enclosed(self, sql: str) -> str:
-        steps = self._steps(sql)
-        return block("(", lines(_select([sql]), block("FROM (", steps))) if steps else sql
+        """Steps follow each other in a WITH, since nested ones overflow SQLite's parser."""
+        steps = [
+            block(f"step_{i + 1} AS (", self._unmerged(select, f"FROM step_{i}" if i else ""))
+            for i, select in enumerate(self._selects(sql))
+        ]
+        body = lines("WITH " + ", ".join(steps), _select([sql]), f"FROM step_{len(steps)}")
+        return block("(", body) if steps else sql
 
     def _nested(self, added: dict[str, str], first: str, materialize: bool) -> str:
         name, *others = added
