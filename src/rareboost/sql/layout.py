@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from rareboost.sql.dialects import Dialect
+from rareboost.sql.dialect import Dialect
+from rareboost.sql.limits import warn_of_limits
 
 _STEP = re.compile(r"\brb_\w+")
 _MAX_CHAIN = 25  # terms; engines limit an expression's depth, and slow down before that
@@ -29,6 +30,12 @@ def chain(terms: list[str], operator: str = "+", function: str = "") -> str:
         terms = [block(f"{function}(", f"\0{operator} ".join(group)) for group in groups]
     text = f"\0{operator} ".join(terms)
     return block(f"{function}(", text) if function else text
+
+
+def compact_sum(terms: list[str], zero: str) -> str:
+    """A sum with 25 terms to a line. Each line starts from `zero`, which sets its type."""
+    groups = (terms[i : i + _MAX_CHAIN] for i in range(0, len(terms), _MAX_CHAIN))
+    return chain([f"({'+'.join([zero, *group])})" for group in groups])
 
 
 def case(branches: list[tuple[str, str]], otherwise: str | None, subject: str = "") -> str:
@@ -59,6 +66,7 @@ class Select:
         self._taken = {name.lower() for name in columns}
         self._levels: list[dict[str, str]] = []
         self._level_of: dict[str, int] = {}
+        self._widest = 0
 
     def step(self, description: str, sql: str) -> str:
         """Name a value, so that it is written and computed once."""
@@ -83,32 +91,41 @@ class Select:
             body = lines(_select(["t.*", *_named(level)]), f"FROM {source} AS t")
             source = f"rb_step_{i}"
             steps.append(block(f"{source} AS (", body))
+        self._widest = len(self._taken)
         kept = f"t.* {self.dialect.keyword} ({', '.join(self._level_of)})"
         select = _select([kept, *_named(added)])
         return lines("WITH " + ", ".join(steps), select, f"FROM {source} AS t")
 
-    def _steps(self, reader: str) -> str:
-        """Nested queries that give the steps which some SQL reads, for one row of the table."""
+    def _selects(self, reader: str) -> list[str]:
+        """The steps that some SQL reads, for one row. Each SELECT reads the one before it."""
         wanted, selects = set(_STEP.findall(reader)), []
         for i, level in reversed(list(enumerate(self._levels))):
             if wanted & set(level):
                 names = (n for n, at in self._level_of.items() if at <= i and n in wanted)
-                selects.append(_select(_named({name: level.get(name, name) for name in names})))
+                items = _named({name: level.get(name, name) for name in names})
+                self._widest = max(self._widest, len(items))
+                selects.append(_select(items))
                 wanted = set(_STEP.findall(selects[-1])) - set(level)
-        sql = ""
-        for i, select in enumerate(reversed(selects)):
-            sql = lines(select, block("FROM (", sql, f") AS step_{i}")) if i else select
-            sql += f"\0{self.dialect.optimizer_barrier}" if self.dialect.optimizer_barrier else ""
-        return sql
+        return selects[::-1]
+
+    def _unmerged(self, *parts: str) -> str:
+        return lines(*filter(None, [*parts, self.dialect.optimizer_barrier]))
 
     def _lateral(self, added: dict[str, str]) -> str:
-        select = _select(["t.*", *_named(added)])
-        join = block(f"{self.dialect.keyword} (", self._steps(select), ") AS steps")
+        select, sql = _select(["t.*", *_named(added)]), ""
+        for i, steps in enumerate(self._selects(select)):
+            sql = self._unmerged(steps, block("FROM (", sql, f") AS step_{i}") if i else "")
+        join = block(f"{self.dialect.keyword} (", sql, ") AS steps")
         return lines(select, f"FROM {self.table} AS t", join)
 
     def _enclosed(self, sql: str) -> str:
-        steps = self._steps(sql)
-        return block("(", lines(_select([sql]), block("FROM (", steps))) if steps else sql
+        """Steps follow each other in a WITH, since nested ones overflow SQLite's parser."""
+        steps = [
+            block(f"step_{i + 1} AS (", self._unmerged(select, f"FROM step_{i}" if i else ""))
+            for i, select in enumerate(self._selects(sql))
+        ]
+        body = lines("WITH " + ", ".join(steps), _select([sql]), f"FROM step_{len(steps)}")
+        return block("(", body) if steps else sql
 
     def _nested(self, added: dict[str, str], first: str, materialize: bool) -> str:
         name, *others = added
@@ -124,10 +141,15 @@ class Select:
         first_step = block("WITH rb_scored AS (", scored)
         return lines(first_step, _select(["t.*", *rest]), "FROM rb_scored AS t")
 
-    def text(self, added: dict[str, str], first: str, materialize: bool) -> str:
-        """`first` is the margin's SQL. If `materialize`, it must be computed only once."""
+    def text(self, added: dict[str, str], first: str, materialize: bool, remedy: str) -> str:
+        """`first` is the margin's SQL. If `materialize`, it must be computed only once.
+
+        If the query is too large for the engine, a warning ends with `remedy`.
+        """
         if self.dialect.layout == "subquery":
             sql = self._nested(added, first, materialize)
         else:
             sql = (self._lateral if self.dialect.layout == "lateral" else self._excluding)(added)
+        steps = (step for level in self._levels for step in level.values())
+        warn_of_limits(self.dialect.limits, sql, [first, *steps], self._widest, remedy)
         return sql.replace("\0", "\n")
