@@ -7,7 +7,7 @@ import rareboost as rb
 from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.learn.copies import find_copies
 from rareboost.learn.folds import make_folds
-from rareboost.table.schema import infer_schema
+from rareboost.table.inference import infer_schema
 from rareboost.table.table import as_table
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*duplicates")

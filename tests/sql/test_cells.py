@@ -13,6 +13,7 @@ from rareboost.model.rule_set import RuleSet
 from rareboost.model.stages import Rule, Stage
 from rareboost.sql.engines import TABLE, engine
 from rareboost.sql.time_zones import offset_changes
+from rareboost.sql.verify import verify
 from rareboost.table.schema import Column
 
 V, HOUR = Feature("v"), Feature("v", "hour")
@@ -142,3 +143,16 @@ def test_a_view_in_mysql(mysql, model, kind, values, expected):
         cursor.execute(f"CREATE OR REPLACE VIEW scored AS {model.to_sql('p', 'mysql')}")
         cursor.execute("SELECT margin FROM scored")
         assert [margin for (margin,) in cursor] == expected
+
+
+def test_durations_count_in_seconds_or_are_refused(margins, place):
+    model = voting(
+        Column("v", "numeric", stored_as="duration"), [Range(V, 86_400.5), Range(V, 0.0)]
+    )
+    cells = [dt.timedelta(days=40), dt.timedelta(days=1), dt.timedelta(hours=-1), None]
+    if place[0] in ("duckdb", "postgres"):
+        assert margins(model, cells) == model.margin({"v": cells}).tolist() == [1, 2, 0, MISSING]
+        assert verify(model, [], place[0], server=place[1])[1].differing == 0
+    else:
+        with pytest.raises(RareBoostError, match="holds durations"):
+            margins(model, cells)

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from rareboost._version import __version__
 from rareboost.errors import RareBoostError, warn
 from rareboost.features.feature_set import FeatureSet, FeatureTable
-from rareboost.learn.drift_profile import typical_settings
 from rareboost.learn.copies import find_copies
+from rareboost.learn.drift_profile import typical_settings
 from rareboost.learn.finish import calibrate, finish, policy_for
 from rareboost.learn.fold_margins import rescaled_oof_margin
 from rareboost.learn.folds import Fold, make_folds

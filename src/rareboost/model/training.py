@@ -38,7 +38,7 @@ class TrainingInfo(Frozen, frozen=True):
     """`curve` is of the validation rows, and `own_curve` of the training rows."""
 
     method: str
-    settings: dict[str, Setting]  # the estimator's; `groups`, `times`, `weighted`, `sampled_rows`
+    settings: dict[str, Setting]  # the estimator's, and other facts that docs/format.md lists
     version: str  # of rareboost
     rows: int
     rare_rows: int

@@ -43,6 +43,7 @@ class Dialect:
     utc_clock: str | None = None  # for an engine that knows no other zone
     has_zone: str = ""  # whether a value is an instant, rather than the reading of a clock
     zoned_clock: str | None = None  # of an instant, in {zone} or by its {changes} and {offsets}
+    seconds: str | None = None  # of a duration, in an engine that has one type for them
     hour: str = "EXTRACT(HOUR FROM {x})"
     weekday: str = "EXTRACT(ISODOW FROM {x})"  # Monday is 1
     month: str = "EXTRACT(MONTH FROM {x})"

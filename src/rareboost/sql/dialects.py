@@ -5,16 +5,15 @@ import sys
 from rareboost.errors import check_choice
 from rareboost.sql.dialect import Dialect
 from rareboost.sql.limits import Limit
+from rareboost.table.markers import TRUTHS
 
 _OFFSET = "':[0-9.]+ ?[-+ZzUu]'"  # finds Z, UTC or an offset after a time
 _LARGEST = repr(sys.float_info.max).replace("+", "")  # for engines that have no infinity
 
 
 def _truth(text: str) -> str:
-    return (
-        f"CASE WHEN LOWER({text}) IN ('1', '1.0', 'true', 't', 'yes', 'y') THEN TRUE "
-        f"WHEN LOWER({text}) IN ('0', '0.0', 'false', 'f', 'no', 'n') THEN FALSE END"
-    )
+    yes, no = (tuple(word for word in TRUTHS if TRUTHS[word] == side) for side in (True, False))
+    return f"CASE WHEN LOWER({text}) IN {yes} THEN TRUE WHEN LOWER({text}) IN {no} THEN FALSE END"
 
 
 _SQLITE = Dialect(
@@ -56,6 +55,7 @@ _DUCKDB = Dialect(
     has_zone="TYPEOF({x}) = 'TIMESTAMP WITH TIME ZONE' OR LEFT(TYPEOF({x}), 4) IN ('VARC', 'ENUM') "
     f"AND REGEXP_MATCHES(CAST({{x}} AS TEXT), {_OFFSET})",
     zoned_clock="TIMEZONE({zone}, CAST({x} AS TIMESTAMPTZ))",
+    seconds="EPOCH(CAST({x} AS INTERVAL))",
 )
 
 _POSTGRES = Dialect(
@@ -75,6 +75,7 @@ _POSTGRES = Dialect(
     boolean="CAST(CAST({x} AS TEXT) AS BOOLEAN)",
     has_zone=f"PG_TYPEOF({{x}}) = REGTYPE 'timestamptz' OR CAST({{x}} AS TEXT) ~ {_OFFSET}",
     zoned_clock="TIMEZONE({zone}, CAST({x} AS TIMESTAMPTZ))",
+    seconds="EXTRACT(EPOCH FROM CAST({x} AS INTERVAL))",
     hour="DATE_PART('hour', {x})",
     weekday="DATE_PART('isodow', {x})",
     month="DATE_PART('month', {x})",

@@ -105,6 +105,10 @@ def _series(column: Column, rows: list[Row]) -> pl.Series:
         for i, code in zip(gaps, column.date_codes, strict=False):
             cells[i] = dt.datetime.fromisoformat(code).replace(tzinfo=dt.UTC if zone else None)
         return pl.Series(column.name, cells, pl.Datetime("us", zone))
+    if column.stored_as == "duration":
+        seconds = pl.Series([row.get(Feature(column.name)) for row in rows], dtype=pl.Float64)
+        micros = (seconds * 1e6).round().cast(pl.Int64, strict=False)
+        return micros.cast(pl.Duration("us")).alias(column.name)
     stored_as = "number" if column.kind == "numeric" else column.stored_as
     dtype = {"number": pl.Float64, "boolean": pl.Boolean}.get(stored_as, pl.String)
     return pl.Series(column.name, [row.get(Feature(column.name)) for row in rows], dtype)

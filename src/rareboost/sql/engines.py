@@ -83,13 +83,19 @@ class _Sqlite(Engine):
         return self.connection.execute(query)
 
 
+def _with_interval_text(frame: pl.DataFrame) -> pl.DataFrame:
+    """Parquet would turn durations into integers of no unit."""
+    micros = pl.selectors.duration().dt.total_microseconds()
+    return frame.with_columns(micros.cast(pl.String) + " microseconds")
+
+
 class _DuckDb(Engine):
     title, module, package = "DuckDB", "duckdb", "duckdb"
     suffixes = (".csv", ".csv.gz", ".tsv", ".tsv.gz", ".json", ".jsonl", ".ndjson", ".parquet")
 
     def __call__(self, frame: pl.DataFrame, query: str) -> Rows:
         with tempfile.TemporaryDirectory() as folder:  # a file, since a frame would need PyArrow
-            frame.write_parquet(path := Path(folder) / "rows.parquet")
+            _with_interval_text(frame).write_parquet(path := Path(folder) / "rows.parquet")
             create = f"CREATE OR REPLACE TABLE {TABLE} AS SELECT * FROM read_parquet(?)"
             self.connection.execute(create, [str(path)])
         return list(self.connection.execute(query).fetchall())
@@ -119,7 +125,7 @@ class _Postgres(Engine):
     server_example = "host=db dbname=shop"
 
     def __call__(self, frame: pl.DataFrame, query: str) -> Rows:
-        quoted = DIALECTS["postgres"].identifier
+        quoted, frame = DIALECTS["postgres"].identifier, _with_interval_text(frame)
         columns = ", ".join(f"{quoted(n)} {_column_type(t)}" for n, t in frame.schema.items())
         with self.connection.transaction(force_rollback=True), self.connection.cursor() as cursor:
             cursor.execute("SET LOCAL jit = off")  # compiling a long model takes minutes

@@ -1,4 +1,4 @@
-"""Each kind of feature as a SQL expression. This mirrors `features/` and `table.schema.conform`."""
+"""Each kind of feature as a SQL expression. This mirrors `features/` and `table/conform.py`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -13,12 +13,11 @@ from rareboost.features.feature import FeatureDefinition
 from rareboost.sql.dialect import Dialect
 from rareboost.sql.layout import case
 from rareboost.sql.typed_labels import typed_labels
-from rareboost.table.markers import MARKERS
+from rareboost.table.markers import ALSO_MISSING, MARKERS
 from rareboost.table.schema import Column
 from rareboost.table.values import label_text
 
-# These mean missing among numbers and dates, in any case.
-_MISSING_WORDS = sorted({"", ".", "nat", "nil", "none", *map(str.lower, MARKERS)})
+_MISSING_WORDS = sorted({"", *ALSO_MISSING})
 
 
 def numbers_spelled(keys: Iterable[str]) -> list[float]:
@@ -97,7 +96,18 @@ class FeatureSql(ABC):
 
 class _NumericSql(FeatureSql):
     def value(self) -> str:
-        return self._number(self.column.numeric_codes)
+        column, d = self.column, self.dialect
+        if column.stored_as != "duration":
+            return self._number(column.numeric_codes)
+        if d.seconds is None:
+            raise RareBoostError(
+                f"{column.name!r} holds durations, which the query for {d.name} cannot read. Use "
+                "duckdb or postgres, or fit on that column as a number, such as of days."
+            )
+        seconds = self._parsed(
+            d.cast(d.seconds.format(x=self.source)), "a duration", self.missing_keys
+        )
+        return _unless(seconds, [*map(d.literal, column.numeric_codes)])
 
 
 class _CategoricalSql(FeatureSql):

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from rareboost.errors import RareBoostError
-from rareboost.model.data import ModelData, decide, features_for
+from rareboost.model.data import ModelData, compared, decide, features_for
 from rareboost.model.reasons import explain
 from rareboost.sql.edge_cases import edge_rows
 from rareboost.sql.engines import TABLE, Engine, Rows, engine
@@ -34,7 +34,8 @@ class Agreement:
 
 
 def _expected(model: ModelData, frame: pl.DataFrame, reasons: int) -> list[Any]:
-    features = features_for(model, as_table(frame))
+    # The made-up rows are odd on purpose, so their mismatches get no warning.
+    features = features_for(model, compared(model, as_table(frame))[0])
     decided = decide(model, features, model.scorer.margin(features))
     columns: list[Any] = [decided.margin, decided.probability, decided.alert]
     columns += [] if decided.band is None else [decided.band]

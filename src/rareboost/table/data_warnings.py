@@ -258,9 +258,9 @@ class _Duplicates:
         if self.by_chance > share and (self.columns < 5 or self.by_chance > 5):
             return None
         return (
-            f"{count:,} rows ({percent(share, 0)}) are duplicates of an earlier row. A row and its "
-            "copy can fall on both sides of a split, which flatters the figures. Remove accidental "
-            "copies, or keep them together with groups= (--group)."
+            f"{count:,} rows ({percent(share, 0)}) are duplicates of an earlier row. Inner folds "
+            "keep copies together, but a test split of your own may not, which flatters its "
+            "figures. Remove accidental copies."
         )
 
 
