@@ -11,7 +11,7 @@ import polars as pl
 from rareboost.errors import RareBoostError
 from rareboost.files.raw_table import select, select_lazily
 from rareboost.partitions.budget import partition_rows, read_memory
-from rareboost.partitions.cluster import on_dask
+from rareboost.partitions.dask_frames import as_one_graph, delayed_partitions
 from rareboost.partitions.parts import Columns, Partition, Parts, on_threads, stack
 from rareboost.table.table import as_table
 from rareboost.table.values import Categories, Dates, as_values, is_from
@@ -71,23 +71,20 @@ def _polars_errors() -> Iterator[None]:
 
 
 def _dask_parts(frame: Any) -> Parts:
-    by_name = {str(name): name for name in frame.columns}
+    by_name, whole = {str(name): name for name in frame.columns}, delayed_partitions(frame)
 
     def parts(columns: Columns) -> Iterator[Partition]:
-        chosen = frame[[by_name[name] for name in columns]]
-        # Dask's optimiser may merge partitions, and does so differently for different columns.
-        for position in range(frame.npartitions):
-            (partition,) = chosen.partitions[position].to_delayed()
+        chosen = delayed_partitions(frame[[by_name[name] for name in columns]])
+        # Passes must agree on the partitions, but those cut by size depend on the columns.
+        for position, partition in enumerate(chosen if len(chosen) == len(whole) else whole):
             yield Partition(f"partition {position}", _from_pandas, partition)
 
-    return Parts(tuple(by_name), parts, on_dask, frame.npartitions)
+    return Parts(tuple(by_name), parts, as_one_graph, len(whole))
 
 
 def _from_pandas(frame: Any, columns: Columns) -> pl.DataFrame:
     table = as_table(frame)
-    for name in columns:
-        table.require(name)
-    return as_polars(frame)
+    return pl.DataFrame([as_series(table.raw(table.require(name)), name) for name in columns])
 
 
 def as_polars(data: Any) -> pl.DataFrame:
