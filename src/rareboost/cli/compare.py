@@ -7,6 +7,7 @@ from typer import Option
 
 from rareboost.cli import options as shared
 from rareboost.cli.options import Texts, option
+from rareboost.cli.partitioning import Memory, whole_or_parts
 from rareboost.cli.reading import ReadFlags
 
 _METHOD = (
@@ -32,13 +33,14 @@ def compare(
     seed: shared.Seed = 0,
     threads: shared.Threads = -1,
     as_json: shared.Json = False,
+    memory: Memory = None,
     reading: ReadFlags,
 ) -> None:
     """Cross-validate methods on the same folds, and say which differences are within noise."""
     from rareboost.evaluation.compare import DEFAULT_METHODS, compare
 
     file = reading.for_training(data, target=target, kind=kind, drop=drop)
-    rows = file.table(), file.target, weight, group, time
+    rows = whole_or_parts(file, memory, threads), file.target, weight, group, time
     result = compare(
         *rows,
         methods=method or DEFAULT_METHODS,
@@ -48,6 +50,7 @@ def compare(
         cv=folds,
         random_state=seed,
         n_jobs=threads,
+        memory=memory,
         verbose=True,
     )
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)

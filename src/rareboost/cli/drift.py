@@ -8,6 +8,7 @@ from typer import Exit
 import rareboost as rb
 from rareboost.cli import options as shared
 from rareboost.cli.options import Text, option
+from rareboost.cli.partitioning import Memory, whole_or_parts
 from rareboost.cli.reading import ReadFlags
 
 
@@ -21,13 +22,15 @@ def drift(
     ] = None,
     weight: shared.Weight = None,
     as_json: shared.Json = False,
+    memory: Memory = None,
     reading: ReadFlags,
 ) -> None:
     """Compare new rows with a model's training profile. Exits 1 on a material change."""
     loaded = rb.load(model)
     labelled, extra = True if target else None, [time, weight]
     file = reading.for_scoring(data, loaded, labelled=labelled, target=target, extra=extra)
-    result = rb.drift(loaded, file.table(), file.target, weight, time, verbose=True)
+    rows = whole_or_parts(file, memory), file.target, weight, time
+    result = rb.drift(loaded, *rows, memory=memory, verbose=True)
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)
     if result.material:
         raise Exit(1)

@@ -7,6 +7,7 @@ from typing import Annotated
 import rareboost as rb
 from rareboost.cli import options as shared
 from rareboost.cli.options import Text, Texts, check_output, option, parse_bands
+from rareboost.cli.partitioning import Memory, whole_or_parts
 from rareboost.cli.reading import ReadFlags
 
 
@@ -34,6 +35,7 @@ def edit(
     common_kept: Annotated[
         float | None, option("SHARE", "The share of common rows in DATA, if not as in training.")
     ] = None,
+    memory: Memory = None,
     reading: ReadFlags,
 ) -> None:
     """Change a model's rules or goal, refit it on labelled rows, and write a new model.
@@ -45,7 +47,7 @@ def edit(
     file = reading.for_scoring(
         data, old, labelled=True, target=target, extra=[weight, group, time], every_column=True
     )
-    rows = file.table(), file.target, weight, group, time
+    rows = whole_or_parts(file, memory), file.target, weight, group, time
     result = rb.edit(
         old,
         *rows,
@@ -58,6 +60,7 @@ def edit(
         bands=parse_bands(band),
         common_kept=common_kept,
         gap=gap,
+        memory=memory,
         verbose=True,
     )
     result.model.save(output)

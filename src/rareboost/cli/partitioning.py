@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from itertools import accumulate
 from typing import TYPE_CHECKING, Annotated
 
 from rareboost.cli.options import Text, option
@@ -10,6 +11,7 @@ from rareboost.cli.options import Text, option
 if TYPE_CHECKING:
     from rareboost.files.table_file import TableFile
     from rareboost.partitions.parts import Parts
+    from rareboost.table.table import Table
 
 Memory = Annotated[Text, option("SIZE", "The memory for rows, as 2GB. By default 1GB.")]
 Scheduler = Annotated[Text, option("ADDRESS", "Read the rows on this Dask cluster.")]
@@ -28,3 +30,22 @@ def open_parts(
     budget, local = read_memory(memory), partial(on_threads, thread_count(threads))
     with nullcontext(local) if scheduler is None else connect(scheduler) as backend:
         yield partition_file(file, budget, backend)
+
+
+def whole_or_parts(file: "TableFile", memory: str | None, threads: int = -1) -> "Table | Parts":
+    """A file within the budget is read at once, so that all of its rows decide each type."""
+    from rareboost.files.limits import reading_errors
+    from rareboost.files.raw_table import BatchRequest
+    from rareboost.partitions.budget import read_memory, rows_to_fit
+
+    capacity, first = rows_to_fit(read_memory(memory), len(file.names)), file.raw.names[0]
+    if file.raw.rows is None:
+        with reading_errors(file.name):
+            batches = file.raw.batches(BatchRequest([first], {first}, file.keep_empty, False))
+            over = any(rows > capacity for rows in accumulate(len(b.frame) for b in batches))
+    else:
+        over = file.raw.rows > capacity
+    if not over:
+        return file.table()
+    with open_parts(file, memory, None, threads) as parts:
+        return parts

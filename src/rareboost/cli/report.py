@@ -10,6 +10,7 @@ import rareboost as rb
 from rareboost.cli import options as shared
 from rareboost.cli.evaluate import evaluate_file
 from rareboost.cli.options import Texts, check_output, option
+from rareboost.cli.partitioning import Memory, whole_or_parts
 from rareboost.cli.reading import ReadFlags
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ def report(
     ] = 10,
     target: shared.OtherTarget = None,
     weight: shared.Weight = None,
+    memory: Memory = None,
     reading: ReadFlags,
 ) -> None:
     """Write one self-contained HTML page on how a model does on labelled rows."""
@@ -39,9 +41,9 @@ def report(
     loaded, segments = rb.load(model), segment or []
 
     def write(file: "TableFile") -> "Evaluation":
-        rows = file.table(), file.target, weight
+        rows = whole_or_parts(file, memory), file.target, weight
         return rb.write_report(
-            output, loaded, *rows, segments=segments, examples=examples, verbose=True
+            output, loaded, *rows, segments=segments, examples=examples, memory=memory, verbose=True
         )
 
     result = evaluate_file(write, reading, data, loaded, target, [weight, *segments])

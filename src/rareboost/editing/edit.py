@@ -8,25 +8,30 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from rareboost.editing.effect import effect_on, effect_on_parts, performance
 from rareboost.editing.refit import read_goal, refitted
-from rareboost.editing.results import Edit, Performance, log_text, overlap_caveat, performance_table
+from rareboost.editing.results import Edit, log_text, overlap_caveat, performance_table
 from rareboost.editing.rules import RuleEdits, apply_changes
 from rareboost.editing.votes import RefitData, optimism_of
 from rareboost.errors import RareBoostError, warn
 from rareboost.evaluation.formatting import measure_label, wrapped
-from rareboost.evaluation.inputs import as_model, read_labelled
+from rareboost.evaluation.inputs import LabelledRows, as_model, read_labelled
+from rareboost.evaluation.strata import sample_for
 from rareboost.features.feature_set import FeatureTable
 from rareboost.learn.folds import Fold, make_folds
 from rareboost.learn.inputs import Inputs, common_weight, read_gap, read_inputs
-from rareboost.measures import Measure, Metric, as_measure, confusion, precision, recall, sweep
-from rareboost.model.decisions import BandGoals, Decided
+from rareboost.measures import Metric, as_measure
+from rareboost.model.decisions import BandGoals
 from rareboost.model.fingerprint import sample_hashes, seen_share
-from rareboost.model.stages import Rule
+from rareboost.model.rule_set import RuleSet
+from rareboost.model.stages import Rule, Stage
+from rareboost.model.text.parsing import parse_rule
 from rareboost.model.text.printing import figures
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.text import counted
-from rareboost.table.table import Table, as_table
-from rareboost.table.values import Bools, Floats, Ints
+from rareboost.streaming.large_table import GivenRoles, LargeTable, within_budget
+from rareboost.streaming.stratified import sample_text
+from rareboost.table.table import Table
 from rareboost.trained_model import Model
 
 _MIN_ROWS = 5  # rows of each class, below which a calibration means nothing
@@ -51,6 +56,7 @@ def edit(
     bands: BandGoals | None = None,
     common_kept: float | None = None,
     gap: float | str | timedelta | None = None,
+    memory: str | int | None = None,
     verbose: bool = False,
 ) -> Edit:
     """Change a model's rules, then refit its votes, calibration and threshold on labelled rows.
@@ -58,13 +64,22 @@ def edit(
     `remove` takes IDs, `forbid` columns, and `add`, `always` and `never` rules as `print(model)`
     shows them: one, or a list. `y` defaults to the model's own target column. The rows are taken
     to be sampled as the training rows were, unless `common_kept` says otherwise. `groups`,
-    `times` and `gap` shape the folds of the refit, as in `fit`.
+    `times` and `gap` shape the folds of the refit, as in `fit`. A table over the `memory`
+    budget is refitted on a weighted sample, and then all of its rows are scored by both models.
     """
     old = as_model(model)
     goal = read_goal(old, measure, bands)
-    rows, positions = _read_rows(old, as_table(X), y, sample_weight, groups, times)
-    table, rare, overlap = rows.table, rows.rare, _training_overlap(old, rows)
     edits = RuleEdits(*map(_listed, (remove, forbid, add, always, never)))
+    y = old.target.name if y is None else y
+    given, sample = within_budget(X, GivenRoles(y, sample_weight, groups, times), memory), None
+    if isinstance(given, LargeTable):
+        with progress_bar(verbose) as progress:
+            sample = sample_for(old, given, progress, _new_rules(old, edits))
+        labelled, rows = _read_rows(old, sample.table, *sample.roles)
+    else:
+        labelled, rows = _read_rows(old, given.table, *given.roles)
+    size = sample.whole_size if sample else (len(rows.rare), int(rows.rare.sum()))
+    table, rare, overlap = rows.table, rows.rare, _training_overlap(old, rows, size)
     pending = apply_changes(old, edits, table)
     folds, factor = _folds(old, rows, gap, overlap), _common_weight(old, rows, common_kept)
     weight = np.where(rare, rows.weight, factor * rows.weight)
@@ -78,29 +93,42 @@ def edit(
     data = RefitData(features, rare, weight, folds, overlap or 0.0, margin, optimism)
     with progress_bar(verbose) as progress:
         new = refitted(old, pending, goal, data, progress)
+        if isinstance(given, LargeTable):
+            effect = effect_on_parts(given, old, new, progress)
+        else:
+            effect = effect_on(labelled, new)
     added = new.rules[len(pending.model.rules) :]
     _warn_of_problems(old, new, added)
     log = [*pending.log, *_goal_changes(old, new, bands)]
-    log.append(f"refitted on {counted(len(rare), 'row')}, {rare.sum():,} of them rare")
+    log.append(f"refitted on {counted(size[0], 'row')}, {size[1]:,} of them rare")
+    if sample:
+        log.append(f"read {sample_text(len(rare), size[0])}")
     new = replace(new, training=replace(new.training, edits=(*old.training.edits, *log)))
     reported = goal.measure or as_measure("f1")
-    was, now = (each.decide(table) for each in (old, new))
-    before, after = (_performance(new, reported, decided, rare, weight) for decided in (was, now))
-    gained, lost, optimistic = now.alert & ~was.alert, was.alert & ~now.alert, overlap != 0
+    before, after = (performance(each, reported, new.decision.costs) for each in effect.groups)
+    (gained, rare_gained), (lost, rare_lost) = effect.alerts(True), effect.alerts(False)
+    optimistic = overlap != 0
     label = "Saving" if new.decision.costs else measure_label(reported.name)
     text = (
         f"{log_text(log, added)}\n\n{performance_table(label, before, after, optimistic)}\n\n"
-        f"Alerts gained: {gained.sum():,} ({rare[gained].sum():,} rare). "
-        f"Alerts lost: {lost.sum():,} ({rare[lost].sum():,} rare).\n\n"
+        f"Alerts gained: {len(gained):,} ({rare_gained:,} rare). "
+        f"Alerts lost: {len(lost):,} ({rare_lost:,} rare).\n\n"
         f"{wrapped(overlap_caveat(overlap))}\n{figures(new.training)}"
     )
-    return Edit(new, before, after, positions[gained], positions[lost], optimistic, text)
+    return Edit(new, before, after, gained, lost, optimistic, text)
+
+
+def _new_rules(model: Model, edits: RuleEdits) -> list[RuleSet]:
+    """Each new rule or override by itself. Its labels are checked later, against the sample."""
+    texts = *edits.add, *edits.always, *edits.never
+    rules = (Rule(1, parse_rule(text, model.feature_set), 1.0) for text in texts)
+    return [RuleSet(0.0, (Stage((rule,)),)) for rule in rules]
 
 
 def _read_rows(
     model: Model, table: Table, y: Any, weight: Any, groups: Any, times: Any
-) -> tuple[Inputs, Ints]:
-    """The rows of positive weight, under the model's names, and their positions."""
+) -> tuple[LabelledRows, Inputs]:
+    """All the rows, and then those of positive weight under the model's names."""
     if not table.n_rows:
         raise RareBoostError("The table has no rows. Give labelled rows to refit the model on.")
     rows = read_labelled(model, table, y, weight, groups, times)
@@ -113,14 +141,14 @@ def _read_rows(
         )
     inputs = read_inputs(table, rows.rare, rows.weight, groups, times, True)
     aligned = aligned if len(kept) == aligned.n_rows else aligned.take(kept)
-    return dataclasses.replace(inputs, table=aligned), kept
+    return rows, dataclasses.replace(inputs, table=aligned)
 
 
-def _training_overlap(model: Model, rows: Inputs) -> float | None:
+def _training_overlap(model: Model, rows: Inputs, size: tuple[int, int]) -> float | None:
     """The share of the rows that were training rows, or None if that cannot be told."""
     training, rare = model.training, np.flatnonzero(rows.rare)
     hashes = sample_hashes(training.fingerprint, model.schema, rows.table.take(rare))
-    same_size = (training.rows, training.rare_rows) == (len(rows.rare), len(rare))
+    same_size = (training.rows, training.rare_rows) == size
     share = seen_share(training.fingerprint, hashes, same_size)
     return 1.0 if share and share >= _FULL_OVERLAP else share
 
@@ -183,16 +211,3 @@ def _goal_changes(old: Model, new: Model, bands: BandGoals | None) -> list[str]:
         return [f"set the bands {', '.join(named)}"]
     name = new.training.measure
     return [f"set the measure to {name}"] if name != old.training.measure else []
-
-
-def _performance(
-    model: Model, measure: Measure, decided: Decided, rare: Bools, weight: Floats
-) -> Performance:
-    counts = confusion(decided.alert, rare, weight)
-    value = float(measure.objective(*counts))
-    if costs := model.decision.costs:
-        net = np.asarray(decided.value) * rare - costs.review_cost
-        value = float((weight * net)[decided.alert].sum())
-    ranking = sweep(decided.margin, rare, weight).average_precision
-    rates = float(precision(*counts)), float(recall(*counts))
-    return Performance(value, *rates, ranking, int(decided.alert.sum()))

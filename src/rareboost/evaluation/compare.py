@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,12 +20,17 @@ from rareboost.evaluation.compare_results import Comparison, MethodResult
 from rareboost.evaluation.intervals import Estimate, corrected_interval
 from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.learn.folds import Fold, make_folds
-from rareboost.learn.inputs import Inputs, read_gap, read_inputs
+from rareboost.learn.inputs import Inputs, per_row, read_gap, read_inputs, target_name
 from rareboost.measures import Measure, Metric, as_measure, confusion, sweep
-from rareboost.runtime.progress import progress_bar
+from rareboost.runtime.progress import Progress, progress_bar
 from rareboost.runtime.threads import thread_count
+from rareboost.streaming.large_table import GivenRoles, HeldTable, LargeTable, within_budget
+from rareboost.streaming.passes import Roles
+from rareboost.streaming.sampler import count_classes
+from rareboost.streaming.stratified import Sample, Strata, draw_sample
 from rareboost.table.data_warnings import data_warnings
 from rareboost.table.schema import Schema, infer_schema
+from rareboost.table.target import Label, Target, coded_labels
 from rareboost.table.values import Bools, Floats, Ints
 
 DEFAULT_METHODS = ("ruleboost", "ruleboost:20", "ripper")
@@ -56,21 +61,32 @@ def compare(
     cv: int = 5,
     random_state: int = 0,
     n_jobs: int | None = -1,
+    memory: str | int | None = None,
     verbose: bool = False,
 ) -> Comparison:
     """Cross-validate methods, and two scikit-learn references, on the same folds.
 
     `methods` holds names, where "ruleboost:20" means at most 20 rules, or maps names of your own to
-    rareboost estimators. Each is trained for `measure`. Other arguments are as in `fit`.
+    rareboost estimators. Each is trained for `measure`. Other arguments are as in `fit`. A table
+    over the `memory` budget is compared on a weighted sample, which keeps the rare rows first.
     """
     check_count("cv", cv, 2)
     check_count("random_state", random_state, 0)
     tuned_for = None if measure is None else as_measure(measure)
     estimators = _estimators(methods)
-    inputs = read_inputs(X, y, sample_weight, groups, times, pos_label)
+    given, sample = within_budget(X, GivenRoles(y, sample_weight, groups, times), memory), None
+    if isinstance(given, LargeTable):
+        with progress_bar(verbose) as progress:
+            sample, pos_label = _sample(given, target_name(y), pos_label, random_state, progress)
+        given = HeldTable(sample.table, sample.roles)
+    inputs = read_inputs(given.table, *given.roles, pos_label)
     span, schema = read_gap(gap, inputs), infer_schema(inputs.table)
     runner = _FoldRunner(inputs, schema, tuned_for, span, random_state, thread_count(n_jobs))
-    notes = data_warnings(inputs.table, schema, inputs.rare, set())
+    if sample:  # among so many rare rows, any good column would look like a leak
+        checked = inputs.table.take(sample.unstratified), inputs.rare[sample.unstratified]
+    else:
+        checked = inputs.table, inputs.rare
+    notes = data_warnings(checked[0], schema, checked[1], set())
     folds = runner.outer_folds(cv, notes)
     for note in notes:
         warn(note)
@@ -93,15 +109,35 @@ def compare(
             warn(unmet[0])
     split = [kind for kind, column in (("time", times), ("group", groups)) if column is not None]
     ranked_by = tuned_for or as_measure("f1")
+    rows, rare_rows = sample.whole_size if sample else (len(inputs.rare), int(inputs.rare.sum()))
     return Comparison(
-        rows=len(inputs.rare),
-        rare_rows=int(inputs.rare.sum()),
+        rows=rows,
+        rare_rows=rare_rows,
         folds=len(folds),
         split=" and ".join(split) or "class",
         measure_name=ranked_by.name,
         methods=_ranked(results, ranked_by, folds, inputs.rare),
         warnings=tuple(notes),
+        sampled_rows=sample.table.n_rows if sample else None,
     )
+
+
+def _sample(
+    large: LargeTable, name: str | None, pos_label: Any, seed: int, progress: Progress
+) -> tuple[Sample, list[Label]]:
+    """The sample and its rare labels. No pilot model guides it, as that would see test rows."""
+    if large.roles.target is None:
+        raise RareBoostError("The target y is None. Give the labels, or their column's name.")
+    roles = Roles(*large.roles)
+    target = count_classes(large.parts, roles, name, pos_label, progress).target
+    sample = draw_sample(large, Strata(partial(_by_class, roles, target), 1, ()), progress, seed)
+    labels = coded_labels(per_row(sample.table, sample.roles.target, "target column"), name)[0]
+    table = sample.table.without([roles.weight] if roles.weight else [])
+    return sample._replace(table=table), [label for label in labels if label in target.rare]
+
+
+def _by_class(roles: Roles, target: Target, frame: Any) -> tuple[Bools, Ints]:
+    return roles.rare(frame, target), np.zeros(len(frame), np.int64)
 
 
 def _estimators(methods: Sequence[str] | Mapping[str, RareClassifier]) -> dict[str, RareClassifier]:

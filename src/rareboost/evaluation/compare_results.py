@@ -5,6 +5,7 @@ from rareboost.evaluation.formatting import TextTable, decimal, signed, with_int
 from rareboost.evaluation.intervals import Estimate
 from rareboost.evaluation.results import Result
 from rareboost.runtime.text import counted
+from rareboost.streaming.stratified import sample_text
 
 
 class MethodResult(Result, frozen=True):
@@ -34,6 +35,7 @@ class Comparison(Result, frozen=True):
     measure_name: str
     methods: tuple[MethodResult, ...]
     warnings: tuple[str, ...]
+    sampled_rows: int | None = None  # if the table was over the memory budget
 
     def __repr__(self) -> str:
         heading = ["Method", "Mean", "From best", "95% interval", ""]
@@ -53,9 +55,12 @@ class Comparison(Result, frozen=True):
             + " The order ignores the limit, so check where it held."
             * limited
         )
+        sampling = ""
+        if self.sampled_rows:
+            sampling = f"Compared on {sample_text(self.sampled_rows, self.rows)}.\n"
         return (
             f"{self.folds} folds by {self.split} of {counted(self.rows, 'row')}, "
-            f"{self.rare_rows:,} of them rare.\n\n"
+            f"{self.rare_rows:,} of them rare.\n{sampling}\n"
             f"{TextTable(title, '<>>><>>' + '>' * limited, by_measure)}\n\n"
             f"{TextTable('Average precision', '<>>><', by_precision)}\n\n{note}"
         )

@@ -19,7 +19,8 @@ from rareboost.evaluation.score_groups import ScoreGroups, groups_of, merged
 from rareboost.model.fingerprint import Hashes, sample_hashes, seen_share
 from rareboost.partitions.frames import as_parts
 from rareboost.partitions.lazy import is_lazy
-from rareboost.runtime.progress import progress_bar
+from rareboost.partitions.parts import Parts
+from rareboost.runtime.progress import Progress, progress_bar
 from rareboost.runtime.text import counted
 from rareboost.table.table import as_table
 from rareboost.trained_model import Model
@@ -62,19 +63,24 @@ def evaluate(
         others: Sequence[Any] = against if isinstance(against, list | tuple) else [against]
         against = {f"model {i}": other for i, other in enumerate(others, 2)}
     models = [as_model(each) for each in (model, *against.values())]
-    summarise_batch = partial(_summarise_batch, models, y, sample_weight)
     if is_lazy(X):
         if not all(isinstance(column, str | None) for column in (y, sample_weight)):
             raise RareBoostError("With a lazy frame, give the labels and weights as column names.")
-        parts = as_parts(X)
-        columns = [c.name for each in models for c in each.schema.usable]
-        columns += filter(None, [y or models[0].target.name, sample_weight])
         with progress_bar(verbose) as progress:
-            batches = parts.map(summarise_batch, columns, step="Scoring", progress=progress)
-            summary = reduce(add, batches)
+            summary = summarise_parts(models, as_parts(X), y, sample_weight, progress)
     else:
-        summary = summarise_batch(X)
+        summary = _summarise_batch(models, y, sample_weight, X)
     return evaluation_of(summary, models, list(against), weighted=sample_weight is not None)
+
+
+def summarise_parts(
+    models: list[Model], parts: Parts, y: str | None, weight: str | None, progress: Progress
+) -> BatchSummary:
+    names = [c.name for each in models for c in each.schema.usable]
+    names += filter(None, [y or models[0].target.name, weight])
+    columns = names if all(each.schema.named for each in models) else None
+    work = partial(_summarise_batch, models, y, weight)
+    return reduce(add, parts.map(work, columns, step="Scoring", progress=progress))
 
 
 def _summarise_batch(

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from rareboost.errors import RareBoostError, listing
 from rareboost.features.feature_set import FeatureTable
 from rareboost.learn.inputs import checked_weights, per_row
 from rareboost.model.data import features_for
 from rareboost.model.decisions import Decided
+from rareboost.streaming.stratified import Sample
 from rareboost.table.table import Table
 from rareboost.table.values import Bools, Floats
 from rareboost.trained_model import Model
@@ -22,6 +25,16 @@ class LabelledRows:
     table: Table
     rare: Bools
     weight: Floats
+    sample: Sample | None = None  # if the rows were drawn from a larger table
+
+    @cached_property
+    def stands_for(self) -> Floats:
+        """How many rows of the whole table each row counts as."""
+        return self.sample.stands_for if self.sample else np.ones(len(self.rare))
+
+    def count(self, mask: Bools) -> int:
+        """How many rows of the whole table the masked ones count as."""
+        return round(float(self.stands_for[mask].sum()))
 
     @cached_property
     def features(self) -> FeatureTable:
@@ -45,6 +58,11 @@ def as_model(model_or_estimator: Any) -> Model:
             "estimator, or what rareboost.load returns."
         )
     return model
+
+
+def model_columns(model: Model, *others: str) -> list[str] | None:
+    """Those that scoring reads, and these. None, for all, if columns are known by position."""
+    return [*model.columns, *others] if model.schema.named else None
 
 
 def read_labelled(model: Model, table: Table, y: Any, weight: Any, *roles: Any) -> LabelledRows:

@@ -11,22 +11,18 @@ import numpy as np
 from msgspec.structs import replace
 
 from rareboost.errors import RareBoostError
-from rareboost.evaluation.inputs import as_model, without_roles
-from rareboost.features.feature_set import FeatureTable
-from rareboost.learn.drift_profile import count_firings, resample
-from rareboost.learn.inputs import per_row, read_weights
+from rareboost.evaluation.inputs import as_model
+from rareboost.learn.drift_profile import count_firings
 from rareboost.measures import alert_share, precision, recall
 from rareboost.model.curve import Curve
-from rareboost.model.data import features_for, rules_and_overrides
-from rareboost.model.decisions import Decided
+from rareboost.model.data import rules_and_overrides
 from rareboost.model.profile import Labels, Profile
+from rareboost.monitoring.batches import NewRows, PeriodRows, read_batches
 from rareboost.monitoring.columns import column_changes
-from rareboost.monitoring.periods import periods_of
 from rareboost.monitoring.results import Change, ChangeKind, Drift, Period, RuleRate
 from rareboost.monitoring.significance import GTest
 from rareboost.runtime.progress import progress_bar
-from rareboost.table.table import Table, as_table
-from rareboost.table.values import Bools, Categories, Ints, as_values, is_missing
+from rareboost.streaming.large_table import GivenRoles, within_budget
 from rareboost.trained_model import Model
 
 # A change is material from these sizes on.
@@ -56,24 +52,6 @@ class _Baseline(NamedTuple):
     held_out: bool
 
 
-class _NewRows(NamedTuple):
-    """The new rows, resampled to equal weights. Those without a label are not `rare`."""
-
-    features: FeatureTable
-    decided: Decided
-    rare: Bools
-    labelled: Bools
-
-    def labelled_alerts(self) -> list[int]:
-        """How many alerts are on rare rows, and how many on any labelled row."""
-        return [int((self.decided.alert & mask).sum()) for mask in (self.rare, self.labelled)]
-
-    def take(self, rows: Ints) -> "_NewRows":
-        decided = Decided._make(None if part is None else part[rows] for part in self.decided)
-        features = self.features.take(rows, cached=True)
-        return _NewRows(features, decided, self.rare[rows], self.labelled[rows])
-
-
 def drift(
     model: Model,
     X: Any,
@@ -81,33 +59,26 @@ def drift(
     sample_weight: Any = None,
     times: Any = None,
     *,
+    memory: str | int | None = None,
     verbose: bool = False,
 ) -> Drift:
     """How new rows differ from those that the model was fitted on, and whether it matters.
 
     `y`, `sample_weight` and `times` may be column names. Labels are optional, and some may be
     missing; the model's own target column is used if the table has it. `times` adds each period.
+    If the table is over the `memory` budget, as in `fit`, its alerts and labels are counted in
+    full, and its columns, scores and rules are tested on a sample.
     """
-    model, table = as_model(model), as_table(X)
-    if not table.n_rows:
-        raise RareBoostError("The table has no rows. Give the new rows to compare.")
+    model = as_model(model)
     _check_profile_matches(model)
-    y = model.target.name if y is None and model.target.name in table.names else y
-    weight, (rare, labelled) = read_weights(table, sample_weight), _known_labels(model, table, y)
-    periods: dict[str, Ints] = {}
-    if times is not None:
-        periods = periods_of(as_values(per_row(table, times, "time column"), "times"))
-    features = features_for(model, without_roles(model, table, y, sample_weight, times))
-    batch = _NewRows(features, model.decide(features.table), rare, labelled)
-    parts = [("", np.arange(features.n_rows))]
-    parts += [(name, rows) for name, rows in periods.items() if weight[rows].any()]
+    given = within_budget(X, GivenRoles(y, sample_weight, time=times), memory)
     results, expected = list[Period](), _baseline(model)
     with progress_bar(verbose) as progress:
-        for name, rows in parts:
-            progress("Comparing", len(results), len(parts))
-            sample = batch.take(rows[resample(weight[rows], len(rows))])
-            repeats = len(periods) * 2 if results else 1
-            results.append(_test_period(name, len(rows), sample, expected, repeats))
+        batches = read_batches(model, given, progress)
+        for period in batches.each:
+            progress("Comparing", len(results), batches.periods + 1)
+            repeats = batches.periods * 2 if results else 1
+            results.append(_test_period(period, expected, repeats))
     whole = results[0]
     notes = {
         _NO_PROFILE: model.training.profile is None,
@@ -127,6 +98,7 @@ def drift(
         rules=whole.rules,
         periods=tuple(results[1:]),
         notes=tuple(note for note, applies in notes.items() if applies),
+        sampled_rows=batches.sampled_rows,
     )
 
 
@@ -141,20 +113,6 @@ def _check_profile_matches(model: Model) -> None:
             "The model's profile does not match its rules. To renew it, refit the model with "
             "`rareboost edit MODEL DATA -o NEW`."
         )
-
-
-def _known_labels(model: Model, table: Table, y: Any) -> tuple[Bools, Bools]:
-    """Which rows are known to be rare, and which have a label."""
-    rare = np.zeros(table.n_rows, bool)
-    if y is None:
-        return rare, rare
-    values = as_values(per_row(table, y, "target column"), "y")
-    known = ~is_missing(values)
-    if isinstance(values, Categories):
-        known = values.lookup(np.array([bool(x.strip()) for x in values.labels], bool), False)
-    if known.any():
-        rare[known] = model.target.is_rare(values[known])
-    return rare, known
 
 
 def _share_above(curve: Curve, margins: Any) -> Any:
@@ -181,27 +139,26 @@ def _baseline(model: Model) -> _Baseline:
     return _Baseline(model, (min(alerts), max(alerts)), (min(means), max(means)), rows, held_out)
 
 
-def _test_period(
-    name: str, rows: int, batch: _NewRows, expected: _Baseline, repeats: int
-) -> Period:
+def _test_period(period: PeriodRows, expected: _Baseline, repeats: int) -> Period:
+    name, rows, batch, _ = period
     model, alert, size = expected.model, batch.decided.alert, batch.features.n_rows
     test = GTest(expected.rows, 4 * repeats)
     checks = _mean_changes, _score_changes, _precision_recall_changes
-    changes = [change for check in checks for change in check(batch, expected, test)]
+    changes = [change for check in checks for change in check(period, expected, test)]
     rules: tuple[RuleRate, ...] = ()
     if profile := model.training.profile:
         effect = max(_EFFECT * max(expected.alerts[1] * size, float(alert.sum())), 3.0)
         changes += column_changes(model, profile, batch.features, repeats, effect)
         rules, rule_changes = _rule_changes(model, profile, batch, repeats, effect)
         changes += rule_changes
-    if rows != size:  # weights made the batch smaller
+    if rows != size:  # weights or sampling made the batch smaller
         changes = [replace(c, effect=c.effect and c.effect * rows / size) for c in changes]
     changes.sort(key=lambda c: (not c.material, c.column is None, -abs(c.effect or 0.0)))
-    tp, alerts = batch.labelled_alerts()
+    tp, alerts = period.labelled_alerts
     return Period(
         name,
         rows,
-        float(alert.mean()),
+        period.alert_share,
         float(batch.decided.probability.mean()),
         tp / alerts if alerts else None,
         tuple(changes),
@@ -210,25 +167,26 @@ def _test_period(
     )
 
 
-def _mean_changes(batch: _NewRows, expected: _Baseline, test: GTest) -> Iterator[Change]:
-    decided, size = batch.decided, batch.features.n_rows
-    means: list[tuple[ChangeKind, str, tuple[float, float], float]] = [
-        ("alerts", "rows flagged", expected.alerts, float(decided.alert.mean())),
-        ("scores", "mean probability", expected.probability, float(decided.probability.mean())),
+def _mean_changes(period: PeriodRows, expected: _Baseline, test: GTest) -> Iterator[Change]:
+    size, probability = period.batch.features.n_rows, float(period.batch.decided.probability.mean())
+    means: list[tuple[ChangeKind, str, tuple[float, float], float, float]] = [
+        ("alerts", "rows flagged", expected.alerts, period.alert_share, period.counts.sum()),
+        ("scores", "mean probability", expected.probability, probability, size),
     ]
-    for kind, what, (low, high), now in means:
-        if test.rejects(nearest := min(max(now, low), high), now, size):
+    for kind, what, (low, high), now, rows in means:
+        if test.rejects(nearest := min(max(now, low), high), now, rows):
             large = now >= _RATIO * nearest or (expected.held_out and now * _RATIO <= nearest)
             effect = (now - nearest) * size if kind == "alerts" else None
             yield Change(kind, what, nearest, now, large, effect)
 
 
-def _score_changes(batch: _NewRows, expected: _Baseline, test: GTest) -> Iterator[Change]:
+def _score_changes(period: PeriodRows, expected: _Baseline, test: GTest) -> Iterator[Change]:
     """The score at which the share of rows above it is furthest from what was expected."""
-    training, size = expected.model.training, batch.features.n_rows
+    training, margin = expected.model.training, period.batch.decided.margin
+    size = len(margin)
     thresholds = np.array(training.own_curve.thresholds)
     train, oof = (_share_above(curve, thresholds) for curve in (training.own_curve, training.curve))
-    now = 1 - np.sort(batch.decided.margin).searchsorted(thresholds) / size
+    now = 1 - np.sort(margin).searchsorted(thresholds) / size
     nearest = np.clip(now, np.minimum(train, oof), np.maximum(train, oof))
     gap = np.abs(now - nearest) * test.rejects(nearest, now, size, extra=3)  # for many thresholds
     probability = expected.model.calibration.probability(thresholds)
@@ -239,17 +197,17 @@ def _score_changes(batch: _NewRows, expected: _Baseline, test: GTest) -> Iterato
 
 
 def _precision_recall_changes(
-    batch: _NewRows, expected: _Baseline, test: GTest
+    period: PeriodRows, expected: _Baseline, test: GTest
 ) -> Iterator[Change]:
     """Falls in precision and recall, on the rows that have labels."""
     counts, curve = expected.model.training.counts, expected.model.training.curve
-    tp, alerts = batch.labelled_alerts()
+    tp, alerts = period.labelled_alerts
     # The alerts on which the expected precision was measured, in rows and not in weight.
     train_alerts = sum(counts[:2]) * curve.n_rare / curve.tp[-1]
     train_alerts = min(train_alerts, expected.rows * alert_share(*counts))
-    rates: list[tuple[ChangeKind, float, float, int]] = [
+    rates: list[tuple[ChangeKind, float, float, float]] = [
         ("precision", float(precision(*counts)), train_alerts, alerts),
-        ("recall", float(recall(*counts)), curve.n_rare, int(batch.rare.sum())),
+        ("recall", float(recall(*counts)), curve.n_rare, float(period.counts[..., 1].sum())),
     ]
     for kind, was, train_n, n in rates:
         if n and (now := tp / n) < was and GTest(train_n, test.n_tests).rejects(was, now, n):
@@ -257,7 +215,7 @@ def _precision_recall_changes(
 
 
 def _rule_changes(
-    model: Model, profile: Profile, batch: _NewRows, repeats: int, material_effect: float
+    model: Model, profile: Profile, batch: NewRows, repeats: int, material_effect: float
 ) -> tuple[tuple[RuleRate, ...], list[Change]]:
     rules, size = rules_and_overrides(model), batch.features.n_rows
     masks = [np.ones(size, bool), batch.rare, batch.labelled]

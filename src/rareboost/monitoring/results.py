@@ -5,11 +5,13 @@ from typing import Literal
 from rareboost.evaluation.formatting import wrapped
 from rareboost.evaluation.results import Result
 from rareboost.runtime.text import aligned, counted
+from rareboost.streaming.stratified import sample_text
 
 ChangeKind = Literal[
     "alerts", "scores", "precision", "recall", "missing", "unseen", "values", "rule"
 ]
 _MAX_LISTED = 15
+_SAMPLING = "Alerts, precision and recall are of every row; the rest comes from {}."
 
 
 class Change(Result, frozen=True):
@@ -61,6 +63,7 @@ class Drift(Result, frozen=True):
     rules: tuple[RuleRate, ...]
     periods: tuple[Period, ...]
     notes: tuple[str, ...]
+    sampled_rows: int | None = None  # if the table was over the memory budget
 
     def __repr__(self) -> str:
         probability = _range(self.expected_mean_probability)
@@ -76,6 +79,7 @@ class Drift(Result, frozen=True):
             where = f"{counted(sum(p.material for p in self.periods), 'period')} of these {where}"
         parts = [
             f"{'Material' if self.material else 'No material'} change in {where}.",
+            self.sampled_rows and _SAMPLING.format(sample_text(self.sampled_rows, self.rows)),
             aligned(overall, "<>>"),
             self.changes and _changes_table(self.changes),
             self.rules and _rules_table(self.rules),

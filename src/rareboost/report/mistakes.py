@@ -43,7 +43,8 @@ def _described(rows: LabelledRows, worst: Ints, features: list[Feature]) -> list
         value = None if decided.value is None else float(decided.value[row])
         shown = [(name, column[i]) for name, column in texts.items()]
         probability = float(decided.probability[row])
-        mistakes.append(Mistake(row + 1, probability, value, ranked[:_MAX_REASONS], shown))
+        number = int(rows.sample.positions[row] if rows.sample else row) + 1
+        mistakes.append(Mistake(number, probability, value, ranked[:_MAX_REASONS], shown))
     return mistakes
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import platform
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
@@ -15,28 +16,34 @@ import numpy as np
 from rareboost._version import __version__
 from rareboost.errors import RareBoostError, check_count, listing
 from rareboost.evaluation import formatting, results
-from rareboost.evaluation.evaluate import evaluation_of, summarise
+from rareboost.evaluation.evaluate import evaluation_of, summarise, summarise_parts
 from rareboost.evaluation.inputs import LabelledRows, as_model, read_labelled
 from rareboost.evaluation.results import Evaluation
+from rareboost.evaluation.strata import sample_for
 from rareboost.model.text import printing
 from rareboost.model.text.rule_printing import is_staged
-from rareboost.partitions.lazy import in_memory
 from rareboost.report import charts
 from rareboost.report.mistakes import worst_mistakes
 from rareboost.report.rules import RuleStats, rule_stats
 from rareboost.report.segments import segment_table
 from rareboost.report.slider import slider_data
 from rareboost.runtime.atomic import check_writable, replacing
-from rareboost.runtime.progress import progress_bar
+from rareboost.runtime.progress import Progress, progress_bar
 from rareboost.runtime.text import printable
+from rareboost.streaming.large_table import GivenRoles, HeldTable, LargeTable, within_budget
+from rareboost.streaming.stratified import sample_text
 from rareboost.table.data_warnings import data_warnings
 from rareboost.table.schema import Schema, conform
-from rareboost.table.table import Table, as_table
-from rareboost.table.values import as_bytes
+from rareboost.table.table import Table
+from rareboost.table.values import Bools, as_bytes
 from rareboost.trained_model import Model
 
 _MAX_RULES = 300
 _IMPORTANCE_ROWS = 50_000
+_SAMPLING = (
+    "The figures and charts are of every row; the slider, rules, segments, mistakes and data "
+    "warnings come from {}."
+)
 
 
 def write_report(
@@ -48,42 +55,43 @@ def write_report(
     *,
     segments: str | Sequence[str] = (),
     examples: int = 10,
+    memory: str | int | None = None,
     verbose: bool = False,
 ) -> Evaluation:
     """Write one HTML file on how a model does on labelled rows, and return its evaluation.
 
     Results are also broken down by each column in `segments`. The file shows the values of up to
-    `examples` misses and as many false alarms; with 0 it holds no single row.
+    `examples` misses and as many false alarms; with 0 it holds no single row. If the table is over
+    the `memory` budget, as in `fit`, the evaluation is still of every row, but the slider, rules,
+    segments and examples come from a weighted sample.
     """
     model = as_model(model)
     check_count("examples", examples, 0)
     if not isinstance(path, str | os.PathLike):
         raise RareBoostError("Give the file to write first: write_report(path, model, X).")
     check_writable(path)
-    table = as_table(in_memory(X))
     segments = [segments] if isinstance(segments, str) else list(dict.fromkeys(segments))
-    for name in segments:
-        table.require(name, "segment column")
-    rows = read_labelled(model, table, y, sample_weight)
-    rows = replace(rows, table=rows.features.table)
-    if len(np.unique(rows.rare[rows.weight > 0])) < 2:
-        raise RareBoostError(
-            f"A report needs rows that are labelled {listing(model.target.rare)} and rows that "
-            "are not. Give both, or use `evaluate`."
-        )
+    y = model.target.name if y is None else y
+    given = within_budget(X, GivenRoles(y, sample_weight), memory)
     with progress_bar(verbose) as progress:
+        table, rows = _read_rows(model, given, segments, progress)
         progress("Scoring", 0, None)
-        summary = summarise(rows)
+        if isinstance(given, LargeTable):
+            summary = summarise_parts([model], given.parts, *given.roles[:2], progress)
+        else:
+            summary = summarise(rows)
         result = evaluation_of(summary, [model], [], weighted=sample_weight is not None)
         curve, slider = summary.groups[0].sweep()[0], slider_data(rows, result.counts)
+        sampling = _SAMPLING.format(sample_text(table.n_rows, result.rows)) if rows.sample else ""
         progress("Measuring each rule", 0, None)
-        importance = _importance(model, rows.table)
+        importance = _importance(model, _typical(rows)[0])
         page = _template().render(
             model=model,
             size=printing.size(model),
             footer=printing.footer(model),
             staged=bool(model.rules) and is_staged(model.scorer.as_rules().stages),
             result=result,
+            sampling=sampling,
             slider=slider,
             precision_recall=charts.precision_recall(slider, curve),
             roc=charts.roc(curve),
@@ -98,7 +106,35 @@ def write_report(
         )
     with replacing(path) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
+    if verbose and sampling:
+        print(sampling, file=sys.stderr)
     return result
+
+
+def _read_rows(
+    model: Model, given: HeldTable | LargeTable, segments: list[str], progress: Progress
+) -> tuple[Table, LabelledRows]:
+    """The table or its sample, with every column, and the same rows as the model reads them."""
+    sample = None
+    if isinstance(given, LargeTable):
+        sample = sample_for(model, given, progress)
+        given = HeldTable(sample.table, sample.roles)
+    for name in segments:
+        given.table.require(name, "segment column")
+    rows = read_labelled(model, given.table, *given.roles)
+    if len(np.unique(rows.rare[rows.weight > 0])) < 2:
+        raise RareBoostError(
+            f"A report needs rows that are labelled {listing(model.target.rare)} and rows that "
+            "are not. Give both, or use `evaluate`."
+        )
+    return given.table, replace(rows, table=rows.features.table, sample=sample)
+
+
+def _typical(rows: LabelledRows) -> tuple[Table, Bools]:
+    """Rows and labels for what takes no weights. A sample as a whole favours rare rows."""
+    if rows.sample is None:
+        return rows.table, rows.rare
+    return rows.table.take(rows.sample.unstratified), rows.rare[rows.sample.unstratified]
 
 
 def _template() -> jinja2.Template:
@@ -130,10 +166,10 @@ def _importance(model: Model, table: Table) -> dict[str, float]:
 
 def _data_warnings(model: Model, rows: LabelledRows) -> list[tuple[str, str]]:
     """Those from training, and any new ones about the training columns that these rows have."""
-    training, table = model.training, rows.table
+    training, (table, rare) = model.training, _typical(rows)
     columns = tuple(c for c in model.schema.usable if c.name in table.names)
     try:
-        notes = data_warnings(table, Schema(columns), rows.rare, set(table.names))
+        notes = data_warnings(table, Schema(columns), rare, set(table.names))
     except RareBoostError as error:  # in a column that the model does not read
         notes = [str(error)]
     return [
@@ -158,7 +194,7 @@ def _provenance(model: Model, rows: LabelledRows, result: Evaluation) -> dict[st
     versions += [f"{name} {version(name)}" for name in ("numpy", "numba", "polars")]
     return {
         "These rows": f"{result.rows:,}, {result.rare_rows:,} of them rare",
-        "Their hash": _rows_hash(model, rows),
+        "Their sample's hash" if rows.sample else "Their hash": _rows_hash(model, rows),
         "Training rows": f"{training.rows:,}, {training.rare_rows:,} of them rare",
         "Training hash": training.data_hash,
         "Model hash": hashlib.sha256(msgspec.json.encode(model)).hexdigest(),

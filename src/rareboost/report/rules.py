@@ -68,10 +68,10 @@ def _unique_catches(scorer: RuleSet, rows: LabelledRows) -> list[int]:
     decided, decision, calibration = rows.decided, rows.model.decision, rows.model.calibration
     by_score = decided.alert & (rows.override_sign == 0)
     caught = np.flatnonzero(rows.rare & (rows.weight > 0) & by_score)
-    lost = np.zeros(len(scorer.rules), np.int64)
+    lost = np.zeros(len(scorer.rules))
     unstaged = RuleSet(0.0, tuple(Stage((rule,)) for rule in scorer.rules))
     for chunk, holds in unstaged.first_matches(rows.features.take(caught)):
-        margin, end = decided.margin[caught[chunk]], 0
+        margin, stands_for, end = decided.margin[caught[chunk]], rows.stands_for[caught[chunk]], 0
         value = None if decided.value is None else decided.value[caught[chunk]]
         for stage in scorer.stages:
             start, end = end, end + len(stage.rules)
@@ -82,5 +82,5 @@ def _unique_catches(scorer: RuleSet, rows: LabelledRows) -> list[int]:
             remaining[-1] = True
             without = margin - votes[first] + votes[remaining.argmax(0)]
             missed = ~decision.decide(without, calibration.probability(without), value, None).alert
-            lost[start:end] += np.bincount(first[missed], minlength=len(votes))[:-1]
-    return list(map(int, lost))
+            lost[start:end] += np.bincount(first, stands_for * missed, len(votes))[:-1]
+    return list(map(round, lost.tolist()))

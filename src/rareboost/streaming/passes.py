@@ -16,7 +16,7 @@ from rareboost.streaming.priority_sampling import importance_of, random_keys
 from rareboost.table.schema import Schema
 from rareboost.table.table import Table, as_table
 from rareboost.table.target import Label, Target, coded_labels
-from rareboost.table.values import Bools, Floats
+from rareboost.table.values import Bools, Floats, Ints
 
 LabelCounts = list[tuple[Label, float, float]]  # label, rows of positive weight, total weight
 KeyLimits = tuple[float, float]  # for common rows and for rare ones
@@ -95,9 +95,13 @@ class SampledRows(NamedTuple):
 
     def under(self, limits: KeyLimits) -> "SampledRows":
         rows = np.flatnonzero(self.keys < np.where(self.rare, limits[1], limits[0]))
-        # Adding "" copies the strings; views would keep the whole partition's text in memory.
-        frame = self.frame[rows].with_columns(pl.selectors.string() + "")
+        frame = copied_rows(self.frame, rows)
         return SampledRows._make([frame, *(values[rows] for values in self[1:])])
+
+
+def copied_rows(frame: pl.DataFrame, rows: Ints) -> pl.DataFrame:
+    # Adding "" copies the strings; views would keep the whole partition's text in memory.
+    return frame[rows].with_columns(pl.selectors.string() + "")
 
 
 def sample_part(plan: SamplingPlan, frame: pl.DataFrame, position: int) -> SampledRows:

@@ -13,11 +13,21 @@ from rareboost.streaming.passes import Roles
 from rareboost.table.table import as_table
 from rareboost.table.values import is_from
 
+ATTACHED = "\0"  # starts the name of a column that was given as values
+
 
 def with_roles(X: Any, roles: tuple[Any, ...], memory: int, threads: int) -> tuple[Parts, Roles]:
-    """`roles` is in the order of Roles. What is not a column's name becomes a column."""
+    """For a fit, which needs a target."""
     if roles[0] is None:
         raise RareBoostError("fit requires y to be passed, but the target y is None.")
+    parts, names = attach_roles(X, roles, memory, threads)
+    return parts, Roles(*names)
+
+
+def attach_roles(
+    X: Any, roles: tuple[Any, ...], memory: int, threads: int = 1
+) -> tuple[Parts, list[Any]]:
+    """`roles` is in the order of Roles. What is not a column's name becomes a column."""
     target, *others = roles
     if not isinstance(target, str):
         target = _as_numbers(target)
@@ -35,14 +45,14 @@ def with_roles(X: Any, roles: tuple[Any, ...], memory: int, threads: int) -> tup
         if values is None or isinstance(values, str):
             names.append(values)
         else:
-            names.append(f"\0{role}")
+            names.append(ATTACHED + role)
             X = _with_column(X, values, names[-1], f"{role} column")
     parts = as_parts(X, memory, threads)
     for role, name in zip(Roles._fields, names, strict=True):
         if name is not None and name not in parts.names:
             hint = suggestion(name, parts.names)
             raise RareBoostError(f"There is no {role} column {name!r}. {hint}")
-    return parts, Roles(*names)
+    return parts, names
 
 
 def _as_numbers(labels: Any) -> Any:

@@ -27,6 +27,7 @@ from rareboost.streaming.checkpoint import Checkpoint
 from rareboost.streaming.passes import KeyLimits, Pilot, Roles, SampledRows, SamplingPlan
 from rareboost.streaming.priority_sampling import limit_for, lower_limit, sampling_weights
 from rareboost.streaming.recount import recount
+from rareboost.streaming.roles import ATTACHED
 from rareboost.table.schema import Schema
 from rareboost.table.target import Label, Target, choose_target
 from rareboost.table.values import Floats
@@ -50,6 +51,32 @@ class ClassCounts(msgspec.Struct, frozen=True):
     def totals(self, only: set[int] | None = None) -> tuple[Floats, Floats]:
         chosen = slice(None) if only is None else sorted(only)
         return np.array(self.rows)[chosen].sum(0), np.array(self.weight)[chosen].sum(0)
+
+
+def count_classes(
+    parts: Parts, roles: Roles, name: str | None, pos_label: object, progress: Progress
+) -> ClassCounts:
+    columns = list(filter(None, [roles.target, roles.weight]))
+    work, step = partial(passes.count_labels, roles), "Pass 1: counting the labels"
+    all_rows, by_part, totals = 0, [], Counter[Label]()
+    for height, part in parts.map(work, columns, step=step, progress=progress):
+        all_rows += height
+        by_part.append(part)
+        totals.update({label: int(rows) for label, rows, _ in part})
+        if len(totals) > _MAX_LABELS:
+            raise RareBoostError(
+                f"The target has over {_MAX_LABELS:,} labels. Name a column of class labels."
+            )
+    if not totals.total():
+        raise RareBoostError("The table has no rows of any weight. Give rows to learn from.")
+    labels = sorted(totals)
+    counts = [totals[label] for label in labels]
+    target = choose_target(name, labels, counts, pos_label)
+    sums = np.zeros((2, len(by_part), 2))
+    for position, part in enumerate(by_part):
+        for label, rows, weight in part:
+            sums[:, position, int(label in target.rare)] += rows, weight
+    return ClassCounts(target, all_rows, *sums.tolist())
 
 
 @dataclass(frozen=True)
@@ -86,12 +113,15 @@ class Sampler:
     def _counts(self) -> ClassCounts:
         # Only files can be known to be unchanged. A frame is recounted to key later checkpoints.
         checkpoint = self.checkpoint if self.parts.identity else Checkpoint(None)
-        return checkpoint.cached(1, (self._key, self.pos_label), ClassCounts, self._count)
+        count = partial(
+            count_classes, self.parts, self.roles, self.target_name, self.pos_label, self.progress
+        )
+        return checkpoint.cached(1, (self._key, self.pos_label), ClassCounts, count)
 
     def _read(self, frame: pl.DataFrame, weight: str | None, pos_label: object) -> Inputs:
         target, row_weight, group, time = self.roles
         inputs = read_inputs(self.parts.table(frame), target, weight, group, time, pos_label)
-        attached = [name for name in self.roles if name and name.startswith("\0")]
+        attached = [name for name in self.roles if name and name.startswith(ATTACHED)]
         return replace(
             inputs,
             table=inputs.table.without([*attached, row_weight or target]),
@@ -102,29 +132,6 @@ class Sampler:
         target = self._counts.target
         labels = sample[self.roles.target].filter(self.roles.rare(sample, target)).unique()
         return replace(self._read(sample, _WEIGHT, labels.to_list()), target=target)
-
-    def _count(self) -> ClassCounts:
-        columns = [name for name in (self.roles.target, self.roles.weight) if name]
-        work, step = partial(passes.count_labels, self.roles), "Pass 1: counting the labels"
-        all_rows, by_part, totals = 0, [], Counter[Label]()
-        for height, part in self.parts.map(work, columns, step=step, progress=self.progress):
-            all_rows += height
-            by_part.append(part)
-            totals.update({label: int(rows) for label, rows, _ in part})
-            if len(totals) > _MAX_LABELS:
-                raise RareBoostError(
-                    f"The target has over {_MAX_LABELS:,} labels. Name a column of class labels."
-                )
-        if not totals.total():
-            raise RareBoostError("The table has no rows of any weight. Give rows to learn from.")
-        labels = sorted(totals)
-        counts = [totals[label] for label in labels]
-        target = choose_target(self.target_name, labels, counts, self.pos_label)
-        sums = np.zeros((2, len(by_part), 2))
-        for position, part in enumerate(by_part):
-            for label, rows, weight in part:
-                sums[:, position, int(label in target.rare)] += rows, weight
-        return ClassCounts(target, all_rows, *sums.tolist())
 
     def _sizes(self) -> list[int]:
         """How many common and rare rows the sample should hold."""

@@ -1,0 +1,146 @@
+"""Read the new rows of `drift` as batches to test: all of them, and then each period."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from rareboost.errors import RareBoostError
+from rareboost.evaluation.inputs import model_columns, without_roles
+from rareboost.features.feature_set import FeatureTable
+from rareboost.learn.drift_profile import resample
+from rareboost.learn.inputs import per_row, read_weights
+from rareboost.model.data import features_for
+from rareboost.model.decisions import Decided
+from rareboost.monitoring.periods import PeriodIndex, find_periods, periods_of
+from rareboost.runtime.progress import Progress
+from rareboost.streaming.large_table import GivenRoles, HeldTable, LargeTable
+from rareboost.streaming.stratified import Sample, Strata, draw_sample
+from rareboost.table.table import Table, as_table
+from rareboost.table.values import Bools, Categories, Floats, Ints, as_values, is_missing
+from rareboost.trained_model import Model
+
+_CELLS = 4  # of a period: labelled or not, and flagged or not
+
+
+class NewRows(NamedTuple):
+    """Scored rows. Those without a label are not `rare`."""
+
+    features: FeatureTable
+    decided: Decided
+    rare: Bools
+    labelled: Bools
+
+    @property
+    def cell(self) -> Ints:
+        return 2 * self.labelled.astype(np.int64) + self.decided.alert
+
+    def resampled(self, rows: Ints, weight: Floats) -> "NewRows":
+        """Some of the rows, resampled to equal weights."""
+        rows = rows[resample(weight[rows], len(rows))]
+        decided = Decided._make(None if part is None else part[rows] for part in self.decided)
+        features = self.features.take(rows, cached=True)
+        return NewRows(features, decided, self.rare[rows], self.labelled[rows])
+
+
+class PeriodRows(NamedTuple):
+    """A period, or the whole table. Tests count only the effective rows, of equal weight."""
+
+    name: str
+    rows: int
+    batch: NewRows
+    counts: Floats  # of effective rows, indexed [labelled, alert, rare]
+
+    @property
+    def alert_share(self) -> float:
+        return float(self.counts[:, 1].sum() / self.counts.sum())
+
+    @property
+    def labelled_alerts(self) -> tuple[float, float]:
+        """How many alerts are on rare rows, and how many on any labelled row."""
+        return float(self.counts[1, 1, 1]), float(self.counts[1, 1].sum())
+
+
+class Batches(NamedTuple):
+    each: Iterator[PeriodRows]  # the whole table first
+    periods: int
+    sampled_rows: int | None = None
+
+
+def read_batches(model: Model, given: HeldTable | LargeTable, progress: Progress) -> Batches:
+    if isinstance(given, LargeTable):
+        return _sampled_batches(model, given, progress)
+    table, roles = given
+    if not table.n_rows:
+        raise RareBoostError("The table has no rows. Give the new rows to compare.")
+    weight, periods = read_weights(table, roles.weight), dict[str, Ints]()
+    if roles.time is not None:
+        periods = periods_of(as_values(per_row(table, roles.time, "time column"), "times"))
+    scored = _scored(model, table, roles)
+
+    def each() -> Iterator[PeriodRows]:
+        for name, rows in [("", np.arange(table.n_rows)), *periods.items()]:
+            if weight[rows].any():
+                batch = scored.resampled(rows, weight)
+                counts = np.bincount(2 * batch.cell + batch.rare, minlength=2 * _CELLS)
+                yield PeriodRows(name, len(rows), batch, counts.reshape(2, 2, 2).astype(float))
+
+    return Batches(each(), len(periods))
+
+
+def _sampled_batches(model: Model, large: LargeTable, progress: Progress) -> Batches:
+    """Each period has strata of its own, so a small one is not lost, and its counts are exact."""
+    roles = large.roles
+    index = None if roles.time is None else find_periods(large.parts, roles.time, progress)
+    names, columns = index.names if index else [], model_columns(model)
+    cells = _CELLS * max(len(names), 1)
+    strata = Strata(
+        partial(_cells, model, roles, index),
+        cells,
+        None if columns is None else [*columns, *filter(None, [model.target.name])],
+    )
+    sample = draw_sample(large, strata, progress)
+    scored = _scored(model, without_roles(model, sample.table, roles.weight), sample.roles)
+    period = np.arange(cells) // _CELLS
+    chosen = [("", period >= 0), *((name, period == k) for k, name in enumerate(names))]
+    chosen = [(name, own) for name, own in chosen if sample.totals.rows[own].any()]
+    each = (_sampled_period(name, own, sample, scored) for name, own in chosen)
+    return Batches(each, len(chosen) - 1, sample.table.n_rows)
+
+
+def _sampled_period(name: str, cells: Bools, sample: Sample, scored: NewRows) -> PeriodRows:
+    rows, _, weight, squares = (sums[cells].reshape(-1, 2, 2, 2).sum(0) for sums in sample.totals)
+    batch = scored.resampled(np.flatnonzero(cells[sample.cell]), sample.roles.weight)
+    return PeriodRows(name, int(rows.sum()), batch, weight * (weight.sum() / squares.sum()))
+
+
+def _cells(
+    model: Model, roles: GivenRoles, index: PeriodIndex | None, frame: pl.DataFrame
+) -> tuple[Bools, Ints]:
+    scored = _scored(model, as_table(frame), roles)
+    period = index.of(frame.get_column(roles.time)) if index else 0
+    return scored.rare, _CELLS * period + scored.cell
+
+
+def _scored(model: Model, table: Table, roles: GivenRoles) -> NewRows:
+    if roles.target is None and model.target.name in table.names:
+        roles = roles._replace(target=model.target.name)
+    labels = _known_labels(model, table, roles.target)
+    features = features_for(model, without_roles(model, table, *roles))
+    return NewRows(features, model.decide(features.table), *labels)
+
+
+def _known_labels(model: Model, table: Table, y: Any) -> tuple[Bools, Bools]:
+    """Which rows are known to be rare, and which have a label."""
+    rare = np.zeros(table.n_rows, bool)
+    if y is None:
+        return rare, rare
+    values = as_values(per_row(table, y, "target column"), "y")
+    known = ~is_missing(values)
+    if isinstance(values, Categories):
+        known = values.lookup(np.array([bool(x.strip()) for x in values.labels], bool), False)
+    if known.any():
+        rare[known] = model.target.is_rare(values[known])
+    return rare, known
