@@ -137,7 +137,7 @@ def test_compare_weighs_its_sample_and_keeps_the_order_of_time():
     columns = {"flag": flag, "x": rng.random(n), "t": np.arange(n), "g": np.arange(n) // 5}
     frame = pl.DataFrame(columns | {"y": np.where(flag & (rng.random(n) < 0.3), "a", "b")})
     result = rb.compare(
-        frame.lazy(), "y", None, "g", "t", methods=[], measure=None, cv=2, memory="688KB"
+        frame.lazy(), "y", None, "g", "t", methods=[], measure=None, cv=2, memory="1376KB"
     )
     rare_rows = (frame["y"] == "a").sum()
     assert (result.rows, result.rare_rows, result.sampled_rows) == (n, rare_rows, 1600)

@@ -30,7 +30,7 @@ from rareboost.model.text.printing import figures
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.text import counted
 from rareboost.streaming.large_table import GivenRoles, LargeTable, within_budget
-from rareboost.streaming.stratified import sample_text
+from rareboost.streaming.stratified import Sample, sample_text
 from rareboost.table.table import Table
 from rareboost.trained_model import Model
 
@@ -75,9 +75,9 @@ def edit(
     if isinstance(given, LargeTable):
         with progress_bar(verbose) as progress:
             sample = sample_for(old, given, progress, _new_rules(old, edits))
-        labelled, rows = _read_rows(old, sample.table, *sample.roles)
+        labelled, rows = _read_rows(old, sample.table, sample.roles, sample)
     else:
-        labelled, rows = _read_rows(old, given.table, *given.roles)
+        labelled, rows = _read_rows(old, given.table, given.roles)
     size = sample.whole_size if sample else (len(rows.rare), int(rows.rare.sum()))
     table, rare, overlap = rows.table, rows.rare, _training_overlap(old, rows, size)
     pending = apply_changes(old, edits, table)
@@ -126,20 +126,20 @@ def _new_rules(model: Model, edits: RuleEdits) -> list[RuleSet]:
 
 
 def _read_rows(
-    model: Model, table: Table, y: Any, weight: Any, groups: Any, times: Any
+    model: Model, table: Table, roles: GivenRoles, sample: Sample | None = None
 ) -> tuple[LabelledRows, Inputs]:
     """All the rows, and then those of positive weight under the model's names."""
     if not table.n_rows:
         raise RareBoostError("The table has no rows. Give labelled rows to refit the model on.")
-    rows = read_labelled(model, table, y, weight, groups, times)
+    rows = dataclasses.replace(read_labelled(model, table, *roles), sample=sample)
     aligned, kept = rows.features.table, np.flatnonzero(rows.weight)
-    common_rows, rare_rows = np.bincount(rows.rare[kept], minlength=2)
+    common_rows, rare_rows = (rows.count((rows.weight > 0) & (rows.rare == k)) for k in (0, 1))
     if min(rare_rows, common_rows) < _MIN_ROWS:
         raise RareBoostError(
             f"There are {rare_rows:,} rare and {common_rows:,} common rows, too few to refit "
             f"on. Give at least {_MIN_ROWS} of each."
         )
-    inputs = read_inputs(table, rows.rare, rows.weight, groups, times, True)
+    inputs = read_inputs(table, rows.rare, rows.weight, roles.group, roles.time, True)
     aligned = aligned if len(kept) == aligned.n_rows else aligned.take(kept)
     return rows, dataclasses.replace(inputs, table=aligned)
 

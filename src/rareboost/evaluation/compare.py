@@ -130,6 +130,7 @@ def _sample(
         raise RareBoostError("The target y is None. Give the labels, or their column's name.")
     roles = Roles(*large.roles)
     target = count_classes(large.parts, roles, name, pos_label, progress).target
+    large = large._replace(capacity=large.capacity // 2)  # the references copy the rows
     sample = draw_sample(large, Strata(partial(_by_class, roles, target), 1, ()), progress, seed)
     labels = coded_labels(per_row(sample.table, sample.roles.target, "target column"), name)[0]
     table = sample.table.without([roles.weight] if roles.weight else [])

@@ -52,6 +52,7 @@ class PeriodRows(NamedTuple):
     rows: int
     batch: NewRows
     counts: Floats  # of effective rows, indexed [labelled, alert, rare]
+    mean_probability: float
 
     @property
     def alert_share(self) -> float:
@@ -85,7 +86,8 @@ def read_batches(model: Model, given: HeldTable | LargeTable, progress: Progress
             if weight[rows].any():
                 batch = scored.resampled(rows, weight)
                 counts = np.bincount(2 * batch.cell + batch.rare, minlength=2 * _CELLS)
-                yield PeriodRows(name, len(rows), batch, counts.reshape(2, 2, 2).astype(float))
+                mean = float(batch.decided.probability.mean())
+                yield PeriodRows(name, len(rows), batch, counts.reshape(2, 2, 2) * 1.0, mean)
 
     return Batches(each(), len(periods))
 
@@ -112,8 +114,10 @@ def _sampled_batches(model: Model, large: LargeTable, progress: Progress) -> Bat
 
 def _sampled_period(name: str, cells: Bools, sample: Sample, scored: NewRows) -> PeriodRows:
     rows, _, weight, squares = (sums[cells].reshape(-1, 2, 2, 2).sum(0) for sums in sample.totals)
-    batch = scored.resampled(np.flatnonzero(cells[sample.cell]), sample.roles.weight)
-    return PeriodRows(name, int(rows.sum()), batch, weight * (weight.sum() / squares.sum()))
+    own, counts = np.flatnonzero(cells[sample.cell]), weight * (weight.sum() / squares.sum())
+    mean = float(np.average(scored.decided.probability[own], weights=sample.roles.weight[own]))
+    batch = scored.resampled(own, sample.roles.weight)
+    return PeriodRows(name, int(rows.sum()), batch, counts, mean)
 
 
 def _cells(

@@ -140,7 +140,7 @@ def _baseline(model: Model) -> _Baseline:
 
 
 def _test_period(period: PeriodRows, expected: _Baseline, repeats: int) -> Period:
-    name, rows, batch, _ = period
+    name, rows, batch, *_ = period
     model, alert, size = expected.model, batch.decided.alert, batch.features.n_rows
     test = GTest(expected.rows, 4 * repeats)
     checks = _mean_changes, _score_changes, _precision_recall_changes
@@ -159,7 +159,7 @@ def _test_period(period: PeriodRows, expected: _Baseline, repeats: int) -> Perio
         name,
         rows,
         period.alert_share,
-        float(batch.decided.probability.mean()),
+        period.mean_probability,
         tp / alerts if alerts else None,
         tuple(changes),
         rules,
@@ -168,7 +168,7 @@ def _test_period(period: PeriodRows, expected: _Baseline, repeats: int) -> Perio
 
 
 def _mean_changes(period: PeriodRows, expected: _Baseline, test: GTest) -> Iterator[Change]:
-    size, probability = period.batch.features.n_rows, float(period.batch.decided.probability.mean())
+    size, probability = period.batch.features.n_rows, period.mean_probability
     means: list[tuple[ChangeKind, str, tuple[float, float], float, float]] = [
         ("alerts", "rows flagged", expected.alerts, period.alert_share, period.counts.sum()),
         ("scores", "mean probability", expected.probability, probability, size),
