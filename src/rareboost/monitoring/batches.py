@@ -86,8 +86,9 @@ def read_batches(model: Model, given: HeldTable | LargeTable, progress: Progress
             if weight[rows].any():
                 batch = scored.resampled(rows, weight)
                 counts = np.bincount(2 * batch.cell + batch.rare, minlength=2 * _CELLS)
+                by_cell = counts.reshape(2, 2, 2).astype(np.float64)
                 mean = float(batch.decided.probability.mean())
-                yield PeriodRows(name, len(rows), batch, counts.reshape(2, 2, 2) * 1.0, mean)
+                yield PeriodRows(name, len(rows), batch, by_cell, mean)
 
     return Batches(each(), len(periods))
 
