@@ -48,3 +48,16 @@ def test_a_class_name_has_one_meaning():
         if isinstance(node, ast.ClassDef)
     )
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_percentages_have_one_formatter():
+    """It never prints a positive share as 0%."""
+    formatting = {
+        name
+        for name, tree in TREES.items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.FormattedValue)
+        and node.format_spec
+        and ast.unparse(node.format_spec).endswith("%'")
+    }
+    assert formatting == {"rareboost.runtime.text"}

@@ -52,6 +52,7 @@ def test_groups_are_never_on_both_sides():
     customer = np.repeat(np.arange(60), 10)
     X = pl.DataFrame({"trait": rng.random(60)[customer], "other": rng.random(60)[customer]})
     y = rng.permutation(60)[customer] < 12
+    X = X.with_columns(pl.col("other") + 1e-6 * rng.random(600))  # copies are kept together anyway
     given = {"methods": ["ripper"], "cv": 3, "measure": None}
     leaky, honest = rb.compare(X, y, **given), rb.compare(X, y, groups=customer, **given)
     assert leaky.methods[0].measure > 0.9

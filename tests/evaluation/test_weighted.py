@@ -50,3 +50,16 @@ def test_a_few_alerts_among_many_rows_do_not_print_as_none(rows):
     model = fit(rows)
     model = replace(model, training=replace(model.training, counts=(2, 1, 99_990, 7)))
     assert "; 0.0030% of rows flagged." in str(model)
+
+
+def test_an_edit_is_marked_by_its_own_weights(rows):
+    edited = rb.edit(fit(rows), rows, sample_weight="w")
+    assert "On these rows, weighted" in str(edited)
+    assert "% of the weight flagged." in str(edited.model)
+    assert "weight" not in str(rb.edit(edited.model, rows).model)
+
+
+def test_a_comparison_and_a_report_are_marked(rows, tmp_path):
+    assert "F1 (weighted)" in str(rb.compare(rows, "y", "w", methods=["ripper"], cv=2))
+    rb.write_report(page := tmp_path / "report.html", fit(rows), rows, sample_weight="w")
+    assert " weighted rows, " in page.read_text()

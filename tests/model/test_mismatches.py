@@ -1,6 +1,7 @@
 """Rows to score that differ in form from training are matched, or get one warning."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -128,3 +129,15 @@ def test_a_model_of_an_earlier_release_keeps_its_predictions_and_warns():
     alerts, (note,) = scored(model, {"v": RARE})
     assert len(set(alerts)) == 1
     assert "'true', which looks like 'Yes'" in note or "'false', which looks like 'No'" in note
+
+
+@pytest.mark.parametrize("memory", [None, "1MB"])
+def test_a_report_and_an_edit_warn_once_of_all_rows(memory, tmp_path):
+    model = fitted(CODE)
+    frame = pl.DataFrame({"v": np.where(CODE == 0, np.nan, CODE), "y": RARE})
+    rows = pl.concat([frame] * 100).lazy()
+    for work in (partial(rb.write_report, tmp_path / "report.html"), rb.edit):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            work(model, rows, "y", memory=memory)
+        (note,) = [str(w.message) for w in caught if "missing value" in str(w.message)]
+        assert "in 5,000 rows" in note

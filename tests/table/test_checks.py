@@ -107,3 +107,10 @@ def test_real_sets(data, name, expected):
     frame = rb.read_table(data / "suite" / f"{name}.csv.gz")
     found = notes(frame.drop("target"), frame["target"].to_numpy() == 1)
     assert all(words in note for words, note in zip(expected, found, strict=True))
+
+
+def test_a_fit_by_time_is_not_told_to_name_a_time_column():
+    rare, estimator = np.linspace(0.01, 0.2, N) > NOISE, rb.RipperClassifier(measure="f1", cv=2)
+    for times, advised in ((None, True), (np.arange(N), False)):
+        model = estimator.fit({"noise": NOISE}, rare, times=times).model_
+        assert any("name a time column" in note for note in model.training.notes) == advised

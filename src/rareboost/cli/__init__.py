@@ -8,7 +8,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -81,8 +81,12 @@ def _print_message(kind: str, message: object) -> None:
     print(f"{kind}:", "\n".join(map(printable, str(message).split("\n"))), file=sys.stderr)
 
 
-def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-    if issubclass(category, RareBoostWarning):
+def _show_warning(
+    shown: set[str], message: Warning | str, category: type[Warning], *_: Any
+) -> None:
+    # A command may read its file in several passes, each with the same warnings.
+    if issubclass(category, RareBoostWarning) and str(message) not in shown:
+        shown.add(str(message))
         _print_message("Warning", message)
 
 
@@ -90,7 +94,7 @@ def main(args: list[str]) -> None:
     """Run a command. Bad input ends with one message and exit status 2."""
     with warnings.catch_warnings():
         warnings.simplefilter("always", RareBoostWarning)
-        warnings.showwarning = _show_warning
+        warnings.showwarning = partial(_show_warning, set())
         try:
             try:
                 _app(args)(args, prog_name="rareboost")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import rareboost as rb
 from rareboost.cli import options as shared
-from rareboost.cli.options import Text, Texts, check_output, option, parse_bands
+from rareboost.cli.options import Text, Texts, option, parse_bands
 from rareboost.cli.partitioning import Memory, whole_or_parts
 from rareboost.cli.reading import ReadFlags
 
@@ -42,7 +42,6 @@ def edit(
 
     The options that change rules may be repeated. Without any, the model is only refitted.
     """
-    check_output(output, model, data)
     old = rb.load(model)
     file = reading.for_scoring(
         data, old, labelled=True, target=target, extra=[weight, group, time], every_column=True

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from rareboost.cli import options as shared
-from rareboost.cli.options import Text, Texts, check_output, option, parse_bands, parse_pairs
+from rareboost.cli.options import Text, Texts, option, parse_bands, parse_pairs
 from rareboost.cli.partitioning import Memory, Scheduler, open_parts
 from rareboost.cli.reading import ReadFlags
 from rareboost.errors import RareBoostError, check_choice
@@ -62,7 +62,6 @@ def fit(
     reading: ReadFlags,
 ) -> None:
     """Learn a detector from a labelled table, save it and print it."""
-    check_output(output, data, validation)
     from rareboost.estimators.methods import estimator_for
     from rareboost.measures import as_measure
 

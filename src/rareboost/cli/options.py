@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from rareboost.errors import RareBoostError
-from rareboost.runtime.atomic import check_writable
 
 Text = str | None
 Texts = list[str] | None
@@ -59,11 +58,3 @@ def parse_bands(texts: Texts) -> dict[str, str | None] | None:
     if len(goals) < len(parts):
         raise RareBoostError("Two bands have one name. Give each its own.")
     return goals or None
-
-
-def check_output(output: Path, *inputs: str | Path | None) -> None:
-    """Fail early if the output cannot be written, or would replace one of the inputs."""
-    check_writable(output)
-    for path in filter(None, inputs):
-        if output.is_file() and Path(path).exists() and output.samefile(path):
-            raise RareBoostError(f"{output} is one of the inputs. Write to another file.")

@@ -9,7 +9,7 @@ from typer import Option
 import rareboost as rb
 from rareboost.cli import options as shared
 from rareboost.cli.evaluate import evaluate_file
-from rareboost.cli.options import Texts, check_output, option
+from rareboost.cli.options import Texts, option
 from rareboost.cli.partitioning import Memory, whole_or_parts
 from rareboost.cli.reading import ReadFlags
 
@@ -37,7 +37,6 @@ def report(
     """Write one self-contained HTML page on how a model does on labelled rows."""
     from rareboost.evaluation.results import counts_summary
 
-    check_output(output, data, model)
     loaded, segments = rb.load(model), segment or []
 
     def write(file: "TableFile") -> "Evaluation":
@@ -47,5 +46,5 @@ def report(
         )
 
     result = evaluate_file(write, reading, data, loaded, target, [weight, *segments])
-    print(counts_summary(result.counts))
+    print(counts_summary(result.counts, result.weighted))
     print(f"Saved to {output}", file=sys.stderr)

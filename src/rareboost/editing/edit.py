@@ -17,7 +17,8 @@ from rareboost.errors import RareBoostError, warn
 from rareboost.evaluation.formatting import measure_label, wrapped
 from rareboost.evaluation.inputs import LabelledRows, as_model, read_labelled
 from rareboost.evaluation.strata import sample_for
-from rareboost.features.feature_set import FeatureTable
+from rareboost.features.feature_set import FeatureSet, FeatureTable
+from rareboost.learn.copies import find_copies
 from rareboost.learn.folds import Fold, make_folds
 from rareboost.learn.inputs import Inputs, common_weight, read_gap, read_inputs
 from rareboost.measures import Metric, as_measure
@@ -31,6 +32,7 @@ from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.text import counted
 from rareboost.streaming.large_table import GivenRoles, LargeTable, within_budget
 from rareboost.streaming.stratified import Sample, sample_text
+from rareboost.table.mismatches.check import warn_of
 from rareboost.table.table import Table
 from rareboost.trained_model import Model
 
@@ -83,7 +85,10 @@ def edit(
     pending = apply_changes(old, edits, table)
     folds, factor = _folds(old, rows, gap, overlap), _common_weight(old, rows, common_kept)
     weight = np.where(rare, rows.weight, factor * rows.weight)
-    training = replace(pending.model.training, common_weight=factor)
+    settings = {k: v for k, v in old.training.settings.items() if k != "weighted"}
+    if weighted := sample_weight is not None:
+        settings["weighted"] = True
+    training = replace(pending.model.training, common_weight=factor, settings=settings)
     pending = pending._replace(model=replace(pending.model, training=training))
     features = FeatureTable(old.feature_set, table)
     margin, optimism = old.scorer.margin(features), np.zeros(len(rare))
@@ -98,6 +103,7 @@ def edit(
         else:
             effect = effect_on(labelled, new)
     added = new.rules[len(pending.model.rules) :]
+    warn_of(effect.mismatches)
     _warn_of_problems(old, new, added)
     log = [*pending.log, *_goal_changes(old, new, bands)]
     log.append(f"refitted on {counted(size[0], 'row')}, {size[1]:,} of them rare")
@@ -109,8 +115,9 @@ def edit(
     (gained, rare_gained), (lost, rare_lost) = effect.alerts(True), effect.alerts(False)
     optimistic = overlap != 0
     label = "Saving" if new.decision.costs else measure_label(reported.name)
+    table_text = performance_table(label, before, after, optimistic, weighted)
     text = (
-        f"{log_text(log, added)}\n\n{performance_table(label, before, after, optimistic)}\n\n"
+        f"{log_text(log, added)}\n\n{table_text}\n\n"
         f"Alerts gained: {len(gained):,} ({rare_gained:,} rare). "
         f"Alerts lost: {len(lost):,} ({rare_lost:,} rare).\n\n"
         f"{wrapped(overlap_caveat(overlap))}\n{figures(new.training)}"
@@ -162,7 +169,10 @@ def _folds(model: Model, rows: Inputs, gap: Any, overlap: float | None) -> list[
     if omitted := [k for k in roles if roles[k] is None and model.training.settings.get(k)]:
         options = " and ".join(f"{name}= (--{name.removesuffix('s')})" for name in omitted)
         warn(f"The model was fitted with {options}. Give the same, or the refit is flattered.")
-    if not (folds := make_folds(rows.rare, _FOLDS, rng, rows.groups, rows.times, span)):
+    given = tuple(column for column in model.schema.columns if column.name in rows.table.names)
+    features = FeatureTable(FeatureSet(replace(model.schema, columns=given)), rows.table)
+    copies = find_copies(features, rows.rare)
+    if not (folds := make_folds(rows.rare, _FOLDS, rng, rows.groups, rows.times, span, copies)):
         warn("Split by group or time, the rare rows fill no fold, so the figures are optimistic.")
     return folds
 

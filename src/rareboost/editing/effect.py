@@ -14,6 +14,7 @@ from rareboost.measures import Measure, confusion, precision, recall, sweep
 from rareboost.model.decisions import Costs
 from rareboost.runtime.progress import Progress
 from rareboost.streaming.large_table import GivenRoles, LargeTable
+from rareboost.table.mismatches.check import Mismatch
 from rareboost.table.table import as_table
 from rareboost.table.values import Ints
 from rareboost.trained_model import Model
@@ -24,11 +25,14 @@ class Effect:
     rows: int
     groups: list[ScoreGroups]  # of the old model and of the new one
     changed: list[pl.DataFrame]  # the position, label and new alert of rows whose alert changed
+    mismatches: list[Mismatch]
 
     def __add__(self, later: "Effect") -> "Effect":
         groups = [merged(both) for both in zip(self.groups, later.groups, strict=True)]
         moved = [part.with_columns(pl.col("position") + self.rows) for part in later.changed]
-        return Effect(self.rows + later.rows, groups, self.changed + moved)
+        return Effect(
+            self.rows + later.rows, groups, self.changed + moved, self.mismatches + later.mismatches
+        )
 
     def alerts(self, gained: bool) -> tuple[Ints, int]:
         """The positions of the alerts gained, or else lost, and how many are of rare rows."""
@@ -37,14 +41,14 @@ class Effect:
 
 
 def effect_on(rows: LabelledRows, new: Model) -> Effect:
-    was, now = (model.decide(rows.table) for model in (rows.model, new))
+    was, now = (model.decide(rows.features.table) for model in (rows.model, new))
     weight = np.where(rows.rare, rows.weight, new.training.common_weight * rows.weight)
     groups = [
         groups_of(rows.rare, weight, d.value, margin=d.margin, alert=d.alert) for d in (was, now)
     ]
     at = np.flatnonzero((was.alert != now.alert) & (weight > 0))
     changed = pl.DataFrame({"position": at, "rare": rows.rare[at], "alert": now.alert[at]})
-    return Effect(len(weight), groups, [changed])
+    return Effect(len(weight), groups, [changed], rows.mismatches)
 
 
 def effect_on_parts(large: LargeTable, old: Model, new: Model, progress: Progress) -> Effect:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rareboost.evaluation.formatting import amount
 from rareboost.model.stages import Rule
-from rareboost.runtime.text import aligned, printable
+from rareboost.runtime.text import aligned, percent, printable
 from rareboost.table.values import Ints
 from rareboost.trained_model import Model
 
@@ -48,8 +48,16 @@ def log_text(log: list[str], added: tuple[Rule, ...]) -> str:
     return "\n".join(printable(line[0].upper() + line[1:]) for line in log)
 
 
-def performance_table(label: str, before: Performance, after: Performance, optimistic: bool) -> str:
-    rows = [["On these rows" + " (optimistic)" * optimistic, "Before", "After"]]
+def performance_table(
+    label: str, before: Performance, after: Performance, optimistic: bool, weighted: bool
+) -> str:
+    rows = [
+        [
+            "On these rows" + ", weighted" * weighted + " (optimistic)" * optimistic,
+            "Before",
+            "After",
+        ]
+    ]
     names = (label, "Precision", "Recall", "Average precision", "Alerts")
     for name, *pair in zip(names, before, after, strict=True):
         rows.append([name, *map(amount if name in ("Saving", "Alerts") else "{:.3f}".format, pair)])
@@ -63,6 +71,6 @@ def overlap_caveat(overlap: float | None) -> str:
             "cannot be checked. If they were, all these figures are optimistic."
         )
     if overlap:
-        which = "these rows" if overlap == 1 else f"about {overlap:.0%} of these rows"
+        which = "these rows" if overlap == 1 else f"about {percent(overlap, 0)} of these rows"
         return f"The model learned from {which}, so expect less on new ones. Its own estimate:"
     return "The old model had not seen these rows, but the new one has. Its estimate for new rows:"

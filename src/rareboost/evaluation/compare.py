@@ -19,6 +19,7 @@ from rareboost.evaluation import references
 from rareboost.evaluation.compare_results import Comparison, MethodResult
 from rareboost.evaluation.intervals import Estimate, corrected_interval
 from rareboost.features.feature_set import FeatureSet, FeatureTable
+from rareboost.learn.copies import find_copies
 from rareboost.learn.folds import Fold, make_folds
 from rareboost.learn.inputs import Inputs, per_row, read_gap, read_inputs, target_name
 from rareboost.measures import Measure, Metric, as_measure, confusion, sweep
@@ -31,7 +32,6 @@ from rareboost.streaming.stratified import Sample, Strata, draw_sample
 from rareboost.table.data_warnings import data_warnings
 from rareboost.table.inference import infer_schema
 from rareboost.table.schema import Schema
-from rareboost.table.schema import Schema, infer_schema
 from rareboost.table.target import Label, Target, coded_labels
 from rareboost.table.values import Bools, Floats, Ints
 
@@ -88,7 +88,7 @@ def compare(
         checked = inputs.table.take(sample.unstratified), inputs.rare[sample.unstratified]
     else:
         checked = inputs.table, inputs.rare
-    notes = data_warnings(checked[0], schema, checked[1], set())
+    notes = data_warnings(checked[0], schema, checked[1], set(), shuffled=times is None)
     folds = runner.outer_folds(cv, notes)
     for note in notes:
         warn(note)
@@ -120,6 +120,7 @@ def compare(
         measure_name=ranked_by.name,
         methods=_ranked(results, ranked_by, folds, inputs.rare),
         warnings=tuple(notes),
+        weighted=sample_weight is not None,
         sampled_rows=sample.table.n_rows if sample else None,
     )
 
@@ -181,6 +182,11 @@ class _FoldRunner:
         features = FeatureTable(FeatureSet(self.schema), self.inputs.table)
         return references.encode(features, self.inputs.rare, self.inputs.weight)
 
+    @cached_property
+    def copies(self) -> Ints | None:
+        features = FeatureTable(FeatureSet(self.schema), self.inputs.table)
+        return find_copies(features, self.inputs.rare)
+
     def _groups_and_times(self, rows: Ints) -> tuple[Any, Any]:
         groups, times = self.inputs.groups, self.inputs.times
         groups = None if groups is None else np.unique(groups[rows], return_inverse=True)[1]
@@ -188,7 +194,8 @@ class _FoldRunner:
 
     def _folds(self, rows: Ints, count: int) -> list[Fold]:
         rare, rng = self.inputs.rare[rows], np.random.default_rng(self.seed)
-        return make_folds(rare, count, rng, *self._groups_and_times(rows), self.gap)
+        copies = None if self.copies is None else self.copies[rows]
+        return make_folds(rare, count, rng, *self._groups_and_times(rows), self.gap, copies)
 
     def outer_folds(self, count: int, notes: list[str]) -> list[Fold]:
         """Those that hold out both classes. If that is fewer than asked for, a note says so."""

@@ -36,6 +36,7 @@ class Comparison(Result, frozen=True):
     methods: tuple[MethodResult, ...]
     warnings: tuple[str, ...]
     sampled_rows: int | None = None  # if the table was over the memory budget
+    weighted: bool = False  # whether the figures count the user's weights
 
     def __repr__(self) -> str:
         heading = ["Method", "Mean", "From best", "95% interval", ""]
@@ -48,7 +49,8 @@ class Comparison(Result, frozen=True):
         by_precision = [heading]
         for m in sorted(self.methods, key=lambda m: -m.average_precision):
             by_precision.append(_row(m.name, m.average_precision, m.average_precision_gap))
-        title = formatting.measure_label(self.measure_name)
+        mark = " (weighted)" * self.weighted
+        title = formatting.measure_label(self.measure_name) + mark
         note = formatting.wrapped(
             "logistic and histogram_booster are scikit-learn's, with thresholds chosen the same "
             "way. Intervals are paired, and allow for the training rows that folds share."
@@ -62,7 +64,7 @@ class Comparison(Result, frozen=True):
             f"{self.folds} folds by {self.split} of {counted(self.rows, 'row')}, "
             f"{self.rare_rows:,} of them rare.\n{sampling}\n"
             f"{TextTable(title, '<>>><>>' + '>' * limited, by_measure)}\n\n"
-            f"{TextTable('Average precision', '<>>><', by_precision)}\n\n{note}"
+            f"{TextTable('Average precision' + mark, '<>>><', by_precision)}\n\n{note}"
         )
 
 

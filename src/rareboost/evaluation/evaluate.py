@@ -16,12 +16,15 @@ from rareboost.evaluation import metrics
 from rareboost.evaluation.inputs import LabelledRows, as_model, read_labelled
 from rareboost.evaluation.results import Evaluation, OtherModel
 from rareboost.evaluation.score_groups import ScoreGroups, groups_of, merged
+from rareboost.model.data import compared
+from rareboost.model.decisions import Decided
 from rareboost.model.fingerprint import Hashes, sample_hashes, seen_share
 from rareboost.partitions.frames import as_parts
 from rareboost.partitions.lazy import is_lazy
 from rareboost.partitions.parts import Parts
 from rareboost.runtime.progress import Progress, progress_bar
-from rareboost.runtime.text import counted
+from rareboost.runtime.text import counted, percent
+from rareboost.table.mismatches.check import Mismatch, messages
 from rareboost.table.table import as_table
 from rareboost.trained_model import Model
 
@@ -35,12 +38,14 @@ class BatchSummary:
     groups: list[ScoreGroups]
     pairs: list[ScoreGroups]  # the first model with each of the others
     hashes: list[Hashes]  # to recognise training rows
+    mismatches: list[Mismatch]
 
     def __add__(self, other: "BatchSummary") -> "BatchSummary":
         return BatchSummary(
             [merged(both) for both in zip(self.groups, other.groups, strict=True)],
             [merged(both) for both in zip(self.pairs, other.pairs, strict=True)],
             [np.concatenate(both) for both in zip(self.hashes, other.hashes, strict=True)],
+            self.mismatches + other.mismatches,
         )
 
 
@@ -99,7 +104,12 @@ def _summarise_batch(
 
 
 def summarise(rows: LabelledRows, other_models: Sequence[Model] = ()) -> BatchSummary:
-    first, others = rows.decided, [model.decide(rows.table) for model in other_models]
+    first, others, mismatches = rows.decided, list[Decided](), rows.mismatches
+    for model in other_models:
+        table, found = compared(model, rows.table)
+        others.append(model.decide(table))
+        named = {mismatch.column for mismatch in mismatches}
+        mismatches = mismatches + [each for each in found if each.column not in named]
     if first.value is not None and np.isinf(first.value).any():
         row = np.isinf(first.value).argmax() + 1
         raise RareBoostError(f"The value in row {row:,} is infinite. Give an amount.")
@@ -112,7 +122,7 @@ def summarise(rows: LabelledRows, other_models: Sequence[Model] = ()) -> BatchSu
     rare_rows = rows.table.take(np.flatnonzero(rows.rare & (rows.weight > 0)))
     models = rows.model, *other_models
     hashes = [sample_hashes(m.training.fingerprint, m.schema, rare_rows) for m in models]
-    return BatchSummary(groups, pairs, hashes)
+    return BatchSummary(groups, pairs, hashes, mismatches)
 
 
 def evaluation_of(
@@ -132,6 +142,7 @@ def evaluation_of(
         other_counts, disagreements = metrics.confusion_counts(other), metrics.disagreements(pair)
         against.append(OtherModel(name, other_counts, other_main, gaps, *disagreements))
     notes, names = _caveats(model, groups, weighted), ["the model", *map(repr, other_names)]
+    notes += messages(summary.mismatches)
     for name, each, hashes in zip(names, models, summary.hashes, strict=True):
         notes += _training_overlap(name, each, hashes, groups)
     for note in notes:
@@ -193,6 +204,6 @@ def _training_overlap(name: str, model: Model, hashes: Hashes, groups: ScoreGrou
     elif same_size and share == 1:
         overlap = f"These are the training rows of {name}"
     else:
-        part = "All" if share == 1 else f"About {share:.0%}"
+        part = "All" if share == 1 else f"About {percent(share, 0)}"
         overlap = f"{part} of the rare rows checked are training rows of {name}"
     return [f"{overlap}, so the figures are optimistic. Use rows that it has not seen."]

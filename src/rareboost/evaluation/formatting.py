@@ -7,7 +7,6 @@ from typing import NamedTuple
 from rareboost.evaluation.intervals import Estimate
 from rareboost.measures import as_measure
 from rareboost.runtime.text import aligned, printable
-from rareboost.runtime.text import percent as percent
 
 Formatter = Callable[[float], str]
 decimal: Formatter = "{:,.3f}".format

@@ -9,9 +9,10 @@ import numpy as np
 from rareboost.errors import RareBoostError, listing
 from rareboost.features.feature_set import FeatureTable
 from rareboost.learn.inputs import checked_weights, per_row
-from rareboost.model.data import features_for
+from rareboost.model.data import compared
 from rareboost.model.decisions import Decided
 from rareboost.streaming.stratified import Sample
+from rareboost.table.mismatches.check import Mismatch
 from rareboost.table.table import Table
 from rareboost.table.values import Bools, Floats
 from rareboost.trained_model import Model
@@ -37,8 +38,17 @@ class LabelledRows:
         return round(float(self.stands_for[mask].sum()))
 
     @cached_property
+    def _compared(self) -> tuple[Table, list[Mismatch]]:
+        return compared(self.model, self.table)
+
+    @property
+    def mismatches(self) -> list[Mismatch]:
+        """For the caller to warn of, once it has those of every batch."""
+        return self._compared[1]
+
+    @cached_property
     def features(self) -> FeatureTable:
-        return features_for(self.model, self.table)
+        return FeatureTable(self.model.feature_set, self._compared[0])
 
     @cached_property
     def decided(self) -> Decided:

@@ -114,7 +114,7 @@ class Evaluation(Result, frozen=True):
         return "\n\n".join([summary, *map(str, filter(None, tables))])
 
 
-def counts_summary(counts: ConfusionCounts, weighted: bool = False) -> str:
+def counts_summary(counts: ConfusionCounts, weighted: bool) -> str:
     flagged, rows = counts.tp + counts.fp, counts.tp + counts.fp + counts.tn + counts.fn
 
     def are(count: float, between: str = "") -> str:

@@ -98,7 +98,8 @@ def fit_model(
 ) -> tuple[Model, dict[str, Any]]:
     """The model, and the attributes that its learner gives the estimator."""
     schema, learner, policy = config.resolve(inputs.table)
-    notes = data_warnings(inputs.table, schema, inputs.rare, set(config.kinds or ()))
+    shuffled = inputs.times is None and validation is None
+    notes = data_warnings(inputs.table, schema, inputs.rare, set(config.kinds or ()), shuffled)
     notes = [f"{note} {_ON_SAMPLE}" for note in notes] if inputs.source else notes
     factor = common_weight(inputs, config.common_kept, config.rare_share)
     inputs = dataclasses.replace(inputs, weight=np.where(inputs.rare, 1, factor) * inputs.weight)

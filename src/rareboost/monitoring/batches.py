@@ -12,12 +12,13 @@ from rareboost.evaluation.inputs import model_columns, without_roles
 from rareboost.features.feature_set import FeatureTable
 from rareboost.learn.drift_profile import resample
 from rareboost.learn.inputs import per_row, read_weights
-from rareboost.model.data import features_for
+from rareboost.model.data import compared, features_for
 from rareboost.model.decisions import Decided
 from rareboost.monitoring.periods import PeriodIndex, find_periods, periods_of
 from rareboost.runtime.progress import Progress
 from rareboost.streaming.large_table import GivenRoles, HeldTable, LargeTable
 from rareboost.streaming.stratified import Sample, Strata, draw_sample
+from rareboost.table.conform import as_times
 from rareboost.table.table import Table, as_table
 from rareboost.table.values import Bools, Categories, Floats, Ints, as_values, is_missing
 from rareboost.trained_model import Model
@@ -78,7 +79,7 @@ def read_batches(model: Model, given: HeldTable | LargeTable, progress: Progress
         raise RareBoostError("The table has no rows. Give the new rows to compare.")
     weight, periods = read_weights(table, roles.weight), dict[str, Ints]()
     if roles.time is not None:
-        periods = periods_of(as_values(per_row(table, roles.time, "time column"), "times"))
+        periods = periods_of(as_times(per_row(table, roles.time, "time column")))
     scored = _scored(model, table, roles)
 
     def each() -> Iterator[PeriodRows]:
@@ -133,7 +134,8 @@ def _scored(model: Model, table: Table, roles: GivenRoles) -> NewRows:
     if roles.target is None and model.target.name in table.names:
         roles = roles._replace(target=model.target.name)
     labels = _known_labels(model, table, roles.target)
-    features = features_for(model, without_roles(model, table, *roles))
+    # The mismatches need no warning, since they are reported as drift.
+    features = features_for(model, compared(model, without_roles(model, table, *roles))[0])
     return NewRows(features, model.decide(features.table), *labels)
 
 

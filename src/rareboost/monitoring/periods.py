@@ -9,13 +9,12 @@ import polars as pl
 from rareboost.errors import RareBoostError
 from rareboost.partitions.parts import Parts, stack
 from rareboost.runtime.progress import Progress
-from rareboost.table.schema import Column, conform
+from rareboost.table.conform import as_times
 from rareboost.table.values import (
     Categories,
     Dates,
     Ints,
     Values,
-    as_values,
     is_missing,
     label_text,
 )
@@ -45,7 +44,7 @@ def find_periods(parts: Parts, name: str, progress: Progress) -> PeriodIndex:
     """The periods that `periods_of` would give for the whole column, in one pass."""
     batches = parts.map(partial(_tally, name), [name], step="Finding periods", progress=progress)
     tally = reduce(lambda *both: _pooled(stack(both)), batches)
-    periods = periods_of(as_values(tally["time"], "times"), tally["rows"].to_numpy())
+    periods = periods_of(as_times(tally["time"]), tally["rows"].to_numpy())
     period = np.zeros(len(tally), np.int64)
     for k, positions in enumerate(periods.values()):
         period[positions] = k
@@ -68,21 +67,12 @@ def _pooled(tally: pl.DataFrame) -> pl.DataFrame:
 
 def _coarse(column: pl.Series) -> pl.Series:
     """Dates as days on their own clock, and other times as they are."""
-    values = _as_times(as_values(column, "times"))
+    values = as_times(column)
     if isinstance(values, Dates):
         return pl.Series(_days(values))
     if isinstance(values, Categories):
         return pl.Series([*values.labels, None], dtype=pl.String).gather(values.codes)
     return pl.Series(values, nan_to_null=True)
-
-
-def _as_times(values: Values) -> Values:
-    if not isinstance(values, Categories):
-        return values
-    try:
-        return conform(Column("times", "date"), values)
-    except RareBoostError:
-        return conform(Column("times", "categorical"), values)
 
 
 def _days(dates: Dates) -> np.ndarray:
@@ -94,7 +84,6 @@ def periods_of(values: Values, counts: Ints | None = None) -> dict[str, Ints]:
 
     Each value stands for one row, or for its `counts`.
     """
-    values = _as_times(values)
     missing = is_missing(values)
     rows = np.flatnonzero(~missing)
     if isinstance(values, Dates):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from rareboost.evaluation.formatting import wrapped
 from rareboost.evaluation.results import Result
-from rareboost.runtime.text import aligned, counted
+from rareboost.runtime.text import aligned, counted, percent
 from rareboost.streaming.stratified import sample_text
 
 ChangeKind = Literal[
@@ -90,11 +90,11 @@ class Drift(Result, frozen=True):
 
 
 def _percent(share: float) -> str:
-    return f"{share:.2%}" if share < 0.1 else f"{share:.1%}"
+    return percent(share, 2 if share < 0.1 else 1)
 
 
 def _rate(precision: float | None) -> str:
-    return "-" if precision is None else f"{precision:.1%}"  # a profile keeps no more digits
+    return "-" if precision is None else percent(precision)  # a profile keeps no more digits
 
 
 def _range(ends: tuple[float, float]) -> str:

@@ -36,18 +36,6 @@ def connect(address: str) -> Iterator[Backend]:
         logging.disable(logging.NOTSET)
 
 
-def on_dask(jobs: Iterable[Job]) -> Iterator[Any]:
-    """On the current Dask client or, without one, on Dask's own threads."""
-    import dask
-
-    try:
-        from distributed import get_client
-
-        return on_cluster(get_client(), jobs)
-    except (ImportError, ValueError):
-        return (dask.delayed(function)(argument).compute() for function, argument in jobs)
-
-
 def on_cluster(client: Any, jobs: Iterable[Job]) -> Iterator[Any]:
     import dask
     from distributed import KilledWorker

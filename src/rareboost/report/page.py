@@ -23,7 +23,6 @@ from rareboost.evaluation.strata import sample_for
 from rareboost.model.text import printing
 from rareboost.model.text.rule_printing import is_staged
 from rareboost.model.typical import setting_name
-from rareboost.partitions.lazy import in_memory
 from rareboost.report import charts
 from rareboost.report.mistakes import worst_mistakes
 from rareboost.report.rules import RuleStats, rule_stats
@@ -31,16 +30,12 @@ from rareboost.report.segments import segment_table
 from rareboost.report.slider import slider_data
 from rareboost.runtime.atomic import check_writable, replacing
 from rareboost.runtime.progress import Progress, progress_bar
-from rareboost.runtime.text import printable
+from rareboost.runtime.text import percent, printable
+from rareboost.streaming.large_table import GivenRoles, HeldTable, LargeTable, within_budget
+from rareboost.streaming.stratified import sample_text
 from rareboost.table.conform import conform
 from rareboost.table.data_warnings import data_warnings
 from rareboost.table.schema import Schema
-from rareboost.table.table import Table, as_table
-from rareboost.table.values import as_bytes
-from rareboost.streaming.large_table import GivenRoles, HeldTable, LargeTable, within_budget
-from rareboost.streaming.stratified import sample_text
-from rareboost.table.data_warnings import data_warnings
-from rareboost.table.schema import Schema, conform
 from rareboost.table.table import Table
 from rareboost.table.values import Bools, as_bytes
 from rareboost.trained_model import Model
@@ -134,14 +129,14 @@ def _read_rows(
             f"A report needs rows that are labelled {listing(model.target.rare)} and rows that "
             "are not. Give both, or use `evaluate`."
         )
-    return given.table, replace(rows, table=rows.features.table, sample=sample)
+    return given.table, replace(rows, sample=sample)
 
 
 def _typical(rows: LabelledRows) -> tuple[Table, Bools]:
     """Rows and labels for what takes no weights. A sample as a whole favours rare rows."""
     if rows.sample is None:
-        return rows.table, rows.rare
-    return rows.table.take(rows.sample.unstratified), rows.rare[rows.sample.unstratified]
+        return rows.features.table, rows.rare
+    return rows.features.table.take(rows.sample.unstratified), rows.rare[rows.sample.unstratified]
 
 
 def _template() -> jinja2.Template:
@@ -152,9 +147,9 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"formatting": formatting, "results": results}
+    environment.globals |= {"formatting": formatting, "percent": percent, "results": results}
     environment.globals |= {"WIDTH": charts.WIDTH, "HEIGHT": charts.HEIGHT}
-    environment.filters |= {"percent": formatting.percent, "amount": formatting.amount}
+    environment.filters |= {"percent": percent, "amount": formatting.amount}
     environment.filters |= {"printable": printable, "listing": listing, "commas": "{:,}".format}
     return environment.get_template("report.html")
 
@@ -176,7 +171,7 @@ def _data_warnings(model: Model, rows: LabelledRows) -> list[tuple[str, str]]:
     training, (table, rare) = model.training, _typical(rows)
     columns = tuple(c for c in model.schema.usable if c.name in table.names)
     try:
-        notes = data_warnings(table, Schema(columns), rare, set(table.names))
+        notes = data_warnings(table, Schema(columns), rare, set(table.names), shuffled=False)
     except RareBoostError as error:  # in a column that the model does not read
         notes = [str(error)]
     return [
@@ -189,7 +184,7 @@ def _rows_hash(model: Model, rows: LabelledRows) -> str:
     """SHA-256 of the labels, the weights and the columns that the model reads."""
     digest = hashlib.sha256(rows.rare.tobytes() + rows.weight.tobytes())
     for name in model.columns:
-        digest.update(as_bytes(conform(model.schema.by_name[name], rows.table[name])))
+        digest.update(as_bytes(conform(model.schema.by_name[name], rows.features.table[name])))
     return digest.hexdigest()
 
 

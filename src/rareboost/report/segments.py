@@ -34,7 +34,7 @@ def segment_table(rows: LabelledRows, table: Table, name: str) -> TextTable:
         value = None if decided.value is None else decided.value[mask]
         groups = groups_of(rows.rare[mask], rows.weight[mask], value, alert=decided.alert[mask])
         result = metrics.at_threshold(groups, metrics.measure_of(rows.model))
-        size = f"{mask.sum():,}", f"{groups.rare_rows():,}"
+        size = f"{rows.count(mask):,}", f"{rows.count(mask & rows.rare):,}"
         flagged = with_interval(result["alert_share"], percent)[0]
         rates = *with_interval(result["precision"]), *with_interval(result["recall"])
         saving = [with_interval(metrics.money(groups, costs).saving, amount)[0]] if costs else []

@@ -97,7 +97,7 @@ class Sampler:
         counts, config, cached = self._counts, self.config, self.checkpoint.cached
         if counts.all_rows <= self.capacity:
             self.checkpoint.clear()
-            return self._read(self.parts.collect(), self.roles.weight, self.pos_label)
+            return self._read(self.parts.collect(), self.roles.weight, counts.target.rare)
         key = (self._key, counts, config.seed, config.kinds, config.missing_values)
         pilot, limit = cached(2, key, tuple[Pilot, float], self._fit_pilot)
         sample = cached(3, key, pl.DataFrame, partial(self._sample, pilot, limit))

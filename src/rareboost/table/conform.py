@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,10 +60,12 @@ def text_cells(column: Column, values: Categories) -> "TextColumn":
 def as_times(column: Any) -> Values:
     """Rows' times as dates or numbers, also if text spells them. Other text stays as labels."""
     values = as_values(column, "times")
-    for kind in ("date", "numeric") if isinstance(values, Categories) else ():
+    if not isinstance(values, Categories):
+        return values
+    for kind in ("date", "numeric"):
         with suppress(RareBoostError):
-            return parsed(Column("times", kind), cast(Categories, values))
-    return values
+            return parsed(Column("times", kind), values)
+    return conform(Column("times", "categorical"), values)
 
 
 def labels_of(numbers: NDArray[Any]) -> Categories:

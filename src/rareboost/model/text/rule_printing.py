@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from rareboost.model.stages import Rule, Stage, rules_of
-from rareboost.runtime.text import aligned
+from rareboost.runtime.text import aligned, percent
 
 MAX_LISTED = 50  # rules; a longer model is summarised
 _SHOWN = 10  # rules, and columns, in a summary
@@ -54,7 +54,7 @@ def summarise_rules(rules: Sequence[Rule]) -> str:
             weight[condition.feature.text] += abs(rule.vote) / len(rule.conditions)
     total = sum(weight.values()) or 1.0
     heaviest = sorted(weight, key=lambda name: -weight[name])[:_SHOWN]
-    shares = aligned([("", name, f"{weight[name] / total:.0%}") for name in heaviest], "<<>")
+    shares = aligned([("", name, percent(weight[name] / total, 0)) for name in heaviest], "<<>")
     largest = sorted(rules, key=lambda rule: -abs(rule.vote))[:_SHOWN]
     opening = (
         f"Columns that carry the most votes:\n{shares}\n\nThe {len(largest)} largest votes of "

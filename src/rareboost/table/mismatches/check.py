@@ -1,7 +1,7 @@
 """Run each column's check on a table or a single cell, and word the warnings."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,12 +72,17 @@ def checked(table: Table, checks: Checks, threads: int = 1) -> tuple[Table, list
     return table.with_checked(dict(zip(checks, columns, strict=True))), found
 
 
-def warn_of(mismatches: Iterable[Mismatch]) -> None:
-    """One warning for each column, however many batches the mismatches come from."""
+def messages(mismatches: Iterable[Mismatch]) -> Iterator[str]:
+    """One for each column, however many batches the mismatches come from."""
     by_column: dict[str, dict[str, Mismatch]] = {}
     for m in mismatches:
         first = by_column.setdefault(m.column, {}).get(m.advice, m._replace(rows=0))
         by_column[m.column][m.advice] = first._replace(rows=first.rows + m.rows)
     for column, found in by_column.items():
         parts = (f"{m.found}, in {counted(m.rows, 'row')}. {m.advice}" for m in found.values())
-        warn(f"Column {column!r} holds " + " It also holds ".join(parts))
+        yield f"Column {column!r} holds " + " It also holds ".join(parts)
+
+
+def warn_of(mismatches: Iterable[Mismatch]) -> None:
+    for message in messages(mismatches):
+        warn(message)
