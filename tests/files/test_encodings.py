@@ -5,6 +5,7 @@ import pytest
 import rareboost as rb
 from rareboost.files.formats import delimited_rows
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*is not Unicode")
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 WESTERN = ["plain", "é", "Größe", "€", "“it’s”", "Œuvre – ÿ", "ÀÉÎÕÜ", "#%@!", "coding: cp1252 é"]
 # The last two are also valid Windows-1252, where they would be other words.
@@ -56,3 +57,22 @@ def test_a_names_file_is_decoded_as_its_data_is(read, write, encoding):
 def test_text_that_would_be_garbled_is_refused(read, content, message):
     with pytest.raises(rb.RareBoostError, match=f"{message}.*--encoding"):
         read(content)
+
+
+@pytest.mark.parametrize("start", ["n,w\n" + "1,plain\n" * 3, '{"n": 1, "w": "plain"}\n' * 4])
+def test_text_that_is_not_unicode_is_announced_once(read, monkeypatch, recwarn, start):
+    monkeypatch.setattr(delimited_rows, "BATCH_BYTES", 20)
+    row = "2,Kraków\n" if start[0] == "n" else '{"n": 2, "w": "Kraków"}\n'
+    text = start + row * 9
+    assert read(text)["w"][-1] == read(text.encode("cp1250"), encoding="cp1250")["w"][-1]
+    assert not recwarn
+    with pytest.warns(rb.RareBoostWarning, match="1252: line 5 holds 'Kraków'.*--encoding") as said:
+        read(text.encode("cp1250"))
+    assert len(said) == 1
+
+
+def test_the_encoding_option_applies_to_a_names_file_too(read, write):
+    write("yes, no.\ncity: Łódź, Brno.\n".encode("cp1250"), "cities.names")
+    assert read("Łódź, no.\n".encode("cp1250"), "cities.data", encoding="cp1250")["city"] == [
+        "Łódź"
+    ]

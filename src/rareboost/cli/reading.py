@@ -26,6 +26,9 @@ class ReadFlags:
     header: Annotated[
         bool | None, option("", "Whether the first row holds names.", "--header/--no-header")
     ] = None
+    skip_rows: Annotated[
+        int | None, option("N", "Lines, or rows of a sheet, to skip before the table.")
+    ] = None
     delimiter: Annotated[Text, option("CHAR", "A character, tab or space.")] = None
     encoding: Annotated[Text, option("NAME", "Such as cp1250 or shift_jis.")] = None
     decimal: Annotated[Text, option(".|,", "The decimal mark, to settle 1,234.")] = None

@@ -1,8 +1,11 @@
 """Limits on a file's size and column names, and the errors that readers share."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
+
+import polars as pl
 
 from rareboost.errors import RareBoostError, listing, warn
 from rareboost.runtime.text import counted
@@ -53,13 +56,37 @@ def check_names(name: str, names: Sequence[str]) -> tuple[str, ...]:
         positions = [i for i, column in enumerate(names, 1) if column == twice[0]]
         raise RareBoostError(
             f"{name} has duplicate column names: {listing(twice)} (the first in columns "
-            f"{listing(positions)}). Rename them, or give --no-header if that line is data."
+            f"{listing(positions)}). Rename them. If that line does not hold the names, give "
+            "--skip-rows or --no-header."
         )
     if "" in names:
         raise RareBoostError(f"{name}: column {names.index('') + 1:,} has no name. Give it one.")
     if bad := [column for column in names if column.startswith("^") and column.endswith("$")]:
         raise RareBoostError(f"{name}: Polars takes the name {bad[0]!r} for a pattern. Rename it.")
     return tuple(names)
+
+
+def check_types(name: str | None, types: Mapping[str, Any], seen: dict[str, Any]) -> None:
+    """Numbers may differ in width between partitions, and text in how it is stored."""
+    for column, dtype in types.items():
+        if dtype == pl.Null:
+            continue
+        kind = _kind(dtype)
+        first_kind, first = seen.setdefault(column, (kind, name))
+        if kind != first_kind:
+            raise RareBoostError(
+                f"Column {listing([column])} holds {kind} in {name}, but {first_kind} in {first}. "
+                "Give every part of the table the same columns and types."
+            )
+
+
+def _kind(dtype: Any) -> str:
+    if dtype.is_numeric():
+        return "numbers"
+    if dtype in (pl.Date, pl.Datetime):
+        zone = getattr(dtype, "time_zone", None)
+        return f"dates in {zone}" if zone else "dates"
+    return "text" if dtype in (pl.String, pl.Categorical, pl.Enum) else f"{dtype} values"
 
 
 def warn_empty_rows(name: str, lines: Collection[int], unit: str, kept: bool) -> None:
@@ -75,3 +102,18 @@ def reading_errors(name: str) -> Iterator[None]:
     except OSError as error:
         cause = error.strerror or error
         raise RareBoostError(f"Cannot read {name}: {cause}. Check the path.") from None
+
+
+@contextmanager
+def polars_errors(name: str, fmt: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise RareBoostError(
+            f"Cannot find {name}. On a cluster, every worker must see it under the same path."
+        ) from None
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise RareBoostError(
+            f"{name} cannot be read as {fmt} ({first_line(error)}). It is truncated or damaged. "
+            "Copy or export it again."
+        ) from None

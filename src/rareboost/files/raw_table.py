@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import polars as pl
 
 from rareboost.table.schema import MissingCodes
 from rareboost.table.table import Hint
+
+_BATCH_CELLS = 2_000_000
 
 
 class ReadOptions(NamedTuple):
@@ -24,6 +26,7 @@ class ReadOptions(NamedTuple):
     day_first: bool | None = None
     kinds: Mapping[str, str] | None = None
     missing_values: MissingCodes | None = None
+    skip_rows: int | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class InputFile:
     options: ReadOptions
     expected: Collection[str]  # columns that it should have
     missing_codes: Collection[str]  # of any column
+    warned: set[str] = field(default_factory=set)  # so that a second pass does not warn again
 
     @cached_property
     def head(self) -> bytes:
@@ -47,6 +51,8 @@ class InputFile:
 class RawBatch(NamedTuple):
     frame: pl.DataFrame
     lines: Sequence[int]  # each row's line or row number in the file
+    # Columns of `frame` that hold stored numbers, in a form that no decimal mark can change.
+    numbers: Mapping[str, pl.Series] = {}
 
 
 class BatchRequest(NamedTuple):
@@ -55,8 +61,25 @@ class BatchRequest(NamedTuple):
     keep_empty: bool  # a row of bare separators is a row
     whole: bool  # the batches will be joined, so one large batch will do
 
+    def spans(self, rows: int) -> Iterator[range]:
+        """The positions in each batch of a file that can be read from any row."""
+        step = max(rows if self.whole else _BATCH_CELLS // len(self.columns), 1)
+        return (range(start, min(start + step, rows)) for start in range(0, rows, step))
+
 
 BatchReader = Callable[[BatchRequest], Iterator[RawBatch]]
+
+
+class RangedFile(Protocol):
+    """A file of which any process can read a range of rows."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def rows(self) -> int: ...
+
+    def read(self, columns: Sequence[str], rows: range) -> pl.DataFrame: ...
 
 
 @dataclass(frozen=True)
@@ -70,11 +93,14 @@ class RawTable:
     hints: Mapping[str, Hint] = field(default_factory=dict)  # what the file declares
     typed: bool = False
     rows: int | None = None  # if known without reading them
-    parquet_files: tuple[Path, ...] = ()  # if any process can read them as plain Parquet
+    sources: tuple[Path, ...] = ()  # every file that the rows depend on
+    ranged_files: tuple[RangedFile, ...] = ()  # all of the table, or none
     delimiter: str | None = None
     headerless: bool = False
     unnamed: frozenset[str] = frozenset()  # columns that are dropped if empty
     percent: frozenset[str] = frozenset()  # columns that store 0.12 and show it as 12%
+    int96: frozenset[str] = frozenset()  # times that are taken for UTC, though no zone is named
+    ignored: frozenset[str] = frozenset()  # columns that the file says are not to be learned from
 
 
 def read_head(path: Path, size: int) -> bytes:
@@ -82,8 +108,10 @@ def read_head(path: Path, size: int) -> bytes:
         return file.read(size)
 
 
-def one_batch(frame: pl.DataFrame, lines: Sequence[int]) -> BatchReader:
-    return lambda request: iter([RawBatch(select(frame, request.columns), lines)])
+def one_batch(
+    frame: pl.DataFrame, lines: Sequence[int], numbers: Mapping[str, pl.Series] | None = None
+) -> BatchReader:
+    return lambda request: iter([RawBatch(select(frame, request.columns), lines, numbers or {})])
 
 
 def select(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:

@@ -10,12 +10,12 @@ from typing import cast, get_args
 
 import polars as pl
 
-from rareboost.errors import RareBoostError, check_choice, listing, suggestion
+from rareboost.errors import RareBoostError, check_choice, check_count, listing, suggestion
 from rareboost.files.column_types import ColumnTyper
 from rareboost.files.formats.detect import open_raw
 from rareboost.files.limits import check_names, reading_errors
 from rareboost.files.mismatches import MismatchChecker, TrainingValues
-from rareboost.files.raw_table import InputFile, RawTable, ReadOptions
+from rareboost.files.raw_table import InputFile, RawTable, ReadOptions, select
 from rareboost.files.table_file import TableFile
 from rareboost.files.unpack import STDIN
 from rareboost.table.schema import Column, MissingCodes, Schema, codes_by_column
@@ -37,14 +37,15 @@ def read_table(
     encoding: str | None = None,
     decimal: str | None = None,
     day_first: bool | None = None,
+    skip_rows: int | None = None,
 ) -> pl.DataFrame:
     """Read a file into a Polars frame, target included. The format is detected.
 
     Parameters
     ----------
     path : path
-        Delimited text, Parquet (also a folder or a glob), Arrow, JSON Lines, xlsx, ARFF, KEEL,
-        C4.5 or svmlight, compressed or not. "-" is standard input.
+        Delimited text, Parquet (also a folder, a glob or a Delta table), Arrow, JSON Lines, xlsx,
+        ARFF, KEEL, C4.5 or svmlight, compressed or not. "-" is standard input.
     schema : Schema
         A model's `schema`. Its columns are typed as they were in training.
     kinds : dict
@@ -57,6 +58,8 @@ def read_table(
         Override what is detected.
     decimal, day_first : "." or ",", and bool
         How to read 1,234 and 01/02/2024, if the file does not show it.
+    skip_rows : int
+        How many lines of text, or rows of a sheet, come before the table. Blank ones count.
     """
     if not isinstance(path, str | os.PathLike):
         raise RareBoostError(f"read_table was given a {type(path).__name__}. Give a file's path.")
@@ -64,10 +67,14 @@ def read_table(
         raise RareBoostError("A schema fixes the columns' kinds. Give schema or kinds, not both.")
     sheet = None if sheet is None else str(sheet)
     options = ReadOptions(
-        sheet, header, delimiter, encoding, decimal, day_first, kinds, missing_values
+        sheet, header, delimiter, encoding, decimal, day_first, kinds, missing_values, skip_rows
     )
     # An array's columns have no names by which to find them among the file's.
-    return open_table(path, options, schema=schema if schema and schema.named else None).read()
+    file = open_table(path, options, schema=schema if schema and schema.named else None)
+    frame = file.read()
+    # A frame cannot mark a column as left out, so it is dropped, unless it is asked for.
+    ignored = file.raw.ignored.difference(kinds or (), schema.by_name if schema else ())
+    return select(frame, (name for name in frame.columns if name not in ignored))
 
 
 def open_table(
@@ -90,6 +97,8 @@ def open_table(
     """
     if options.decimal not in (None, *_DECIMALS):
         raise RareBoostError(f"The decimal mark is {options.decimal!r}. Give '.' or ','.")
+    if options.skip_rows is not None:
+        check_count("skip_rows", options.skip_rows, 0)
     trained = dict(schema.by_name) if schema else {}
     expected = {*trained, *(needed or ()), *keep, *drop, *filter(None, [target])}
     name, raw, size = _open(os.fspath(path), options, expected, trained.values())
@@ -144,7 +153,9 @@ def open_table(
     typer = ColumnTyper(raw, target, trained, kinds, codes, notations, percent, checker)
     kept = tuple(dict.fromkeys(require(column, "column to keep") for column in keep))
     keep_empty = schema is not None and unlabelled and needed is not None
-    return TableFile(name, size, target, tuple(read), kept, raw, aliases, typer, keep_empty)
+    return TableFile(
+        name, size, target, tuple(read), kept, raw, aliases, typer, keep_empty, options
+    )
 
 
 def _open(

@@ -8,7 +8,7 @@ import polars as pl
 from rareboost.errors import RareBoostError
 from rareboost.files.column_types import ColumnTyper
 from rareboost.files.limits import reading_errors
-from rareboost.files.raw_table import BatchRequest, RawBatch, RawTable, select
+from rareboost.files.raw_table import BatchRequest, RawBatch, RawTable, ReadOptions, select
 from rareboost.table.table import Table, as_table
 
 # Prefixes the name of a column that `--keep` copies, since its typed values may be read too.
@@ -26,6 +26,7 @@ class TableFile:
     aliases: Mapping[str, str]  # the file's name for a column, where it differs
     typer: ColumnTyper
     keep_empty: bool
+    options: ReadOptions
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -35,7 +36,10 @@ class TableFile:
     def table(self, frame: pl.DataFrame | None = None) -> Table:
         """Typed rows, by default all, with what the file and the user said of each column."""
         frame = self.read() if frame is None else frame
-        return replace(as_table(frame), hints={n: self.typer.hint(n) for n in frame.columns})
+        hints = {name: self.typer.hint(name) for name in frame.columns}
+        if self.target in hints and hints[self.target].kind == "text":  # one of several outputs
+            hints[self.target] = replace(hints[self.target], kind=None)
+        return replace(as_table(frame), hints=hints)
 
     def read(self) -> pl.DataFrame:
         """Every row. Each column is typed from all of its cells."""
@@ -62,9 +66,24 @@ class TableFile:
         """Type some raw columns. Errors name a line if the rows' `batches` are given."""
         present = set(frame.columns)
         chosen = select(frame, (name for name in self.names if name in present))
+        if converted := list(self._as_stored(chosen, batches)):
+            chosen = chosen.with_columns(converted)
         typed = self.typer.typed(chosen, self._locator(batches))
         kept = [frame[name].alias(KEPT + name) for name in self.keep if name in present]
         return pl.DataFrame([*typed, *kept]) if kept else typed
+
+    def _as_stored(self, frame: pl.DataFrame, batches: Sequence[RawBatch]) -> Iterator[pl.Series]:
+        """The columns that are to be typed from another form than the one that `--keep` copies."""
+        stored = {name: series for batch in batches for name, series in batch.numbers.items()}
+        for name in frame.columns:
+            if name in stored:
+                yield stored[name].alias(name)
+            elif self.aliases.get(name, name) in self.raw.int96 and self._trained_naive(name):
+                yield frame[name].cast(pl.Datetime)
+
+    def _trained_naive(self, name: str) -> bool:
+        """A model that was trained without a zone must go on reading the clock that it knows."""
+        return name in self.typer.trained and not self.typer.trained[name].time_zone
 
     @property
     def _unnamed(self) -> set[str]:
@@ -75,7 +94,7 @@ class TableFile:
         known = {*self.typer.inferred, *self.typer.trained, *self.typer.kinds}
         unknown = [n for n in wanted if n in self.names and n not in known and not self.raw.typed]
         for batch in self._raw_batches(unknown) if unknown else ():
-            self.typer.typed(select(batch.frame, unknown), self._locator([batch]))
+            self.typed(select(batch.frame, unknown), [batch])
             if not (unknown := [n for n in unknown if n not in self.typer.inferred]):
                 break
         return self._unnamed.intersection(unknown).difference(self.keep)
@@ -90,16 +109,18 @@ class TableFile:
     ) -> Iterator[RawBatch]:
         typer, aliases = self.typer, self.aliases
         kinds = {n: c.kind for n, c in (*typer.trained.items(), *typer.inferred.items())}
-        other = (n for n, kind in {**kinds, **typer.kinds}.items() if kind != "numeric")
+        other = {n for n, kind in {**kinds, **typer.kinds}.items() if kind != "numeric"}
         text = {aliases.get(n, n) for n in (*other, *(names if as_text else self.keep))}
         in_file = {name: aliases.get(name, name) for name in names}
         request = BatchRequest(list(dict.fromkeys(in_file.values())), text, self.keep_empty, whole)
         rows = 0
         with reading_errors(self.name):
-            for frame, lines in self.raw.batches(request):
+            for frame, lines, stored in self.raw.batches(request):
                 rows += frame.height
                 if frame.height:
-                    yield RawBatch(pl.DataFrame([frame[in_file[n]].alias(n) for n in names]), lines)
+                    renamed = pl.DataFrame([frame[in_file[n]].alias(n) for n in names])
+                    numeric = (n for n in names if in_file[n] in stored and n not in other)
+                    yield RawBatch(renamed, lines, {n: stored[in_file[n]] for n in numeric})
         if not rows and typer.trained and self.target is None:  # a file to score may be empty
             yield RawBatch(pl.DataFrame(schema=dict.fromkeys(names, pl.String)), ())
         elif not rows:
@@ -107,7 +128,7 @@ class TableFile:
 
     def _locator(self, batches: Sequence[RawBatch]) -> Callable[[int], str]:
         def locate(row: int) -> str:
-            for _, lines in batches:
+            for _, lines, _ in batches:
                 if row < len(lines):
                     return f"{self.name}, {self.raw.unit} {lines[row]:,}"
                 row -= len(lines)

@@ -11,26 +11,38 @@ from typing import IO
 
 from charset_normalizer import from_bytes
 
-from rareboost.errors import RareBoostError
-from rareboost.files.limits import MAX_LINE, line_error
+from rareboost.errors import RareBoostError, warn
+from rareboost.files.limits import MAX_LINE, excerpt, line_error
 from rareboost.files.raw_table import InputFile
 from rareboost.files.unpack import temp_path
 
 # Detect the encoding from the first non-ASCII character only, so a file that switches encoding
 # fails at that line and is not garbled.
 _SAMPLE = re.compile(rb"[\x80-\xff][\x80-\xbf]*|\Z")
+_CELL_END = re.compile(r'[,;|"\t\r\n]')
 
 
-def decode(content: bytes, name: str, line: int = 1, errors: str = "strict") -> str:
+def decode(content: bytes, file: InputFile, line: int = 1) -> str:
     """UTF-8 or Windows-1252 as text, with every line end as a line feed."""
-    sample = next(_SAMPLE.finditer(content))[0]
+    sample = next(_SAMPLE.finditer(content))
     # chunk_size=0 turns off charset-normalizer's language heuristics, so valid UTF-8 always wins.
-    match = from_bytes(sample, steps=1, chunk_size=0, cp_isolation=["utf_8", "cp1252"]).best()
+    match = from_bytes(sample[0], steps=1, chunk_size=0, cp_isolation=["utf_8", "cp1252"]).best()
+    encoding = match.encoding if match else "utf_8"
     try:
-        text = content.decode(match.encoding if match else "utf_8", errors).removeprefix("\ufeff")
+        text = content.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
         problem = "the text is neither UTF-8 nor Windows-1252. Name its encoding with --encoding."
-        raise line_error(name, line + content.count(b"\n", 0, error.start), problem) from None
+        raise line_error(file.name, line + content.count(b"\n", 0, error.start), problem) from None
+    if sample[0] and encoding == "cp1252" and "encoding" not in file.warned:
+        file.warned.add("encoding")
+        at = sample.start()
+        word = _CELL_END.split(text[max(at - 15, 0) : at])[-1] + _CELL_END.split(text[at:], 1)[0]
+        line += content.count(b"\n", 0, at)
+        warn(
+            f"{file.name} is not Unicode, so it is read as Windows-1252: line {line:,} holds "
+            f"{excerpt(word)}. If that is garbled, name the encoding with --encoding (encoding= in "
+            "Python), such as cp1250. If it is right, cp1252 silences this warning."
+        )
     return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
 
 
@@ -71,7 +83,7 @@ def read_lines(file: InputFile) -> Iterator[tuple[int, str]]:
     line = 1
     with file.path.open("rb") as stream:
         while content := stream.read(1 << 20):
-            text = decode(content + rest_of_line(stream, file.name, line), file.name, line)
+            text = decode(content + rest_of_line(stream, file.name, line), file, line)
             lines = text.removesuffix("\n").split("\n")
             yield from enumerate(lines, line)
             line += len(lines)

@@ -1,9 +1,10 @@
 """Read Weka's ARFF, dense or sparse, and KEEL's dialect of it."""
 
+import datetime as dt
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from rareboost.errors import RareBoostError
+from rareboost.errors import RareBoostError, listing, warn
 from rareboost.files.formats.attributes import Attribute, declared_table
 from rareboost.files.limits import check_cells, check_width, excerpt, line_error
 from rareboost.files.raw_table import InputFile, RawTable
@@ -12,14 +13,17 @@ from rareboost.files.text import read_lines
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _CELL = re.compile(rf"""\s*+({_QUOTED}|(?!['"])[^,]*+)\s*+(,|$)""")
 _PAIR = re.compile(rf"""\s*+([0-9]{{1,9}})\s++({_QUOTED}|(?!['"])[^,]++)\s*+(,|$)""")
-_WORD = re.compile(rf"""{_QUOTED}|\S+""")
+_WORD = re.compile(rf"""\s*+({_QUOTED}|(?!['"])[^\s,]++)(\s*+,|\s++|$)""")
+_TABBED = re.compile(r"[^,\s] *+\t\s*+[^,\s]")
 _BEFORE_COMMENT = re.compile(rf"""(?:{_QUOTED}|[^%\s]|\s++(?!%)|(?<=\S)%)*+""")
+_BEFORE_PERCENT = re.compile(rf"""(?:{_QUOTED}|[^%])*+""")
 _ATTRIBUTE = re.compile(rf"""(?i)@attribute\s+({_QUOTED}|[^\s{{'"][^\s{{]*+)\s*+(.+)""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _JAVA_DATE = {
     **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d"},
     **{"d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "m": "%M", "ss": "%S"},
     **{"s": "%S", "SSS": "%f", "a": "%p", "Z": "%z", "X": "%z", "XXX": "%z", "EEE": "%a"},
+    **{"EEEE": "%A", "E": "%a", "XX": "%z", "y": "%Y"},
 }
 
 
@@ -34,29 +38,54 @@ def read_arff(file: InputFile) -> RawTable:
     numbered = ((i, _uncommented(text.strip())) for i, text in read_lines(file))
     content = ((i, text) for i, text in numbered if text)
     attributes: list[Attribute] = []
-    outputs: list[str | None] = []
+    named: dict[str, list[str]] = {}
     for line, text in content:
-        keyword = text.split()[0].lower()
+        keyword = re.split(r"[\s%]", text, maxsplit=1)[0].lower()
         if keyword == "@attribute":
             attributes.append(_attribute(text, name, line))
             check_width(name, len(attributes))
-        elif keyword in ("@outputs", "@output"):
-            outputs = _cells(text[len(keyword) :], name, line)
+        elif keyword in ("@inputs", "@input", "@outputs", "@output"):
+            listed = filter(None, _cells(text[len(keyword) :], name, line))
+            named.setdefault(keyword.removesuffix("s") + "s", []).extend(listed)
         elif keyword == "@data" and attributes:
             break
-        elif keyword not in ("@relation", "@inputs", "@input"):
+        elif keyword != "@relation":
             problem = f"expected @attribute, not {excerpt(text)}. Mend the header."
             raise line_error(name, line, problem)
     else:
         raise RareBoostError(f"{name} declares no columns, or has no data. It may be truncated.")
-    # Weka takes the last attribute for the class.
-    target = attributes[-1].name if attributes[-1].kind == "categorical" else None
-    if outputs:
-        named = len(outputs) == 1 and any(a.name == outputs[0] for a in attributes)
-        target = outputs[0] if named else None
     data = list(content)
     check_cells(name, sum(text.startswith("{") for _, text in data), len(attributes))
-    return declared_table(name, attributes, _rows(data, attributes, name), target)
+    ignored, outputs = _ignored_and_outputs(attributes, named, name)
+    target = outputs[0] if len(outputs) == 1 else None
+    return declared_table(name, attributes, _rows(data, attributes, name), target, ignored, outputs)
+
+
+def _ignored_and_outputs(
+    attributes: Sequence[Attribute], named: Mapping[str, list[str]], name: str
+) -> tuple[list[str], list[str]]:
+    """KEEL ignores an attribute that is in neither @inputs nor @outputs."""
+    names = [attribute.name for attribute in attributes]
+    lists = {}
+    for keyword, listed in named.items():
+        if unknown := sorted(set(listed).difference(names)):
+            warn(
+                f"{name}: {keyword} names {listing(unknown)}, which no @attribute declares, so "
+                "that line is not used. Mend it, or give --target and --drop."
+            )
+        else:
+            lists[keyword] = listed
+    inputs = set(lists.get("@inputs") or names)
+    rest = [column for column in names if column not in inputs]
+    # Weka takes the last attribute for the class.
+    last = names[-1:] if attributes[-1].kind == "categorical" and "@outputs" not in named else []
+    outputs = list(dict.fromkeys(lists.get("@outputs") or rest or last))
+    if outputs[1:]:
+        warn(
+            f"{name} has several outputs: {listing(outputs)}. Name one as the target. Commands "
+            "leave the others out; in Python, drop them before fitting."
+        )
+    return rest, outputs
 
 
 def _uncommented(text: str) -> str:
@@ -93,8 +122,8 @@ def _cells(text: str, name: str, line: int) -> list[str | None]:
 
 def _attribute(text: str, name: str, line: int) -> Attribute:
     if match := _ATTRIBUTE.fullmatch(text):
-        column, kind = _unquoted(match[1]), match[2]
-        if kind.startswith("{") and kind.endswith("}"):
+        column, kind = _unquoted(match[1]), re.sub(r"""%[^}'"]*$""", "", match[2]).strip()
+        if kind[:1] + kind[-1:] in ("{}", "[]"):  # KEEL's manual has square brackets
             labels = _cells(kind[1:-1], name, line)
             return Attribute(column, "categorical", tuple(label or "" for label in labels))
         if re.fullmatch(r"(?i)(numeric|real|integer)\s*(\[.*\])?", kind):
@@ -117,19 +146,32 @@ def _strptime_format(pattern: str, name: str, line: int) -> str:
     return "".join(_JAVA_DATE.get(t) or t.strip("'").replace("%", "%%") for t in tokens)
 
 
+def _zero(attribute: Attribute) -> str | None:
+    """What a sparse row omits: 0, the first label, or the start of 1970. A string's is lost."""
+    if attribute.kind == "date":
+        return dt.datetime.fromtimestamp(0, dt.UTC).strftime(attribute.date_format)
+    return attribute.labels[0] if attribute.labels else "0" if attribute.kind else None
+
+
 def _rows(
     data: Iterable[tuple[int, str]], attributes: Sequence[Attribute], name: str
 ) -> Iterator[tuple[int, list[str | None]]]:
-    # A sparse row omits zeros, and a nominal attribute's zero is its first label.
-    zeros = [a.labels[0] if a.labels else "0" if a.kind == "numeric" else None for a in attributes]
+    zeros = list(map(_zero, attributes))
+    # Any % starts a comment, unless the file may have one in a cell that it forgot to quote.
+    lenient = any(a.kind is None or "%" in "".join(a.labels) for a in attributes)
     for line, text in data:
+        if "%" in text and not lenient and (match := _BEFORE_PERCENT.match(text)):
+            text = match[0].rstrip()
         if re.search(r",\s*\{[0-9. ]+\}$", text[-40:]):
             problem = "the row has a weight. Make it a column, and give --weight."
             raise line_error(name, line, problem)
         if not text.startswith("{"):
-            row = _cells(text, name, line)
-            if len(row) == 1 < len(zeros):  # Weka also separates cells with tabs or spaces
-                row = list(map(_value, _WORD.findall(text)))
+            bare = re.sub(_QUOTED, "q", text) if "'" in text or '"' in text else text
+            # Weka also separates cells with tabs or spaces.
+            if ("," not in bare and zeros[1:]) or ("\t" in bare and _TABBED.search(bare)):
+                row = [_value(word[1]) for word in _scan(_WORD, text, name, line)]
+            else:
+                row = _cells(text, name, line)
         elif not text.endswith("}"):
             raise line_error(name, line, "the sparse row is not closed. End it with }.")
         else:

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -21,7 +21,8 @@ class Attribute(NamedTuple):
     name: str
     kind: Kind | None  # None is a string, whose kind is inferred later
     labels: tuple[str, ...] = ()  # none, if any label is allowed
-    date_format: str = ""  # for strptime
+    date_format: str = ""  # for strptime; a numeric attribute that has one is a time of day
+    ordered: bool = False
 
 
 def declared_table(
@@ -29,7 +30,10 @@ def declared_table(
     attributes: Sequence[Attribute],
     rows: Iterable[tuple[int, Sequence[str | None]]],
     target: str | None,
+    ignored: Collection[str] = (),
+    roles: Collection[str] = (),
 ) -> RawTable:
+    """No rule may use the `ignored` columns, nor those with other `roles`, such as weights."""
     names = check_names(name, [attribute.name for attribute in attributes])
     lines: list[int] = []
 
@@ -49,20 +53,27 @@ def declared_table(
     hints = {
         a.name: Hint(a.kind, numbered=bool(a.labels) and all(map(_INTEGER.fullmatch, a.labels)))
         for a in attributes
-        if a.kind in ("categorical", "text")
+        if a.kind == "categorical"
     }
-    return RawTable(names, one_batch(frame, lines), target=target, hints=hints, typed=True)
+    hints |= {n: Hint("text") for n in (*ignored, *roles) if n != target}
+    unused = frozenset(ignored).difference(roles, [target])
+    batches = one_batch(frame, lines)
+    return RawTable(names, batches, target=target, hints=hints, typed=True, ignored=unused)
 
 
 def _typed(attribute: Attribute, cells: pl.Series, name: str, lines: Sequence[int]) -> pl.Series:
-    if attribute.kind == "numeric":
+    if attribute.kind == "numeric" and attribute.date_format:
+        since_midnight = _dates(cells, attribute.date_format) - dt.datetime(1900, 1, 1)
+        values, expected = since_midnight.dt.total_seconds(), "a time such as 13:05:00"
+    elif attribute.kind == "numeric":
         values, expected = cells.cast(pl.Float64, strict=False), "a number"
     elif attribute.kind == "date":
         values, expected = _dates(cells, attribute.date_format), "a date in the declared form"
     elif attribute.labels:
         allowed = {*attribute.labels, None}
         if allowed.issuperset(listed := cells.to_list()):
-            return cells
+            ordered = pl.Enum(list(dict.fromkeys(attribute.labels))) if attribute.ordered else None
+            return cells.cast(ordered) if ordered else cells
         values = pl.Series([cell if cell in allowed else None for cell in listed], dtype=pl.String)
         expected = f"one of the declared labels ({listing(attribute.labels)})"
     else:

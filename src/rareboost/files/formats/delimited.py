@@ -1,6 +1,6 @@
 """Open delimited text: find its delimiter, its header, and where its rows start and end."""
 
-import json
+import codecs
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +11,8 @@ import polars as pl
 
 from rareboost.errors import RareBoostError
 from rareboost.files.formats.delimited_rows import DelimitedReader, Dtypes, csv_rows
-from rareboost.files.formats.layout import SAMPLE_ROWS, Ints, find_layout, is_footer
+from rareboost.files.formats.footer import FOOTER_ROWS, footer_start
+from rareboost.files.formats.layout import SAMPLE_ROWS, Rows, find_layout
 from rareboost.files.limits import MAX_COLUMNS, check_width
 from rareboost.files.raw_table import InputFile, RawTable
 from rareboost.files.text import decode, rest_of_line
@@ -25,11 +26,11 @@ _THOUSANDS = re.compile(r"(?:(?:-?[0-9]+|-?[1-9][0-9]{0,2}\.[0-9]{3})?\n)*+")
 _SAMPLE_BYTES = 1 << 18
 
 
-def _sample(text: str, delimiter: str, name: str) -> list[tuple[int, list[str]]]:
+def _sample(text: str, delimiter: str, name: str, first: int = 1) -> list[tuple[int, list[str]]]:
     """The first rows, up to any error, which reading the rows will report."""
     rows: list[tuple[int, list[str]]] = []
     with suppress(RareBoostError):
-        rows.extend(islice(csv_rows(text, delimiter, name, 1), SAMPLE_ROWS))
+        rows.extend(islice(csv_rows(text, delimiter, name, first), SAMPLE_ROWS))
     return rows
 
 
@@ -70,50 +71,63 @@ def _delimiter(text: str, file: InputFile) -> tuple[str, str]:
 
 
 def read_delimited(file: InputFile) -> RawTable:
-    name = file.name
+    name, first = file.name, 1 + (file.options.skip_rows or 0)
     with file.path.open("rb") as stream:
-        content = stream.read(_SAMPLE_BYTES)
+        for line in range(1, first):
+            if not rest_of_line(stream, name, line):
+                break
+        offset, content = stream.tell(), stream.read(_SAMPLE_BYTES)
         for _ in range(4):  # a very wide table still needs a few rows
-            content += rest_of_line(stream, name, 1)
-    delimiter, text = _delimiter(decode(content, name), file)
-    sample = _sample(text, delimiter, name)
+            content += rest_of_line(stream, name, first)
+    delimiter, text = _delimiter(decode(content, file, first), file)
+    sample = _sample(text, delimiter, name, first)
     if not any("".join(row).strip() for _, row in sample):
-        list(csv_rows(text, delimiter, name, 1))  # raises the error that cut the sample short
-    layout = find_layout([row for _, row in sample], file)
+        list(csv_rows(text, delimiter, name, first))  # raises the error that cut the sample short
+    layout = find_layout([row for _, row in sample], [line for line, _ in sample], file)
     if layout.start < len(sample):
         line = sample[layout.start][0]
     else:
         line = sample[-1][0] + 1 + "".join(sample[-1][1]).count("\n")
-    ends = islice(re.finditer(rb"\r\n|\r|\n|\Z", content), line - 1)
-    bom = "".encode(json.detect_encoding(content))  # the codec's byte order mark, if it has one
-    start = max((end.end() for end in ends), default=len(bom))
+    ends = islice(re.finditer(rb"\r\n|\r|\n|\Z", content), line - first)
+    bom = len(codecs.BOM_UTF8) * content.startswith(codecs.BOM_UTF8)
+    start = offset + max((end.end() for end in ends), default=bom)
     body = [row for _, row in sample[layout.start :] if len(row) == len(layout.names)]
-    span = range(start, _end_of_rows(file, start, delimiter, len(layout.names)))
+    span = range(start, _end_of_rows(file, start, delimiter, body, len(layout.names)))
     numbers, markers = _plain_columns(layout.names, body, file.options.decimal)
     reader = DelimitedReader(file, delimiter, layout, span, line, numbers, markers)
     return layout.table(reader.batches, delimiter=delimiter)
 
 
-def _end_of_rows(file: InputFile, start: int, delimiter: str, width: int) -> int:
-    """The offset of any row of totals or closing Markdown fence, or else the file's size."""
+def _end_of_rows(file: InputFile, start: int, delimiter: str, head: Rows, width: int) -> int:
+    """The offset of any footer or closing Markdown fence, or else the file's size."""
     size = file.path.stat().st_size
     with file.path.open("rb") as stream:
-        offset = stream.seek(max(size - _SAMPLE_BYTES, start))
-        tail = stream.read()
-    cut = tail.rfind(b"\n", 0, len(tail.rstrip(b"\r\n " + delimiter.encode()))) + 1
+        if stream.seek(max(size - _SAMPLE_BYTES, start)) > start:
+            stream.readline()
+        offset, tail = stream.tell(), stream.read()
+    n_lines = len(tail.rstrip(b"\r\n " + delimiter.encode()).splitlines())
+    lines = tail.splitlines(keepends=True)[:n_lines]
+    if lines[1:] and lines[-1].strip() == b"```":
+        size = offset + sum(map(len, lines := lines[:-1]))
 
-    def rows(lines: list[bytes]) -> Ints:
-        text = b"\n".join(lines).decode(errors="replace")
-        return [row for _, row in _sample(text, delimiter, file.name) if len(row) == width]
+    def rows(part: list[bytes]) -> Rows:
+        text = "\n".join(line.decode(errors="replace").rstrip("\r\n") for line in part) + "\n"
+        return [row for _, row in _sample(text, delimiter, file.name)]
 
-    above, last = rows(tail[:cut].splitlines()[-SAMPLE_ROWS:]), rows(tail[cut:].splitlines())
-    if (above and tail[cut:].strip() == b"```") or (last and is_footer(last[0], above, file.name)):
-        return offset + cut
-    return size
+    # A line with an odd number of quotes is part of a longer row, so no footer starts above it.
+    odd = (i + 1 for i, line in enumerate(lines) if line.count(b'"') % 2)
+    cut = max(0, len(lines) - FOOTER_ROWS, *odd)
+    top = max(cut - SAMPLE_ROWS, 0)
+    above = [*head[: top if offset == start else None], *rows(lines[top:cut])]
+    ending = rows(lines[cut:])
+    if len(ending) != len(lines) - cut:  # a row is malformed, which reading it will report
+        return size
+    end = footer_start(above, ending, width, file.name)
+    return offset + sum(map(len, lines[: cut + end])) if end < len(ending) else size
 
 
 def _plain_columns(
-    names: Sequence[str], rows: Ints, decimal: str | None
+    names: Sequence[str], rows: Rows, decimal: str | None
 ) -> tuple[Dtypes, dict[str, str]]:
     """The columns that start with plain numbers, and the marker that each uses for missing."""
     numbers: Dtypes = {}

@@ -103,7 +103,6 @@ class DelimitedReader:
     line: int  # of the first row
     numbers: Dtypes
     markers: dict[str, str]  # each numeric column's word for missing
-    warned: bool = False  # so that a second pass does not warn again
 
     def batches(self, request: BatchRequest) -> Iterator[RawBatch]:
         numbers = {n: dtype for n, dtype in self.numbers.items() if n not in request.as_text}
@@ -127,8 +126,9 @@ class DelimitedReader:
                     frame = _with_numbers(frame, numbers)
                 line = after
                 yield RawBatch(_with_dates(select(frame, request.columns), dates), lines)
-        warn_empty_rows(self.file.name, () if self.warned else empty, "line", request.keep_empty)
-        self.warned = True
+        if "empty rows" not in self.file.warned:
+            self.file.warned.add("empty rows")
+            warn_empty_rows(self.file.name, empty, "line", request.keep_empty)
 
     def _with_polars(self, content: bytes, numbers: Dtypes) -> pl.DataFrame | None:
         if self.delimiter == " ":
@@ -173,7 +173,7 @@ class DelimitedReader:
     ) -> tuple[pl.DataFrame, list[int], int]:
         """The batch's cells as text, their lines, and the line after them."""
         name = self.file.name
-        text = decode(content, name, line)
+        text = decode(content, self.file, line)
         while True:
             lines: list[int] = []
             try:
@@ -187,7 +187,7 @@ class DelimitedReader:
                     more += rest
                 if not more:
                     raise RareBoostError(*error.args) from None
-                text += decode(more, name, line + text.count("\n"))
+                text += decode(more, self.file, line + text.count("\n"))
 
     def _rows(
         self, text: str, first: int, keep_empty: bool, lines: list[int], empty: set[int]

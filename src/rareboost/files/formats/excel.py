@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
@@ -12,7 +13,9 @@ from xml.etree import ElementTree
 import polars as pl
 
 from rareboost.errors import RareBoostError, listing, suggestion, warn
-from rareboost.files.formats.layout import SAMPLE_ROWS, find_layout, is_footer
+from rareboost.files.formats.footer import FOOTER_ROWS, footer_start
+from rareboost.files.formats.layout import SAMPLE_ROWS, find_layout
+from rareboost.files.formats.stored_numbers import stored_numbers
 from rareboost.files.limits import check_cells, first_line, warn_empty_rows
 from rareboost.files.raw_table import BatchRequest, InputFile, RawBatch, RawTable, select
 from rareboost.files.unpack import ARCHIVE_ERRORS
@@ -101,18 +104,34 @@ def _choose_sheet(book: "ExcelReader", name: str, wanted: str | None) -> str:
     return best.name
 
 
-def _cells(book: "ExcelReader", sheet: str) -> tuple[pl.DataFrame, list[int]]:
-    """The cells as text, and their columns' numbers."""
-    loaded = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
+def _cells(book: "ExcelReader", sheet: str) -> tuple[pl.DataFrame, pl.DataFrame, list[int]]:
+    """The cells as text, whether each is stored as a number, and their columns' numbers."""
+    load = partial(book.load_sheet, sheet, header_row=None, skip_rows=0)
+    loaded = load(dtypes="string")
     # The library rounds numbers that it gives as text, so those are read again in full.
-    exact = pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float"))
     columns = [
         number.cast(pl.String).zip_with(
             (cells.cast(pl.Float64, strict=False) != number).fill_null(False), cells
         )
-        for cells, number in zip(pl.DataFrame(loaded), exact, strict=True)
+        for cells, number in zip(
+            pl.DataFrame(loaded), pl.DataFrame(load(dtypes="float")), strict=True
+        )
     ]
-    return pl.DataFrame(columns), [info.absolute_index + 1 for info in loaded.selected_columns]
+    # It turns text such as 1.234 into a float too, but only a stored number into a boolean.
+    stored = pl.DataFrame(load(dtypes="boolean")).select(pl.all().is_not_null())
+    positions = [info.absolute_index + 1 for info in loaded.selected_columns]
+    return pl.DataFrame(columns), stored, positions
+
+
+def _without_footer(body: pl.DataFrame, empty: pl.Series, name: str) -> int:
+    """How many of the rows come before any footer."""
+    last = (~empty).arg_true().last()
+    end = last + 1 if isinstance(last, int) else 0
+    cut = max(end - FOOTER_ROWS, 0)
+    top = max(cut - SAMPLE_ROWS, 0)
+    above, ending = _rows(body[:top]) + _rows(body[top:cut]), _rows(body[cut:end])
+    start = cut + footer_start(above, ending, body.width, name)
+    return start if start < end else body.height
 
 
 def _rows(cells: pl.DataFrame) -> list[list[str]]:
@@ -128,29 +147,29 @@ def read_workbook(file: InputFile) -> RawTable:
             _check_extent(path, name)
         book = fastexcel.read_excel(path.read_bytes())
         sheet = _choose_sheet(book, name, file.options.sheet)
-        cells, numbers = _cells(book, sheet)
+        cells, stored, positions = _cells(book, sheet)
         percent = _percent_columns(path, sheet)
     except (fastexcel.FastExcelError, ElementTree.ParseError, *ARCHIVE_ERRORS) as error:
         raise RareBoostError(
             f"{name} cannot be read as a workbook ({first_line(error)}). It is truncated, damaged "
             "or protected by a password. Save it again as xlsx or CSV."
         ) from None
-    layout = find_layout(_rows(cells), file)
-    body = cells.slice(layout.start)
+    skipped = min(file.options.skip_rows or 0, cells.height)
+    layout = find_layout(_rows(cells[skipped:]), range(skipped + 1, cells.height + 1), file)
+    start = skipped + layout.start
     blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
-    empty = body.select(blank).to_series()
-    last = (~empty).arg_true().last()
-    if isinstance(last, int):
-        above = _rows(body.head(last).tail(SAMPLE_ROWS))
-        if is_footer(_rows(body[last])[0], above, name):
-            body, empty = body.head(last), empty.head(last)
-    body.columns = list(layout.names)
-    lines = pl.int_range(layout.start + 1, layout.start + 1 + body.height, eager=True)
+    empty = cells[start:].select(blank).to_series()
+    height = _without_footer(cells[start:], empty, name)
+    body, stored, empty = cells.slice(start, height), stored.slice(start, height), empty[:height]
+    body.columns = stored.columns = list(layout.names)
+    lines = pl.int_range(start + 1, start + 1 + height, eager=True)
 
     def batches(request: BatchRequest) -> Iterator[RawBatch]:
         wanted = ~empty | request.keep_empty
-        yield RawBatch(select(body, request.columns).filter(wanted), lines.filter(wanted).to_list())
+        frame = select(body, request.columns).filter(wanted)
+        numbers = stored_numbers(frame, lambda n: stored[n].filter(wanted), file.missing_codes)
+        yield RawBatch(frame, lines.filter(wanted).to_list(), numbers)
         warn_empty_rows(name, lines.filter(empty).to_list(), "row", request.keep_empty)
 
-    percent_names = (n for n, j in zip(layout.names, numbers, strict=True) if j in percent)
+    percent_names = (n for n, j in zip(layout.names, positions, strict=True) if j in percent)
     return layout.table(batches, unit="row", percent=frozenset(percent_names))

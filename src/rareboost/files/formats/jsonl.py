@@ -2,9 +2,18 @@
 
 import json
 
+import polars as pl
+
+from rareboost.files.formats.stored_numbers import stored_numbers
 from rareboost.files.limits import MAX_CELL, check_cells, check_names, line_error, long_cell_error
 from rareboost.files.raw_table import InputFile, RawTable, one_batch, text_frame
 from rareboost.files.text import read_lines
+
+
+class _Fraction(str):
+    """A number with a point or an exponent, as it is written."""
+
+    __slots__ = ()
 
 
 def is_jsonl(file: InputFile) -> bool:
@@ -27,7 +36,10 @@ def _cell(value: object) -> str | None:
 def read_jsonl(file: InputFile) -> RawTable:
     name = file.name
     decoder = json.JSONDecoder(
-        parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=_without_duplicates
+        parse_int=str,
+        parse_float=_Fraction,
+        parse_constant=str,
+        object_pairs_hook=_without_duplicates,
     )
     names: dict[str, None] = {}
     records, lines = [], []
@@ -50,4 +62,9 @@ def read_jsonl(file: InputFile) -> RawTable:
         check_cells(name, len(records), len(names))
     rows = (list(map(record.get, names)) for record in records)
     frame = text_frame(check_names(name, list(names)), rows)
-    return RawTable(tuple(names), one_batch(frame, lines))
+
+    def is_stored(column: str) -> pl.Series:
+        return pl.Series([isinstance(record.get(column), _Fraction) for record in records])
+
+    numbers = stored_numbers(frame, is_stored, file.missing_codes)
+    return RawTable(tuple(names), one_batch(frame, lines, numbers))

@@ -9,36 +9,47 @@ from array import array
 import numpy as np
 import polars as pl
 
+from rareboost.errors import warn
 from rareboost.files.limits import check_cells, excerpt, line_error
 from rareboost.files.numbers import downcast
 from rareboost.files.raw_table import InputFile, RawTable, one_batch
 from rareboost.files.text import read_lines
 from rareboost.table.table import Hint
 
-_ROW = re.compile(r"[-+]?[0-9.]++(?:\s++qid:\S++)?((?:\s++[0-9]++:[-+.0-9eE]++)*+)")
+# Several labels, as in 1,4, are matched too, so that reading can refuse them.
+_ROW = re.compile(
+    r"[-+]?[0-9.]++(?:[eE][-+]?[0-9]++)?(?:,[0-9]++)*+"
+    r"((?:\s++(?:(?:qid|sid|cost):\S++|[0-9]++:(?:[-+.0-9eE]++|(?i:nan|inf))++))*+)"
+)
+_SPECIAL = ("qid", "sid", "cost")  # a row's query, its slack variable and its weight
 
 
 def is_svmlight(file: InputFile) -> bool:
-    lines = file.head_text.split("\n")[:50]
-    rows = [row for line in lines if (row := line.partition("#")[0].strip())]
-    matches = [_ROW.fullmatch(row) for row in rows]
-    return bool(matches and matches[0]) and any(match and match[1] for match in matches)
+    rows = (row for line in file.head_text.split("\n") if (row := line.partition("#")[0].strip()))
+    # The first rows may have a label alone.
+    for match in map(_ROW.fullmatch, rows):
+        if match is None or match[1]:
+            return match is not None
+    return False
 
 
 def read_svmlight(file: InputFile) -> RawTable:
     """A feature that a model expects, and that no row mentions, is a column of zeros."""
-    labels, queries, lines = array("d"), list[str | None](), list[int]()
+    labels, lines = array("d"), list[int]()
+    special: dict[str, dict[int, str | float]] = {}
     rows, indices, values = array("q"), array("q"), array("d")
     for number, line in read_lines(file):
         if not (words := line.partition("#")[0].split()):
             continue
-        has_query = len(words) > 1 and words[1].startswith("qid:")
-        queries.append(words.pop(1)[4:] if has_query else None)
         word, seen = words[0], set()
         try:
             labels.append(float(word))
             for word in words[1:]:
                 index, _, value = word.partition(":")
+                if index in _SPECIAL:
+                    cell = float(value) if index == "cost" else value
+                    special.setdefault(index, {})[len(lines)] = cell
+                    continue
                 if not index.isdecimal() or int(index) in seen:
                     raise ValueError
                 seen.add(int(index))
@@ -49,6 +60,16 @@ def read_svmlight(file: InputFile) -> RawTable:
             problem = f"cannot read {excerpt(word)}. Write one label, then each index:value once."
             raise line_error(file.name, number, problem) from None
         lines.append(number)
+    if set(labels) == {-1, 0, 1} and "0" not in file.missing_codes:
+        warn(
+            f"{file.name} has the labels -1, 0 and 1, which are read as three classes. If 0 marks "
+            "a row without a label, as it does for SVMlight, give --missing label=0."
+        )
+    if "cost" in special and "cost" not in file.expected:
+        warn(
+            f"{file.name} gives its rows a cost, which is used only with --weight cost. In Python, "
+            "move that column to sample_weight."
+        )
     wanted = [int(n[1:]) for n in file.expected if re.fullmatch("f[0-9]{1,6}", n)]
     low = min(1, min(indices, default=1), *wanted)
     high = max(0, max(indices, default=0), *wanted)
@@ -56,8 +77,10 @@ def read_svmlight(file: InputFile) -> RawTable:
     dense = np.zeros((high - low + 1, len(lines)))
     dense[np.asarray(indices) - low, np.asarray(rows)] = values
     columns = [pl.Series(f"f{low + j}", column) for j, column in enumerate(dense)]
-    columns += [pl.Series("qid", queries, pl.String)] * any(queries)
+    for name, cells in special.items():
+        default = 1.0 if name == "cost" else None
+        columns.append(pl.Series(name, [cells.get(row, default) for row in range(len(lines))]))
     frame = pl.DataFrame([downcast(pl.Series("label", np.asarray(labels))), *columns])
-    hints = {"qid": Hint("text")} if any(queries) else {}
+    hints = dict.fromkeys(special, Hint("text"))
     batches = one_batch(frame, lines)
     return RawTable(tuple(frame.columns), batches, target="label", hints=hints, typed=True)
