@@ -123,6 +123,7 @@ ARFF = "@relation r\n@attribute x real\n@attribute y {a,b}\n@data\n1,a\n"
         ("1 999999999:1\n", "over the limit"),
         ('{"a": 1}\n{"a": \n', "line 2: this is not JSON Lines"),
         ('{"a": ' + "[" * 100_000, "line 1: this is not JSON Lines"),
+        ('// exported today\n{"a": 1}\n', "line 1: this is not JSON Lines"),
         (b"PAR1" + bytes(40), "truncated or damaged"),
         (b"ARROW1" + bytes(40), "truncated or damaged"),
     ],

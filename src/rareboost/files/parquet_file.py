@@ -33,8 +33,9 @@ class ParquetFile(NamedTuple):
 def open_parquet(path: Path, name: str) -> ParquetFile:
     """Only the footer is read."""
     with polars_errors(name, "Parquet"):
-        schema = dict(_scan(path).collect_schema())
-        rows = int(_scan(path).select(pl.len()).collect().item())
+        scan = _scan(path)
+        schema = dict(scan.collect_schema())
+        rows = int(scan.select(pl.len()).collect().item())
         naive = [n for n, t in schema.items() if isinstance(t, pl.Datetime) and not t.time_zone]
         int96 = frozenset(naive).intersection(_int96_names(path) if naive else ())
     for column in int96:

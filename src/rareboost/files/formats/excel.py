@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
@@ -104,23 +104,18 @@ def _choose_sheet(book: "ExcelReader", name: str, wanted: str | None) -> str:
     return best.name
 
 
-def _cells(book: "ExcelReader", sheet: str) -> tuple[pl.DataFrame, pl.DataFrame, list[int]]:
-    """The cells as text, whether each is stored as a number, and their columns' numbers."""
-    load = partial(book.load_sheet, sheet, header_row=None, skip_rows=0)
-    loaded = load(dtypes="string")
+def _cells(book: "ExcelReader", sheet: str) -> tuple[pl.DataFrame, list[int]]:
+    """The cells as text, and their columns' numbers."""
+    loaded = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
     # The library rounds numbers that it gives as text, so those are read again in full.
+    exact = pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float"))
     columns = [
         number.cast(pl.String).zip_with(
             (cells.cast(pl.Float64, strict=False) != number).fill_null(False), cells
         )
-        for cells, number in zip(
-            pl.DataFrame(loaded), pl.DataFrame(load(dtypes="float")), strict=True
-        )
+        for cells, number in zip(pl.DataFrame(loaded), exact, strict=True)
     ]
-    # It turns text such as 1.234 into a float too, but only a stored number into a boolean.
-    stored = pl.DataFrame(load(dtypes="boolean")).select(pl.all().is_not_null())
-    positions = [info.absolute_index + 1 for info in loaded.selected_columns]
-    return pl.DataFrame(columns), stored, positions
+    return pl.DataFrame(columns), [info.absolute_index + 1 for info in loaded.selected_columns]
 
 
 def _without_footer(body: pl.DataFrame, empty: pl.Series, name: str) -> int:
@@ -147,7 +142,7 @@ def read_workbook(file: InputFile) -> RawTable:
             _check_extent(path, name)
         book = fastexcel.read_excel(path.read_bytes())
         sheet = _choose_sheet(book, name, file.options.sheet)
-        cells, stored, positions = _cells(book, sheet)
+        cells, positions = _cells(book, sheet)
         percent = _percent_columns(path, sheet)
     except (fastexcel.FastExcelError, ElementTree.ParseError, *ARCHIVE_ERRORS) as error:
         raise RareBoostError(
@@ -160,14 +155,21 @@ def read_workbook(file: InputFile) -> RawTable:
     blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
     empty = cells[start:].select(blank).to_series()
     height = _without_footer(cells[start:], empty, name)
-    body, stored, empty = cells.slice(start, height), stored.slice(start, height), empty[:height]
-    body.columns = stored.columns = list(layout.names)
+    body, empty = cells.slice(start, height), empty[:height]
+    body.columns = list(layout.names)
     lines = pl.int_range(start + 1, start + 1 + height, eager=True)
+
+    @cache
+    def stored() -> dict[str, pl.Series]:
+        """The library makes a float of text such as 1.234, but a boolean only of a number."""
+        flags = pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="boolean"))
+        masks = flags.slice(start, height).select(pl.all().is_not_null())
+        return dict(zip(layout.names, masks, strict=True))
 
     def batches(request: BatchRequest) -> Iterator[RawBatch]:
         wanted = ~empty | request.keep_empty
         frame = select(body, request.columns).filter(wanted)
-        numbers = stored_numbers(frame, lambda n: stored[n].filter(wanted), file.missing_codes)
+        numbers = stored_numbers(frame, lambda n: stored()[n].filter(wanted), file)
         yield RawBatch(frame, lines.filter(wanted).to_list(), numbers)
         warn_empty_rows(name, lines.filter(empty).to_list(), "row", request.keep_empty)
 

@@ -1,6 +1,7 @@
 """Read JSON Lines. Values are taken as text, and typed as a CSV file's are."""
 
 import json
+import re
 
 import polars as pl
 
@@ -17,7 +18,9 @@ class _Fraction(str):
 
 
 def is_jsonl(file: InputFile) -> bool:
-    return "".join(file.head_text.lstrip()[:200].split()).startswith(('{"', '[{"', "{}"))
+    # A comment or a Markdown fence above the objects must not make a table of one column.
+    text = re.sub(r"\A(?:\s*+(?:#|//|```)[^\n]*+)*+\s*+", "", file.head_text)
+    return "".join(text[:200].split()).startswith(('{"', '[{"', "{}"))
 
 
 def _without_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -27,7 +30,7 @@ def _without_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 
 def _cell(value: object) -> str | None:
-    text = value if isinstance(value, str | None) else json.dumps(value)
+    text = value if value is None or isinstance(value, str) else json.dumps(value)
     if text and not text.isascii():
         text.encode()  # refuses half of a surrogate pair
     return text
@@ -66,5 +69,5 @@ def read_jsonl(file: InputFile) -> RawTable:
     def is_stored(column: str) -> pl.Series:
         return pl.Series([isinstance(record.get(column), _Fraction) for record in records])
 
-    numbers = stored_numbers(frame, is_stored, file.missing_codes)
+    numbers = stored_numbers(frame, is_stored, file)
     return RawTable(tuple(names), one_batch(frame, lines, numbers))

@@ -1,36 +1,45 @@
 """Keep the numbers that JSON or a workbook stores as such from being read by a decimal comma."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from decimal import Decimal
 
 import polars as pl
 
-from rareboost.files.numbers import CODE, parse_numbers, plain_numbers
+from rareboost.files.numbers import CODE, may_be_thousands, parse_numbers, plain_numbers
+from rareboost.files.raw_table import InputFile
 from rareboost.table.markers import MARKERS
 
 _MISSING = {"none", "nat", "nil", ".", *(marker.lower() for marker in MARKERS)}
 
 
 def stored_numbers(
-    frame: pl.DataFrame, is_stored: Callable[[str], pl.Series], codes: Collection[str]
+    frame: pl.DataFrame, is_stored: Callable[[str], pl.Series], file: InputFile
 ) -> dict[str, pl.Series]:
     """The columns of numbers that hold stored fractions, in a form that each notation reads alike.
 
     `is_stored` marks a column's cells that are numbers in the file. The others are left as text.
     """
-    dotted = (cells for cells in frame if cells.str.contains(".", literal=True).any())
-    forms = {cells.name: _unambiguous(cells, is_stored(cells.name), codes) for cells in dotted}
+    forms = {cells.name: _unambiguous(cells, is_stored, file) for cells in frame}
     return {name: form for name, form in forms.items() if form is not None}
 
 
-def _unambiguous(cells: pl.Series, stored: pl.Series, codes: Collection[str]) -> pl.Series | None:
-    dotted = cells.str.contains(".", literal=True).fill_null(False)
+def _unambiguous(
+    cells: pl.Series, is_stored: Callable[[str], pl.Series], file: InputFile
+) -> pl.Series | None:
+    if not (dotted := cells.str.contains(".", literal=True).fill_null(False)).any():
+        return None
+    values = plain_numbers(cells)
+    # It is slow to learn how cells are stored, and mostly it makes no difference.
+    if values is not None and file.options.decimal != "," and not may_be_thousands(cells):
+        return values
+    stored = is_stored(cells.name)
     if not (fractions := dotted & stored).any():
         return None
-    if not (dotted & ~stored).any() and (values := plain_numbers(cells)) is not None:
+    if values is not None and fractions.equals(dotted):
         return values
     text = cells.filter(~stored).drop_nulls().unique().str.strip_chars().str.to_lowercase()
-    text = text.filter(~text.is_in(["", *_MISSING, *codes]) & ~text.str.starts_with("#"))
+    missing = text.is_in(["", *_MISSING, *file.missing_codes]) | text.str.starts_with("#")
+    text = text.filter(~missing)
     point, comma, _ = parse_numbers(text)
     if (point.is_null() & comma.is_null()).any() or text.str.contains(CODE).any():
         return None  # a column of labels, which keep their spelling
