@@ -67,8 +67,8 @@ def read_svmlight(file: InputFile) -> RawTable:
         )
     if "cost" in special and "cost" not in file.expected:
         warn(
-            f"{file.name} gives its rows a cost, which is used only with --weight cost. In Python, "
-            "move that column to sample_weight."
+            f"{file.name} has a weight for each row in the column 'cost'. It counts only under "
+            "--weight cost. In Python, move that column to sample_weight."
         )
     wanted = [int(n[1:]) for n in file.expected if re.fullmatch("f[0-9]{1,6}", n)]
     low = min(1, min(indices, default=1), *wanted)
