@@ -16,7 +16,9 @@ ROUNDS = {"n_estimators": 4, "cv": 2}
 BANDS = {"decline": "recall@precision=0.8", "review": "alerts=0.03", "approve": None}
 ESTIMATORS = {
     "ruleboost": rb.RuleBoostClassifier(max_rules=210, cv=2),
-    "rules": rb.RuleBoostClassifier(max_rules=4, monotone={"amount": 1}, compare_sizes=True),
+    "rules": rb.RuleBoostClassifier(
+        max_rules=4, monotone={"amount": 1, "tier": -1}, compare_sizes=True
+    ),
     "bands": rb.RuleBoostClassifier(max_rules=6, bands=BANDS),
     "saving": rb.RuleBoostClassifier(max_rules=4, value="amount", review_cost=5),
     "streamed": rb.RuleBoostClassifier(max_rules=4, memory="1MB", common_kept=0.5),
@@ -32,9 +34,20 @@ ESTIMATORS = {
 }
 
 
+def payments(*args, **options):
+    """With an ordered column and a duration, which need the second format."""
+    rows, tiers = rb.datasets.make_payments(*args, **options), ["new", "young", "old"]
+    age = pl.col("account_age")
+    tier = pl.when(age <= 30).then(0).when(age <= 365).then(1).otherwise(2)
+    return rows.with_columns(
+        tier=tier.replace_strict(range(3), tiers, return_dtype=pl.Enum(tiers)),
+        account_age=pl.duration(days=age),
+    )
+
+
 def main(folder):
     folder.mkdir()
-    training, later = rb.datasets.make_payments(4000), rb.datasets.make_payments(random_state=1)
+    training, later = payments(4000), payments(random_state=1)
     rows = later.group_by("fraud", maintain_order=True).head(30).drop("fraud")
     fitted = {name: estimator.fit(training, "fraud") for name, estimator in ESTIMATORS.items()}
     changes = {"add": "weekday(time) = Sun and amount > 99", "never": "merchant = fuel"}
@@ -48,6 +61,7 @@ def main(folder):
         (folder / f"{name}.pickle.gz").write_bytes(gzip.compress(pickle.dumps(kept), mtime=0))
         decided = model.decide(rows)
         predictions |= {f"{name} probability": decided.probability, f"{name} alert": decided.alert}
+    rows = rows.with_columns(pl.col("account_age").dt.to_string("iso"))
     rows.hstack(pl.DataFrame(predictions)).write_csv(folder / "rows.csv")
 
 

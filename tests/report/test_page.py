@@ -84,7 +84,7 @@ def test_mistakes_are_the_worst_first_and_have_reasons():
 
 def test_segments_of_each_kind_add_up():
     model, _, future = payments()
-    future = future.with_columns(shop=(pl.int_range(pl.len()) % 100).cast(pl.String))
+    future = future.with_columns(shop="s" + (pl.int_range(pl.len()) % 100).cast(pl.String))
     rows = scored(model, future)
     expected = {"account_age": "(missing)", "time": "2025-12", "shop": "(76 others)"}
     for name, last in expected.items():

@@ -16,8 +16,8 @@ from rareboost.report.rules import rule_stats
 from rareboost.runtime.progress import no_progress
 from rareboost.streaming.large_table import GivenRoles, within_budget
 from rareboost.streaming.stratified import Strata, draw_sample
+from rareboost.table.conform import as_times
 from rareboost.table.table import as_table
-from rareboost.table.values import as_values
 
 pytestmark = pytest.mark.filterwarnings("error::rareboost.RareBoostWarning")
 MEMORY = "1MB"  # for 1,858 rows of eight columns
@@ -125,7 +125,7 @@ def test_periods_of_parts_are_those_of_the_whole(kind, monkeypatch):
     column = columns[kind].alias("t").scatter(5, None)
     index = periods.find_periods(as_parts(column.to_frame(), "1MB"), "t", no_progress)
     sizes = np.bincount(index.of(column), minlength=len(index.names)).tolist()
-    expected = {k: len(v) for k, v in periods.periods_of(as_values(column, "t")).items()}
+    expected = {k: len(v) for k, v in periods.periods_of(as_times(column)).items()}
     assert sizes == pytest.approx(list(expected.values()), abs=10 * (kind == "pooled"))
     assert kind == "pooled" or index.names == list(expected)
 

@@ -113,6 +113,15 @@ def test_serial_numbers_are_left_out_unless_their_kind_is_set(name, cells, left_
     assert not infer_schema(table, {name: "numeric"}).by_name[name].left_out
 
 
+def test_codes_that_a_file_or_its_reader_declares_stay_codes_in_the_frame(tmp_path):
+    (csv := tmp_path / "v.csv").write_text("v,n\n3,1\n10,1\n")
+    (arff := tmp_path / "v.arff").write_text(
+        "@relation r\n@attribute v {3,10}\n@attribute y {0,1}\n@data\n3,0\n10,1\n"
+    )
+    for frame in (rb.read_table(csv, kinds={"v": "categorical"}), rb.read_table(arff)):
+        assert understood(frame)[1] == understood(frame.to_pandas())[1] == ["3", "10"]
+
+
 def test_two_digit_years_in_the_future_get_a_warning(tmp_path):
     (path := tmp_path / "v.csv").write_text("v,n\n16-Mar-68,1\n16-Mar-70,1\n16 Mar 2067,1\n")
     with pytest.warns(rb.RareBoostWarning, match="line 2: .*'16-Mar-68', .* future, .* 1 row"):

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import polars as pl
 
-from rareboost.errors import RareBoostError, listing
+from rareboost.errors import RareBoostError
+from rareboost.files.limits import check_types
 from rareboost.runtime.progress import Progress, no_progress
 from rareboost.table.table import Table, as_table
 
@@ -127,26 +128,3 @@ def _apply(
         if name is None:
             raise
         raise RareBoostError(f"In {name}: {error}") from None
-
-
-def check_types(name: str | None, types: dict[str, Any], seen: dict[str, Any]) -> None:
-    """Numbers may differ in width between partitions, and text in how it is stored."""
-    for column, dtype in types.items():
-        if dtype == pl.Null:
-            continue
-        kind = _kind(dtype)
-        first_kind, first = seen.setdefault(column, (kind, name))
-        if kind != first_kind:
-            raise RareBoostError(
-                f"Column {listing([column])} holds {kind} in {name}, but {first_kind} in {first}. "
-                "Give every part of the table the same columns and types."
-            )
-
-
-def _kind(dtype: Any) -> str:
-    if dtype.is_numeric():
-        return "numbers"
-    if dtype in (pl.Date, pl.Datetime):
-        zone = getattr(dtype, "time_zone", None)
-        return f"dates in {zone}" if zone else "dates"
-    return "text" if dtype in (pl.String, pl.Categorical, pl.Enum) else f"{dtype} values"

@@ -1,5 +1,6 @@
 """Warnings of leaks, identifiers and duplicates. Every fit checks, so the checks use samples."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -17,6 +18,7 @@ _MIN_ROWS = 50
 _MIN_RARE = 10
 _SAMPLE = 1000  # rows of each class
 _MANY_DUPLICATES = 0.15
+_DATE_NAME = re.compile(r"(?i)date|time|day|dob|birth|since|(ed|[ _]at|[ _]on)$")
 _MAX_NOTES = 3  # of one kind
 
 
@@ -48,6 +50,8 @@ def data_warnings(
         keys = _as_numbers(values)
         common = keys[commons]
         duplicates.add(keys, common)
+        if isinstance(values, np.ndarray) and name not in chosen and _are_day_numbers(name, common):
+            found["days"][name] = ""
         if not has_both_classes:
             continue
         if sorted_by_label and not isinstance(values, Categories) and _follows_order(common):
@@ -66,6 +70,11 @@ def data_warnings(
 
 
 def _messages(found: dict[str, dict[str, str]]) -> Iterator[str]:
+    if found["days"]:
+        yield (
+            f"Read as numbers, though they look like a spreadsheet's day numbers: "
+            f"{listing(found['days'])}. Format them as dates, or set their kind to numeric."
+        )
     if found["order"]:
         yield (
             f"The rows are sorted by label, and these columns follow the row order, so they leak "
@@ -97,6 +106,12 @@ def _as_numbers(values: Values) -> Floats:
     if isinstance(values, Dates):
         return np.where(np.isnat(values.ticks), np.nan, values.ticks.astype(np.int64))
     return values.codes.astype(np.float64) + 1 if isinstance(values, Categories) else values
+
+
+def _are_day_numbers(name: str, sample: Floats) -> bool:
+    """A spreadsheet's dates from 1954 to 2091, in a column that is named as dates are."""
+    known = sample[~np.isnan(sample)] if _DATE_NAME.search(name) else ()
+    return len(known) > 0 and bool(np.min(known) >= 20_000 and np.max(known) < 70_000)
 
 
 def _is_sorted(rare: Bools) -> bool:

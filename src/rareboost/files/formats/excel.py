@@ -1,18 +1,18 @@
 """Read an Excel sheet. Its cells are taken as text, and typed as a CSV file's are."""
 
-import posixpath
 import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from xml.etree import ElementTree
 
 import polars as pl
 
 from rareboost.errors import RareBoostError, listing, suggestion, warn
-from rareboost.files.formats.layout import SAMPLE_ROWS, find_layout, is_footer
+from rareboost.files.formats.footer import FOOTER_ROWS, footer_start
+from rareboost.files.formats.layout import SAMPLE_ROWS, find_layout
+from rareboost.files.formats.stored_numbers import stored_numbers
 from rareboost.files.limits import check_cells, first_line, warn_empty_rows
 from rareboost.files.raw_table import BatchRequest, InputFile, RawBatch, RawTable, select
 from rareboost.files.unpack import ARCHIVE_ERRORS
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from fastexcel import ExcelReader
 
 _REFERENCE = re.compile(rb""" r=["']([A-Za-z]{1,7})([0-9]{1,12})["']""")
-_PERCENT_FORMATS = {"9", "10"}  # built in, as 0% and 0.00%
 
 
 def is_workbook(file: InputFile) -> bool:
@@ -52,30 +51,6 @@ def _check_extent(path: Path, name: str) -> None:
                 check_cells(name, rows, width)
 
 
-def _percent_columns(path: Path, sheet: str) -> set[int]:
-    """The columns, from 1, that have a cell shown in per cent. The library gives no formats."""
-    with suppress(KeyError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-
-        def elements(member: str, where: str) -> list[dict[str, str]]:
-            matches = ElementTree.fromstring(archive.read(f"xl/{member}")).iterfind(where)
-            return [{key.split("}")[-1]: value for key, value in e.items()} for e in matches]
-
-        formats = _PERCENT_FORMATS | {
-            style["numFmtId"]
-            for style in elements("styles.xml", "{*}numFmts/*")
-            if "%" in re.sub(r'"[^"]*"|\\.', "", style["formatCode"])  # a quoted % scales nothing
-        }
-        styles = elements("styles.xml", "{*}cellXfs/*")
-        if wanted := [str(i) for i, xf in enumerate(styles) if xf.get("numFmtId") in formats]:
-            links = {e["name"]: e["id"] for e in elements("workbook.xml", "{*}sheets/*")}
-            parts = {e["Id"]: e["Target"] for e in elements("_rels/workbook.xml.rels", "*")}
-            member = posixpath.join("/xl", parts[links[sheet]]).lstrip("/")
-            cell = rf'c (?=[^>]{{0,99}}\bs="(?:{"|".join(wanted)})")[^>]{{0,99}}\br="([A-Z]{{1,3}})'
-            matches = _find_all(archive, member, re.compile(cell.encode()))
-            return {_column_number(letters) for chunk in matches for letters in set(chunk)}
-    return set()
-
-
 def _choose_sheet(book: "ExcelReader", name: str, wanted: str | None) -> str:
     names = book.sheet_names
     if wanted is not None:
@@ -101,8 +76,8 @@ def _choose_sheet(book: "ExcelReader", name: str, wanted: str | None) -> str:
     return best.name
 
 
-def _cells(book: "ExcelReader", sheet: str) -> tuple[pl.DataFrame, list[int]]:
-    """The cells as text, and their columns' numbers."""
+def _cells(book: "ExcelReader", sheet: str) -> pl.DataFrame:
+    """The cells as text."""
     loaded = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
     # The library rounds numbers that it gives as text, so those are read again in full.
     exact = pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float"))
@@ -112,7 +87,18 @@ def _cells(book: "ExcelReader", sheet: str) -> tuple[pl.DataFrame, list[int]]:
         )
         for cells, number in zip(pl.DataFrame(loaded), exact, strict=True)
     ]
-    return pl.DataFrame(columns), [info.absolute_index + 1 for info in loaded.selected_columns]
+    return pl.DataFrame(columns)
+
+
+def _without_footer(body: pl.DataFrame, empty: pl.Series, name: str) -> int:
+    """How many of the rows come before any footer."""
+    last = (~empty).arg_true().last()
+    end = last + 1 if isinstance(last, int) else 0
+    cut = max(end - FOOTER_ROWS, 0)
+    top = max(cut - SAMPLE_ROWS, 0)
+    above, ending = _rows(body[:top]) + _rows(body[top:cut]), _rows(body[cut:end])
+    start = cut + footer_start(above, ending, body.width, name)
+    return start if start < end else body.height
 
 
 def _rows(cells: pl.DataFrame) -> list[list[str]]:
@@ -128,29 +114,34 @@ def read_workbook(file: InputFile) -> RawTable:
             _check_extent(path, name)
         book = fastexcel.read_excel(path.read_bytes())
         sheet = _choose_sheet(book, name, file.options.sheet)
-        cells, numbers = _cells(book, sheet)
-        percent = _percent_columns(path, sheet)
-    except (fastexcel.FastExcelError, ElementTree.ParseError, *ARCHIVE_ERRORS) as error:
+        cells = _cells(book, sheet)
+    except (fastexcel.FastExcelError, *ARCHIVE_ERRORS) as error:
         raise RareBoostError(
             f"{name} cannot be read as a workbook ({first_line(error)}). It is truncated, damaged "
             "or protected by a password. Save it again as xlsx or CSV."
         ) from None
-    layout = find_layout(_rows(cells), file)
-    body = cells.slice(layout.start)
+    skipped = min(file.options.skip_rows or 0, cells.height)
+    layout = find_layout(_rows(cells[skipped:]), range(skipped + 1, cells.height + 1), file)
+    start = skipped + layout.start
     blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
-    empty = body.select(blank).to_series()
-    last = (~empty).arg_true().last()
-    if isinstance(last, int):
-        above = _rows(body.head(last).tail(SAMPLE_ROWS))
-        if is_footer(_rows(body[last])[0], above, name):
-            body, empty = body.head(last), empty.head(last)
+    empty = cells[start:].select(blank).to_series()
+    height = _without_footer(cells[start:], empty, name)
+    body, empty = cells.slice(start, height), empty[:height]
     body.columns = list(layout.names)
-    lines = pl.int_range(layout.start + 1, layout.start + 1 + body.height, eager=True)
+    lines = pl.int_range(start + 1, start + 1 + height, eager=True)
+
+    @cache
+    def stored() -> dict[str, pl.Series]:
+        """The library makes a float of text such as 1.234, but a boolean only of a number."""
+        flags = pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="boolean"))
+        masks = flags.slice(start, height).select(pl.all().is_not_null())
+        return dict(zip(layout.names, masks, strict=True))
 
     def batches(request: BatchRequest) -> Iterator[RawBatch]:
         wanted = ~empty | request.keep_empty
-        yield RawBatch(select(body, request.columns).filter(wanted), lines.filter(wanted).to_list())
+        frame = select(body, request.columns).filter(wanted)
+        numbers = stored_numbers(frame, lambda n: stored()[n].filter(wanted), file)
+        yield RawBatch(frame, lines.filter(wanted).to_list(), numbers)
         warn_empty_rows(name, lines.filter(empty).to_list(), "row", request.keep_empty)
 
-    percent_names = (n for n, j in zip(layout.names, numbers, strict=True) if j in percent)
-    return layout.table(batches, unit="row", percent=frozenset(percent_names))
+    return layout.table(batches, unit="row")

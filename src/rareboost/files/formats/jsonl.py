@@ -1,14 +1,26 @@
 """Read JSON Lines. Values are taken as text, and typed as a CSV file's are."""
 
 import json
+import re
 
+import polars as pl
+
+from rareboost.files.formats.stored_numbers import stored_numbers
 from rareboost.files.limits import MAX_CELL, check_cells, check_names, line_error, long_cell_error
 from rareboost.files.raw_table import InputFile, RawTable, one_batch, text_frame
 from rareboost.files.text import read_lines
 
 
+class _Fraction(str):
+    """A number with a point or an exponent, as it is written."""
+
+    __slots__ = ()
+
+
 def is_jsonl(file: InputFile) -> bool:
-    return "".join(file.head_text.lstrip()[:200].split()).startswith(('{"', '[{"', "{}"))
+    # A comment or a Markdown fence above the objects must not make a table of one column.
+    text = re.sub(r"\A(?:\s*+(?:#|//|```)[^\n]*+)*+\s*+", "", file.head_text)
+    return "".join(text[:200].split()).startswith(('{"', '[{"', "{}"))
 
 
 def _without_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -18,7 +30,7 @@ def _without_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 
 def _cell(value: object) -> str | None:
-    text = value if isinstance(value, str | None) else json.dumps(value)
+    text = value if value is None or isinstance(value, str) else json.dumps(value)
     if text and not text.isascii():
         text.encode()  # refuses half of a surrogate pair
     return text
@@ -27,7 +39,10 @@ def _cell(value: object) -> str | None:
 def read_jsonl(file: InputFile) -> RawTable:
     name = file.name
     decoder = json.JSONDecoder(
-        parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=_without_duplicates
+        parse_int=str,
+        parse_float=_Fraction,
+        parse_constant=str,
+        object_pairs_hook=_without_duplicates,
     )
     names: dict[str, None] = {}
     records, lines = [], []
@@ -50,4 +65,9 @@ def read_jsonl(file: InputFile) -> RawTable:
         check_cells(name, len(records), len(names))
     rows = (list(map(record.get, names)) for record in records)
     frame = text_frame(check_names(name, list(names)), rows)
-    return RawTable(tuple(names), one_batch(frame, lines))
+
+    def is_stored(column: str) -> pl.Series:
+        return pl.Series([isinstance(record.get(column), _Fraction) for record in records])
+
+    numbers = stored_numbers(frame, is_stored, file)
+    return RawTable(tuple(names), one_batch(frame, lines, numbers))

@@ -135,6 +135,13 @@ class TextColumn:
             return False
         return int(self.series.approx_n_unique()) > 0.95 * len(self.series)  # type: ignore[arg-type]
 
+    def may_be_parsed(self) -> bool:
+        """Whether enough cells spell numbers or dates for the column to be taken for those."""
+        if self._values.str.contains(CODE).any():
+            return False
+        readings = [*self._parsed("numeric")[:2], *self._parsed("date")[:2]]
+        return any(2 * self._n_rows(each.is_not_null()) > self.series.count() for each in readings)
+
     def error(self, mask: pl.Series, problem: str) -> RareBoostError:
         """An error at the first row that holds one of these distinct cells."""
         row = self._first_row(mask)
