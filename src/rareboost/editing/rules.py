@@ -38,15 +38,16 @@ class PendingEdit(NamedTuple):
     log: list[str]
 
 
-def vote_sign(conditions: tuple[Condition, ...], model: Model) -> int:
+def vote_sign(conditions: tuple[Condition, ...], model: Model, table: Table) -> int:
     """The sign that the vote needs for the margin to stay monotone, or 0 if any will do."""
     signs, monotone = set(), model.training.monotone
+    features = FeatureTable(model.feature_set, table)
     for c in conditions:
         definition = model.feature_set[c.feature]
-        if direction := definition.direction(monotone):
+        for direction in features.directions(c.feature, monotone):
             signs |= {direction * step for step in c.steps(definition.labels, definition.key)}
     if len(signs) > 1:
-        names = listing(c.feature.column for c in conditions if c.feature.column in monotone)
+        names = listing(name for name in _inputs(model, conditions) if name in monotone)
         raise RareBoostError(
             f"The model is monotone in {names}, and no vote for the rule "
             f"{rule_text(conditions)} would keep it so. Bound each such column on one "
@@ -77,7 +78,7 @@ def apply_changes(model: Model, changes: RuleEdits, table: Table) -> PendingEdit
     kept = [rule for rule in model.rules if rule.id not in removed]
     for text in changes.add:
         rule = Rule(last_id := last_id + 1, _parse(text, model, table, forbidden), 0.0)
-        vote_sign(rule.conditions, model)
+        vote_sign(rule.conditions, model, table)
         _refuse_duplicate(rule.conditions, [*kept, *added])
         added.append(rule)
         log.append(f"added #{rule.id}: {rule}")

@@ -61,7 +61,8 @@ class Refit:
         features, rare = data.features, data.rare
         # Coefficients are in log odds, and count from the default of the rule's stage.
         self.start = calibration.slope * self.rules.contributions
-        self.signs = np.array([vote_sign(rule.conditions, model) for rule in self.rules.rules])
+        conjunctions = self.rules.conjunctions
+        self.signs = np.array([vote_sign(each, model, features.table) for each in conjunctions])
         margin = self.rules.margin(features) - data.optimism
         self.log_odds: Floats = calibration.slope * margin + calibration.offset
         self.weight = data.weight / data.weight[rare].mean()

@@ -1,7 +1,7 @@
 """The scikit-learn interface that all estimators share."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from numbers import Integral
@@ -53,6 +53,9 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Overrules the kind of a column: "numeric", "categorical", "date", or "text" to leave it out.
     missing_values : list, or dict of lists by column
         Codes that mean missing, such as -999. The model remembers them.
+    derive : "auto", list of formulas, or None
+        Features across columns. "auto", which is RuleBoost's default, searches for them. A list
+        gives your own, as in ["balance / limit", "power = torque * speed"], and may hold "auto".
     value, review_cost : str and float
         The column of each row's loss if it is missed, and what one review costs. The model then
         alerts where the expected saving is positive, or the largest under an "alerts=" measure.
@@ -86,6 +89,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     gap: float | str | timedelta | None = None
     kinds: Mapping[str, str] | None = None
     missing_values: MissingCodes | None = None
+    derive: str | Sequence[str] | None = None
     value: str | None = None
     review_cost: float | None = None
     bands: BandGoals | None = None
@@ -148,8 +152,19 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return FitConfig(
             self.method, self._learner, settings, measure, seed, threads, self.cv, self.gap,
             self.kinds, self.missing_values, self.value, self.review_cost, self.bands,
-            self.common_kept, self.rare_share,
+            self.common_kept, self.rare_share, *self._derive(),
         )  # fmt: skip
+
+    def _derive(self) -> tuple[tuple[str, ...], bool]:
+        """The user's own formulas, and whether to search for more."""
+        given = [self.derive] if isinstance(self.derive, str) else self.derive
+        if given is not None and (isinstance(given, Mapping) or not isinstance(given, Collection)):
+            raise RareBoostError(
+                f'derive is {self.derive!r}. Give "auto", None, or a list of formulas such as '
+                '["balance / limit", "power = torque * speed"].'
+            )
+        texts = [] if given is None else list(given)
+        return tuple(text for text in texts if text != "auto"), "auto" in texts
 
     def _measure(self) -> Measure | None:
         measure = None if self.measure is None else as_measure(self.measure)

@@ -62,6 +62,11 @@ class MeasureNetClassifier(RareClassifier):
         check_count("n_generations", self.n_generations, 1)
         check_choice("objective", self.objective, ("measure", "mse"))
         check_choice("optimizer", self.optimizer, OPTIMIZERS)
+        if self._derive()[1]:
+            raise RareBoostError(
+                "The search for formulas serves the rule methods. Give a network your own "
+                "formulas, such as those that a RuleBoost model prints."
+            )
         size = _POPULATION[self.optimizer] if self.population_size is None else self.population_size
         check_count("population_size", size, 6)
         if (amount := self.oversample) is not None:

@@ -1,6 +1,6 @@
 """The default estimator, RuleBoostClassifier."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -31,6 +31,7 @@ class RuleBoostClassifier(RareClassifier):
         Also measure, out of fold, what models of 5, 10, 20 and 50 rules lose.
     """
 
+    derive: str | Sequence[str] | None = "auto"
     max_rules: int | None = None
     max_conditions: int | None = None
     min_support: int = 3

@@ -55,8 +55,8 @@ class CategoricalColumn(ColumnFeature):
         super().__init__(column)
         self.labels = ("false", "true") if column.stored_as == "boolean" else column.order
 
-    def direction(self, monotone: Mapping[str, int]) -> int:
-        return monotone.get(self.column.name, 0)
+    def trends(self, name: str, table: Table) -> set[int]:
+        return {1} if name == self.column.name else set()
 
 
 class NumericColumn(ColumnFeature):
@@ -65,7 +65,7 @@ class NumericColumn(ColumnFeature):
     def __init__(self, column: Column) -> None:
         super().__init__(column)
         if column.stored_as == "duration":
-            self.note = f"{quote_name(column.name)} is a duration in seconds. A day has 86,400."
+            self.notes = (f"{quote_name(column.name)} is a duration in seconds. A day has 86,400.",)
 
     def cell_reader(self, checks: Checks) -> CellReader:
         name, codes = self.column.name, self.column.numeric_codes
@@ -86,5 +86,5 @@ class NumericColumn(ColumnFeature):
         plain = isinstance(stored, np.ndarray) and not self.column.numeric_codes
         return (cast(Floats, stored), None) if plain else super().factorized(table)
 
-    def direction(self, monotone: Mapping[str, int]) -> int:
-        return monotone.get(self.column.name, 0)
+    def trends(self, name: str, table: Table) -> set[int]:
+        return {1} if name == self.column.name else set()

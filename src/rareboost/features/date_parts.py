@@ -39,7 +39,7 @@ class DatePart(ColumnFeature):
         super().__init__(column)
         name, zone = quote_name(column.name), column.time_zone
         as_written = f"{name} has no time zone, so its clock is read as written."
-        self.note = f"{name} is read on the clock of {zone}." if zone else as_written
+        self.notes = (f"{name} is read on the clock of {zone}." if zone else as_written,)
 
     @abstractmethod
     def position(self, moment: dt.datetime) -> int: ...

@@ -4,33 +4,86 @@ Past this point nothing asks what kind a feature is. Learners, scorers, reasons,
 see a FeatureTable: named numbers and labels.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import cast, get_args
 
-from rareboost.errors import suggestion
-from rareboost.features.columns import CategoricalColumn, NumericColumn
+from rareboost.errors import RareBoostError
+from rareboost.features.columns import CategoricalColumn, ColumnFeature, NumericColumn
 from rareboost.features.date_parts import Hour, Month, Weekday
-from rareboost.features.feature import Feature, FeatureDefinition, FeatureValues, Transform
-from rareboost.features.tokenizer import NAME, Tokenizer, quote_name
+from rareboost.features.feature import SECONDS, Feature, FeatureDefinition, FeatureValues
+from rareboost.features.formulas import Arithmetic, Constant, Elapsed, Equality, Operand
+from rareboost.features.risk_groups import RiskGroupOf
+from rareboost.table.conform import conform
 from rareboost.table.schema import Column, Schema
 from rareboost.table.table import Hint, Table
-from rareboost.table.values import Ints
+from rareboost.table.values import Ints, Values
 
 
 def _features_of(column: Column) -> dict[Feature, FeatureDefinition]:
     if column.kind == "date":
         return {Feature(column.name, kind.part): kind(column) for kind in (Weekday, Hour, Month)}
     plain = NumericColumn if column.kind == "numeric" else CategoricalColumn
-    return {Feature(column.name): plain(column)}
+    features: dict[Feature, FeatureDefinition] = {Feature(column.name): plain(column)}
+    if column.risk_groups:
+        features[Feature(column.name, "risk_group")] = RiskGroupOf(column)
+    return features
 
 
 class FeatureSet(dict[Feature, FeatureDefinition]):
-    """The definition of every feature that a model of this schema may use."""
+    """The features of a schema's columns, and some formulas. It defines others on request."""
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(
+        self,
+        schema: Schema,
+        formulas: Iterable[Feature] = (),
+        typical: Mapping[str, float] | None = None,
+    ) -> None:
+        """`typical` has, by column, what a formula reads in place of a missing number."""
         super().__init__(item for column in schema.usable for item in _features_of(column).items())
-        self.schema = schema
+        self.schema, self.typical = schema, typical or {}
+        self._formulas: dict[Feature, FeatureDefinition] = {}
+        self._operands: dict[Feature, Operand] = {}
+        self.update({feature: self[feature] for feature in formulas})
+        parts = (part for feature in formulas for part in feature.parts())
+        self.named = {part.column: part for part in parts if part.is_named_formula}
+
+    def __missing__(self, feature: Feature) -> FeatureDefinition:
+        if feature not in self._formulas:
+            self._formulas[feature] = self._formula(feature)
+        return self._formulas[feature]
+
+    def _formula(self, feature: Feature) -> FeatureDefinition:
+        operator, operands = feature.operator, feature.operands
+        if operator is None:
+            raise RareBoostError(f"the column {feature.column!r} does not match the schema")
+        if operator in SECONDS:
+            return Elapsed(operator, *map(self._date, operands))
+        if operator in ("=", "!="):
+            return Equality(self._cells(operands[0]), self._cells(operands[1]), operator == "!=")
+        return Arithmetic(operator, [*map(self._operand, operands)])
+
+    def _date(self, operand: Feature | float) -> Column:
+        if isinstance(operand, Feature) and (hour := self.get(Feature(operand.column, "hour"))):
+            return hour.inputs[0]
+        raise RareBoostError("the time between two things needs two columns of dates")
+
+    def _cells(self, operand: Feature | float) -> ColumnFeature:
+        definition = self[operand] if isinstance(operand, Feature) else None
+        if isinstance(definition, NumericColumn | CategoricalColumn):
+            return definition
+        raise RareBoostError("only two columns can be compared by = or != in a formula")
+
+    def _operand(self, operand: Feature | float) -> FeatureDefinition:
+        if not isinstance(operand, Feature):
+            return Constant(operand)
+        if self[operand].categorical:
+            raise RareBoostError(f"arithmetic needs numbers, but {operand.subject} holds labels")
+        typical = self.typical.get(operand.column) if operand == Feature(operand.column) else None
+        return self._operands.setdefault(operand, Operand(self[operand], typical))
+
+    def agrees_with(self, other: "FeatureSet") -> bool:
+        """Whether both surely give every feature the same values."""
+        return self is other or (self.schema is other.schema and self.typical == other.typical)
 
     def inputs(self, features: Iterable[Feature]) -> tuple[str, ...]:
         """The raw columns that these features read, in the schema's order."""
@@ -41,29 +94,6 @@ class FeatureSet(dict[Feature, FeatureDefinition]):
         """The feature by which drift in a raw column is measured."""
         features = _features_of(self.schema.by_name[name])
         return next(feature for feature in features if not features[feature].seasonal)
-
-    def parse(self, tokens: Tokenizer) -> Feature:
-        """Read the feature that comes next in a rule's text."""
-        start, name, transform = tokens.here(), tokens.name(), None
-        if tokens.skip("("):
-            if name not in get_args(Transform):
-                hint = suggestion(name, get_args(Transform))
-                tokens.fail(f"There is no function {name!r}. {hint}", start)
-            transform, start, name = cast(Transform, name), tokens.here(), tokens.name()
-            tokens.expect(")", "Expected `)`.")
-        if (feature := Feature(name, transform)) in self:
-            return feature
-        columns = self.schema.by_name
-        if name not in columns:
-            typed = [n for n in columns if tokens.text.startswith(n, start)]
-            if spaced := [n for n in typed if not NAME.fullmatch(n)]:
-                tokens.fail(f"Put this name in backticks: {quote_name(spaced[0])}.", start)
-            tokens.fail(f"There is no column {name!r}. {suggestion(name, columns)}", start)
-        if columns[name].left_out:
-            tokens.fail(f"{name!r} was left out or forbidden. To use it, fit a new model.", start)
-        if transform:
-            tokens.fail(f"{name!r} holds no dates, so it has no {transform}.", start)
-        tokens.fail(f"{name!r} holds dates. Test its hour(), weekday() or month().", start)
 
 
 @dataclass(frozen=True)
@@ -88,6 +118,18 @@ class FeatureTable:
     def min_rare(self, feature: Feature) -> int:
         """For a feature that was chosen by the labels, what a fold needs: see `table/sparse.py`."""
         return self.table.hints.get(feature.column, Hint()).min_rare
+
+    def raw(self, column: Column) -> Values:
+        return conform(column, self.table[column.name])
+
+    def directions(self, feature: Feature, monotone: Mapping[str, int]) -> set[int]:
+        """Holds 1 if risk may not fall as the feature rises, and -1 if it may not rise.
+
+        `monotone` says the same of columns. A feature that gets both cannot be used.
+        """
+        definition = self.definitions[feature]
+        bound = (column.name for column in definition.inputs if column.name in monotone)
+        return {monotone[name] * t for name in bound for t in definition.trends(name, self.table)}
 
     def take(self, rows: Ints, cached: bool = False) -> "FeatureTable":
         return FeatureTable(self.definitions, self.table.take(rows, cached))

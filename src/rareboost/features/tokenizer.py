@@ -14,6 +14,10 @@ _SPACE = re.compile(r"\s*")
 _ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4}|[nrt\\`\"'])")
 
 
+def number_text(number: float) -> str:
+    return repr(float(number)).removesuffix(".0")
+
+
 def quote_name(name: str) -> str:
     return _quote(name, NAME, "`")
 
@@ -37,10 +41,10 @@ def _unescaped(match: re.Match[str]) -> str:
 
 
 class Tokenizer:
-    """Reads a rule's text from left to right. Its errors point at the mistake."""
+    """Reads a rule or a formula from left to right. Its errors point at the mistake."""
 
-    def __init__(self, text: str) -> None:
-        self.text, self.at = text, 0
+    def __init__(self, text: str, what: str) -> None:
+        self.text, self.what, self.at = text, what, 0
 
     def here(self) -> int:
         """The position of the next thing that is not a space."""
@@ -53,7 +57,7 @@ class Tokenizer:
         before = printable(self.text[:at].rpartition("\n")[2].lstrip()[-70:])
         after = printable(self.text[at:].partition("\n")[0].rstrip()[:70])
         raise RareBoostError(
-            f"Cannot read the rule at character {at + 1}. {problem}\n"
+            f"Cannot read the {self.what} at character {at + 1}. {problem}\n"
             f"  {before}{after}\n  {' ' * len(before)}^"
         )
 

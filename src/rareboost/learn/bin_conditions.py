@@ -37,7 +37,7 @@ class BinDecoder:
         return tuple(map(self.decoded.__getitem__, merged.items()))
 
     def _decode(self, f: int, passes: bytes) -> Condition:
-        (feature, _, distinct, ordinal, _), edges = self.bins.ranked[f], self.bins.edges[f]
+        (feature, _, distinct, ordinal, *_), edges = self.bins.ranked[f], self.bins.edges[f]
         last_bin, missing = len(edges) + 1, bool(passes[MISSING])
         first, last = passes.find(1, 1, last_bin + 1), passes.rfind(1, 1, last_bin + 1)
         if first < 0 or passes.find(0, 1, last_bin + 1) < 0:

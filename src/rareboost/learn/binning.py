@@ -6,6 +6,8 @@ jumps. That keeps a narrow peak from vanishing inside a bin.
 """
 
 import math
+from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +31,7 @@ class RankedFeature(NamedTuple):
     distinct: Floats | tuple[str, ...]
     ordinal: bool = True  # whether a rule takes a range of the values, and not any set of them
     min_rare: int = 0  # the rare training rows that it needs outside its commonest value
+    direction: int = 0  # 1 or -1 if the margin must only rise or fall with it
 
 
 def rank(feature: Feature, values: Floats | Categories) -> RankedFeature:
@@ -60,6 +63,18 @@ class BinnedData(NamedTuple):
     def max_bins(self) -> int:
         return int(np.diff(self.starts).max())
 
+    def take(self, features: Ints, rows: Ints) -> "BinnedData":
+        starts = np.append(0, np.diff(self.starts)[features].cumsum())
+        X_binned = np.array([self.X_binned[f].take(rows) for f in features])
+        return BinnedData(X_binned, starts, self.categorical[features])
+
+
+def joined(parts: Sequence[BinnedData]) -> BinnedData:
+    """The features of all the parts, which hold the same rows."""
+    X_binned, starts, categorical = zip(*parts, strict=True)
+    sizes = np.concatenate([[0], *map(np.diff, starts)])
+    return BinnedData(np.concatenate(X_binned), sizes.cumsum(), np.concatenate(categorical))
+
 
 class Bins(NamedTuple):
     """A numeric feature's `edges` hold the training ranks on either side of each bin edge.
@@ -72,6 +87,13 @@ class Bins(NamedTuple):
     edges: list[Ints]
     n_values: Ints  # distinct among the training rows
 
+    def extended(self, others: Sequence["Bins"]) -> "Bins":
+        """With more features of the same rows."""
+        if not others:
+            return self
+        data, ranked, edges, n_values = zip(self, *others, strict=True)
+        return Bins(joined(data), [*chain(*ranked)], [*chain(*edges)], np.concatenate(n_values))
+
 
 def fit_bins(
     ranked: list[RankedFeature], rare: Bools, train: Ints, validation: Ints, quantiles: int
@@ -80,7 +102,7 @@ def fit_bins(
     X_binned = np.empty((len(ranked), len(rows)), np.uint8)
     categorical = np.array([not r.ordinal for r in ranked], bool)
     edges, n_values = [], np.empty(len(ranked), np.int64)
-    for j, (_, ranks, distinct, _, min_rare) in enumerate(ranked):
+    for j, (_, ranks, distinct, _, min_rare, _) in enumerate(ranked):
         counts = _class_counts(ranks, len(distinct), rare, train)
         if min_rare and counts[:, 1].sum() - counts[counts.sum(axis=1).argmax(), 1] < min_rare:
             counts[:] = 0  # which gives it a single bin

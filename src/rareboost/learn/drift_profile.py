@@ -1,6 +1,6 @@
 """Profile the training rows: column distributions and rule firing rates, to detect drift."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -74,12 +74,15 @@ def profile_of(model: ModelData, features: FeatureTable, rare: Bools, weight: Fl
 
 
 def typical_settings(
-    used: Iterable[Feature], features: FeatureTable, rows: Ints, weight: Floats
+    used: Sequence[Feature], features: FeatureTable, rows: Ints, weight: Floats
 ) -> dict[str, Setting]:
     """Each feature's median or commonest label on these rows, or None if any of them lacks it."""
     sample = rows[resample(weight[rows], 2 * _MAX_ROWS)]
     settings: dict[str, Setting] = {}
-    for feature in used:
+    operands = (
+        part for feature in used for part in feature.parts() if part in features.definitions
+    )
+    for feature in dict.fromkeys([*used, *operands]):
         values = features[feature]
         lacking = is_missing(values)[rows].any()
         settings[setting_name(feature)] = None if lacking else _typical(values[sample])

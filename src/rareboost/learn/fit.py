@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from rareboost._version import __version__
 from rareboost.errors import RareBoostError, warn
 from rareboost.features.feature_set import FeatureSet, FeatureTable
+from rareboost.features.parsing import parse_formulas
 from rareboost.learn.copies import find_copies
 from rareboost.learn.drift_profile import typical_settings
 from rareboost.learn.finish import calibrate, finish, policy_for
@@ -30,7 +31,7 @@ from rareboost.model.stages import between_grid, on_grid
 from rareboost.model.thresholds.expected_value import read_costs
 from rareboost.model.thresholds.policy import Margins, Policy, TuningData
 from rareboost.model.training import FigureSource, Setting, TrainingInfo
-from rareboost.model.typical import TypicalValues
+from rareboost.model.typical import TypicalValues, feature_set_for
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.threads import thread_map
 from rareboost.table.data_warnings import data_warnings
@@ -78,8 +79,10 @@ class FitConfig:
     bands: BandGoals | None
     common_kept: float | None
     rare_share: float | None
+    formulas: tuple[str, ...]  # the user's own
+    search: bool
 
-    def resolve(self, table: Table) -> tuple[Schema, Learner, Policy]:
+    def resolve(self, table: Table) -> tuple[FeatureSet, Learner, Policy]:
         """What the parameters mean for this table, or an error if they do not suit it."""
         schema = infer_schema(table, self.kinds, self.missing_values)
         learner, costs = self.learner_for(schema), None
@@ -90,15 +93,19 @@ class FitConfig:
         policy = policy_for(self.measure, self.bands, costs)
         if self.bands is not None and self.measure is None:
             raise RareBoostError("Bands need inner folds. Name a measure to train for.")
-        return schema, learner, policy
+        return (
+            FeatureSet(schema, parse_formulas(self.formulas, FeatureSet(schema))),
+            learner,
+            policy,
+        )
 
 
 def fit_model(
     inputs: Inputs, validation: Validation | None, config: FitConfig, verbose: bool
 ) -> tuple[Model, dict[str, Any]]:
     """The model, and the attributes that its learner gives the estimator."""
-    schema, learner, policy = config.resolve(inputs.table)
-    shuffled = inputs.times is None and validation is None
+    definitions, learner, policy = config.resolve(inputs.table)
+    schema, shuffled = definitions.schema, inputs.times is None and validation is None
     notes = data_warnings(inputs.table, schema, inputs.rare, set(config.kinds or ()), shuffled)
     notes = [f"{note} {_ON_SAMPLE}" for note in notes] if inputs.source else notes
     factor = common_weight(inputs, config.common_kept, config.rare_share)
@@ -119,8 +126,9 @@ def fit_model(
     table, k_fold = inputs.table, len(folds) > 1 and inputs.times is None
     threads = config.threads if table.n_rows * len(table.names) >= _CELLS_TO_THREAD else 1
     with progress_bar(verbose) as progress, thread_map(threads) as each:
-        labelled = FeatureTable(FeatureSet(schema), table), inputs.rare, inputs.weight
+        labelled = FeatureTable(definitions, table), inputs.rare, inputs.weight
         task = Task(*labelled, rows, folds, k_fold, config.measure, config.seed, each, progress)
+        task = dataclasses.replace(task, search=config.search)
         learned = learner(task)
         model, data = _calibrated(task, learned, inputs, config, threads)
         training = model.training
@@ -162,7 +170,9 @@ def _calibrated(
     """The model with the algorithm's own decision, and the margins to tune another on."""
     rows, schema = task.rows, task.features.definitions.schema
     typical = typical_settings(learned.scorer.features, task.features, rows, task.weight)
-    scorer = learned.scorer.imputing(TypicalValues(typical, task.features.definitions))
+    definitions = feature_set_for(schema, learned.scorer.features, typical)
+    task = dataclasses.replace(task, features=FeatureTable(definitions, task.features.table))
+    scorer = learned.scorer.imputing(TypicalValues(typical, definitions))
     rare, weight, margin = task.rare[rows], task.weight[rows], scorer.margin(task.features, threads)
     oof_margin, constant = _validation_margin(task, learned, margin)
     train, validation = Margins(rows, margin[rows]), Margins(task.oof_rows, oof_margin)

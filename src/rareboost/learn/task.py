@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from rareboost.features.feature_set import FeatureTable
-from rareboost.learn.binning import RankedFeature, rank
 from rareboost.learn.folds import Fold
 from rareboost.measures import Measure
 from rareboost.model.network import Network
@@ -30,11 +29,16 @@ class Task:
     seed: int
     map: Map = serial_map  # threaded where the table is large enough to gain
     progress: Progress = no_progress
+    search: bool = False  # whether each fold looks for formulas
 
     @property
     def final(self) -> Fold:
         """The fold of the final model, which holds nothing out."""
         return Fold(self.rows, self.rows[:0])
+
+    def fold(self, k: int) -> Fold:
+        """An inner fold or, after the last of those, the final one."""
+        return self.folds[k] if k < len(self.folds) else self.final
 
     @property
     def has_validation_set(self) -> bool:
@@ -51,18 +55,9 @@ class Task:
         parts = (m[len(fold.train) :] for fold, m in zip(self.folds, fold_margins, strict=True))
         return np.concatenate([*parts, np.empty(0)])
 
-    def rng(self, stream: int) -> np.random.Generator:
+    def rng(self, *stream: int) -> np.random.Generator:
         """A generator for each piece of work, so that the order of threads cannot matter."""
-        return np.random.default_rng([self.seed, stream])
-
-    def ranked(self) -> list[RankedFeature]:
-        """The features that are not constant, with their values ranked for binning."""
-        table = self.features
-        usable = [*table.learnable(), *filter(table.min_rare, table.definitions)]
-        features = self.map(
-            lambda f: rank(f, table[f])._replace(min_rare=table.min_rare(f)), usable
-        )
-        return [r for r in features if len(r.distinct) > 1 or r.ranks.min() < r.ranks.max()]
+        return np.random.default_rng([self.seed, *stream])
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,16 @@ from itertools import pairwise
 from typing import Any
 
 from rareboost.features.feature import Feature
-from rareboost.features.tokenizer import quote_label
+from rareboost.features.tokenizer import number_text, quote_label
 from rareboost.runtime.frozen import Frozen
 
 _BELOW_ZERO = -1e-300
-
-
-def number_text(number: float) -> str:
-    return repr(float(number)).removesuffix(".0")
+_SIGNS_OF_DIFFERENCE: dict[tuple[float | None, float | None], str] = {
+    (0.0, None): ">",
+    (_BELOW_ZERO, None): ">=",
+    (None, _BELOW_ZERO): "<",
+    (None, 0.0): "<=",
+}
 
 
 def just_below(number: float) -> float:
@@ -33,7 +35,7 @@ def _with_missing(text: str, condition: "Range | Among") -> str:
     """Nothing need be said where a missing value does as the typical value does."""
     if condition.missing == condition.typical_passes:
         return text
-    present = f"{text} and {condition.feature.text} is present"
+    present = f"{text} and {condition.feature.subject} is present"
     return f"({text} or missing)" if condition.missing else present
 
 
@@ -56,6 +58,9 @@ class Range(Frozen, frozen=True, tag="range"):
 
     @property
     def text(self) -> str:
+        sign = _SIGNS_OF_DIFFERENCE.get((self.low, self.high))
+        if sign and self.feature.bare_operator == "-":
+            return _with_missing(self.feature.compared(sign), self)
         name, (low, inclusive) = self.feature.text, _bound(self.low or 0.0)
         if self.high is None:
             return _with_missing(f"{name} {'>=' if inclusive else '>'} {low}", self)
@@ -87,12 +92,15 @@ class Among(Frozen, frozen=True, tag="among"):
 
     @property
     def text(self) -> str:
+        if self.feature.bare_operator == "!=" and len(self.labels) == 1:
+            differ = (self.labels[0] == "true") != self.negated
+            return _with_missing(self.feature.compared("!=" if differ else "="), self)
         labels = ", ".join(map(quote_label, self.labels))
         if len(self.labels) == 1:
             test = f"{'!=' if self.negated else '='} {labels}"
         else:
             test = f"{'not in' if self.negated else 'in'} {{{labels}}}"
-        return _with_missing(f"{self.feature.text} {test}", self)
+        return _with_missing(f"{self.feature.subject} {test}", self)
 
     def is_valid(self, categorical: bool) -> bool:
         return categorical and bool(self.labels)
@@ -112,7 +120,7 @@ class Presence(Frozen, frozen=True, tag="presence"):
 
     @property
     def text(self) -> str:
-        return f"{self.feature.text} is {'missing' if self.missing else 'present'}"
+        return f"{self.feature.subject} is {'missing' if self.missing else 'present'}"
 
     def is_valid(self, categorical: bool) -> bool:
         return True

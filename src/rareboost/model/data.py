@@ -16,7 +16,7 @@ from rareboost.model.rule_set import RuleSet
 from rareboost.model.scoring.checks import column_checks
 from rareboost.model.stages import Rule
 from rareboost.model.training import TrainingInfo
-from rareboost.model.typical import TypicalValues
+from rareboost.model.typical import TypicalValues, feature_set_for
 from rareboost.runtime.frozen import Frozen
 from rareboost.table.mismatches.check import Checks, Mismatch, checked, warn_of
 from rareboost.table.schema import Schema
@@ -92,14 +92,18 @@ class ModelData(Frozen, frozen=True, dict=True):
         return self.scorer.rules
 
     @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        """Those that the scorer or an override tests."""
+        return tuple(dict.fromkeys([*self.scorer.features, *self.decision.override_rules.features]))
+
+    @cached_property
     def feature_set(self) -> FeatureSet:
-        return FeatureSet(self.schema)
+        return feature_set_for(self.schema, self.features, self.training.settings)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """The columns that scoring reads."""
-        used = [*self.scorer.features, *self.decision.override_rules.features]
-        return self.feature_set.inputs(filter(None, [*used, self.decision.value_feature]))
+        return self.feature_set.inputs(filter(None, [*self.features, self.decision.value_feature]))
 
     @cached_property
     def typical(self) -> TypicalValues:

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from rareboost.errors import RareBoostError, check_choice, check_count
 from rareboost.features.feature import Feature, FeatureValues
 from rareboost.features.feature_set import FeatureTable
-from rareboost.features.tokenizer import quote_label
-from rareboost.model.conditions import number_text
+from rareboost.features.tokenizer import number_text, quote_label
 from rareboost.model.data import By, ModelData, Scorer
 from rareboost.model.decisions import Override
 from rareboost.model.rule_set import RuleSet

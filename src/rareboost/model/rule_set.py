@@ -84,7 +84,7 @@ class RuleSet(Frozen, frozen=True, dict=True, tag="rules"):
         from rareboost.model.scoring.bitsets import BitsetEngine  # it loads Numba
 
         engine: BitsetEngine | None = self.__dict__.get("_bitsets")
-        if engine is None or engine.schema is not definitions.schema:
+        if engine is None or not engine.definitions.agrees_with(definitions):
             engine = BitsetEngine(self.stages, self.contributions, definitions)
             self.__dict__["_bitsets"] = engine
         return engine

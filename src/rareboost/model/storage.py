@@ -31,7 +31,8 @@ class _File(msgspec.Struct):
 
 def write(model: ModelData, path: str | os.PathLike[str]) -> None:
     """In the lowest version that can hold the model, so that earlier releases can read it."""
-    version = max((column.format_version for column in model.schema.columns), default=1)
+    versions = [column.format_version for column in model.schema.columns]
+    version = max([1, *versions, *(feature.format_version for feature in model.features)])
     model = with_conditions(model, _unmarked)
     content = msgspec.json.encode({"format": FORMAT, "version": version, "model": model})
     if len(content) > MAX_BYTES:
@@ -112,10 +113,11 @@ def _load_errors(model: ModelData) -> Iterator[str]:
             yield "the stored counts do not form a curve"
         elif curve.tp[0] or curve.fp[0] or curve.n_rare < 1 or curve.tp[-1] <= 0:
             yield "the stored counts hold no rare row"
-    scorer, decision, definitions = model.scorer, model.decision, model.feature_set
-    used = (*scorer.features, *decision.override_rules.features)
-    if unknown := [feature for feature in used if feature not in definitions]:
-        yield f"the column {min(f.column for f in unknown)!r} does not match the schema"
+    try:
+        scorer, decision, definitions = model.scorer, model.decision, model.feature_set
+        definitions.inputs(model.features)
+    except RareBoostError as error:
+        yield str(error)
     yield from decision.load_errors(schema)
     yield from decision.override_rules.load_errors(definitions)
     yield from scorer.load_errors(definitions)

@@ -5,15 +5,16 @@ every release that reads the file, computes the same. The values are kept among 
 settings, to print them and to treat rules that are added later alike.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
 from rareboost.features.feature import Cell, Feature
 from rareboost.features.feature_set import FeatureSet
-from rareboost.features.tokenizer import quote_label
-from rareboost.model.conditions import Condition, number_text
+from rareboost.features.tokenizer import number_text, quote_label
+from rareboost.model.conditions import Condition
 from rareboost.model.training import Setting
+from rareboost.table.schema import Schema
 
 
 def setting_name(feature: Feature) -> str:
@@ -22,6 +23,16 @@ def setting_name(feature: Feature) -> str:
 
 def value_text(value: float | str) -> str:
     return quote_label(value) if isinstance(value, str) else number_text(value)
+
+
+def feature_set_for(
+    schema: Schema, used: Iterable[Feature], settings: Mapping[str, Setting]
+) -> FeatureSet:
+    """The features of a model that uses these. Its formulas read a missing number as typical."""
+    numbers = (column.name for column in schema.usable if column.kind == "numeric")
+    recorded = ((name, settings.get(setting_name(Feature(name)))) for name in numbers)
+    typical = {name: value for name, value in recorded if isinstance(value, float)}
+    return FeatureSet(schema, [feature for feature in used if feature.operator], typical)
 
 
 class TypicalValues(dict[Feature, Cell]):

@@ -8,7 +8,7 @@ from rareboost.evaluation import metrics
 from rareboost.evaluation.formatting import TextTable, amount, with_interval
 from rareboost.evaluation.inputs import LabelledRows
 from rareboost.evaluation.score_groups import groups_of
-from rareboost.model.conditions import number_text
+from rareboost.features.tokenizer import number_text
 from rareboost.runtime.text import percent
 from rareboost.table.conform import conform
 from rareboost.table.inference import infer_schema

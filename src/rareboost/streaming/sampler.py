@@ -154,8 +154,8 @@ class Sampler:
         sample = self._draw(plan, sizes.tolist(), only, "Pass 2: a first sample")
         inputs = self._weighted(sample)
         self.progress("Pass 2: fitting a pilot model", 0, None)
-        schema = self.config.resolve(inputs.table)[0]  # a bad parameter fails before a long pass
-        pilot = _pilot(inputs, schema, self.config.seed)
+        given = self.config.resolve(inputs.table)[0]  # a bad parameter fails before a long pass
+        pilot = _pilot(inputs, given.schema, self.config.seed)
         weight = self.roles.weights(sample)[~inputs.rare]
         importance = weight * pilot.importance(inputs.table)[~inputs.rare]
         sampling_weight = inputs.weight[~inputs.rare] / weight

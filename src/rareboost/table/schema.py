@@ -21,6 +21,13 @@ ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
+class RiskGroup(Frozen, frozen=True):
+    """Labels of like risk. None stands for every label that no other group lists."""
+
+    lift: float  # their estimated share of rare rows, as a multiple of the average
+    labels: tuple[str, ...] | None
+
+
 class Column(Frozen, frozen=True):
     """A training column. One of kind "text", or marked `left_out`, gives no features."""
 
@@ -35,6 +42,13 @@ class Column(Frozen, frozen=True):
     notation: Notation | None = None  # settles 1,234 or 01/02/2024 where the cells do not
     literal: tuple[str, ...] = ()  # words such as NA that are labels here, not missing
     order: tuple[str, ...] = ()  # the labels of an ordered categorical, the lowest first
+    risk_groups: tuple[RiskGroup, ...] = ()  # of a column with many labels, the safest first
+
+    def __post_init__(self) -> None:
+        if self.risk_groups:
+            takes_others = sum(group.labels is None for group in self.risk_groups)
+            if takes_others != 1 or self.kind != "categorical":
+                raise ValueError("a column's risk groups are impossible")
 
     def key(self, label: str) -> str:
         """The form in which labels are compared. An empty one is missing."""
@@ -54,7 +68,7 @@ class Column(Frozen, frozen=True):
     @property
     def format_version(self) -> int:
         """The lowest version of the model file that can hold it."""
-        return 2 if self.order or self.stored_as == "duration" else 1
+        return 2 if self.order or self.risk_groups or self.stored_as == "duration" else 1
 
 
 class Schema(Frozen, frozen=True, dict=True, omit_defaults=False):

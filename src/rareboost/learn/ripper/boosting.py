@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rareboost.learn.bin_conditions import BinDecoder
-from rareboost.learn.binning import RankedFeature, fit_bins
-from rareboost.learn.folds import Fold
+from rareboost.learn.derived.fold_bins import FoldBins
 from rareboost.learn.ripper.boosters import Booster, Confusion, Form, non_abstaining, z_reduction
 from rareboost.learn.ripper.kernels import totals
 from rareboost.learn.ripper.rule_list import QUANTILES, Ripper, bin_conditions
@@ -57,11 +56,8 @@ class Hypothesis(NamedTuple):
 class RipperBooster:
     """Boosting on one fold."""
 
-    def __init__(
-        self, task: Task, ranked: list[RankedFeature], booster: Booster, fold: Fold, stream: int
-    ):
-        self.booster, self.rng = booster, task.rng(stream)
-        self.bins = fit_bins(ranked, task.rare, *fold, QUANTILES)
+    def __init__(self, task: Task, bins: FoldBins, booster: Booster, k: int) -> None:
+        self.booster, self.rng, self.bins, fold = booster, task.rng(k), bins(k), task.fold(k)
         self.rare = task.rare[fold.train]
         self.weight = task.weight[fold.train] / task.weight[fold.train].sum()
         self.margin, self.stalled = np.zeros(len(fold.train) + len(fold.validation)), False
@@ -133,15 +129,15 @@ class RipperBooster:
 
 
 def learn_boosted(task: Task, booster: Booster, n_estimators: int) -> LearnerResult:
-    start = partial(RipperBooster, task, task.ranked(), booster)
-    folds = task.map(lambda k: start(task.folds[k], k), range(len(task.folds)))
+    start = partial(RipperBooster, task, FoldBins(task, QUANTILES, {}), booster)
+    folds = task.map(start, range(len(task.folds)))
     rounds, margins = n_estimators, list[Floats]()
     if folds and task.measure:
         rounds, margins = _choose_rounds(task, task.measure, folds, n_estimators)
     if task.has_validation_set:  # the one fold has trained on every training row
         final = folds[0]
     else:
-        final = start(task.final, len(folds))
+        final = start(len(folds))
         for done in range(1, rounds + 1):
             final.add_round(task.map)
             task.progress("Boosting", done, rounds)

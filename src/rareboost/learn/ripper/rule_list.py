@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rareboost.learn.bin_conditions import BinCondition, BinDecoder
-from rareboost.learn.binning import MAX_BINS, Bins, fit_bins
+from rareboost.learn.binning import MAX_BINS, Bins
+from rareboost.learn.derived.fold_bins import FoldBins
 from rareboost.learn.histogram import histogram
 from rareboost.learn.ripper import kernels
 from rareboost.learn.sampling import rng_state
@@ -187,14 +188,13 @@ class Ripper:
 
 def learn_ripper(task: Task, n_optimizations: int) -> LearnerResult:
     """One stage. Each vote is the smoothed log-odds of the rows that it decides."""
-    ranked = task.ranked()
+    fold_bins = FoldBins(task, QUANTILES, {})
     folds = [task.final] if task.has_validation_set else [*task.folds, task.final]
     # Threads share the folds, or else the histograms of the only one.
     fold_map, histogram_map = (task.map, serial_map) if len(folds) > 1 else (serial_map, task.map)
 
     def fit(k: int) -> tuple[Stage, Floats]:
-        train, validation = folds[k]
-        bins = fit_bins(ranked, task.rare, train, validation, QUANTILES)
+        (train, validation), bins = folds[k], fold_bins(k)
         ripper = Ripper(bins, task.rare[train], task.weight[train], task.rng(k), histogram_map)
         counts, decode, rules = np.zeros(len(train), np.int32), BinDecoder(bins), []
         margin = np.full(len(train) + len(validation), np.nan)

@@ -6,15 +6,15 @@ multiplies the odds, so that a pass over all rows needs no exponential and runs 
 
 import math
 import threading
+from collections.abc import Callable
 from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 
 from rareboost.learn.bin_conditions import BinDecoder
-from rareboost.learn.binning import BinnedData, RankedFeature, fit_bins
+from rareboost.learn.binning import BinnedData, Bins
 from rareboost.learn.coverage import apply_condition
-from rareboost.learn.folds import Fold
 from rareboost.learn.ruleboost import growing
 from rareboost.learn.ruleboost.growing import COUNT, G, GrowParams, H, Workspace
 from rareboost.learn.sampling import uniform
@@ -24,7 +24,6 @@ from rareboost.runtime.jit import Float32s, RowIds, Uint8s, kernel, summing_kern
 from rareboost.table.values import Floats, Ints
 
 BATCH = 10  # rules added by one kernel call
-_QUANTILES = 100
 # Split points tried per feature, cycled by batch: 2 random ones regularise, 200 find sharp steps.
 _N_SPLITS = (2, 2, 200)
 _ONE, _ZERO = np.float32(1), np.float32(0)
@@ -43,8 +42,8 @@ class BoostParams(NamedTuple):
 class BoostConfig(NamedTuple):
     """What the folds of one fit share."""
 
-    ranked: list[RankedFeature]
-    grow: GrowParams
+    bins: Callable[[int], Bins]  # by fold
+    grow: GrowParams  # each fold sets `monotone` and `n_features` for its own features
     boost: BoostParams
     overshoot: float  # how far to boost, as a multiple of the length with the least validation loss
 
@@ -62,10 +61,15 @@ class RuleArrays(NamedTuple):
 class FoldBooster:
     """Its rows are the fold's training rows, then its validation rows."""
 
-    def __init__(self, task: Task, config: BoostConfig, fold: Fold, stream: int, keep_rules: bool):
-        self.config, self.n_train = config, len(fold.train)
-        self.bins = bins = fit_bins(config.ranked, task.rare, *fold, _QUANTILES)
-        self.work = growing.make_workspace(bins.data, self.n_train, task.rng(stream))
+    def __init__(self, task: Task, config: BoostConfig, k: int, keep_rules: bool) -> None:
+        fold, bins = task.fold(k), config.bins(k)
+        self.bins, self.params, self.n_train = bins, config.boost, len(fold.train)
+        n, directions = len(bins.ranked), np.array([r.direction for r in bins.ranked], np.int64)
+        self.grow = config.grow._replace(
+            monotone=directions, n_features=min(n, round(10 * math.sqrt(n)))
+        )
+        self.importance = np.zeros(n)  # the sizes of the votes of each feature's rules
+        self.work = growing.make_workspace(bins.data, self.n_train, task.rng(k))
         rows, self.max_bins = np.concatenate(fold), bins.data.max_bins
         self.rare = rare = task.rare[rows]
         # A rare row of average weight counts as one row, whatever unit the weights have.
@@ -86,7 +90,7 @@ class FoldBooster:
         # the ridge decays with the gradient and the learning rate rises.
         with self.lock:
             decay = self.gradient / self.first_gradient
-            grow, params = self.config.grow, self.config.boost
+            grow, params = self.grow, self.params
             grow = grow._replace(ridge=grow.ridge * decay, n_splits=next(self.n_splits))
             rate = shrinkage * min(params.learning_rate / math.sqrt(decay), 0.5)
             params = params._replace(ridge=params.ridge * decay, learning_rate=rate)
@@ -97,6 +101,8 @@ class FoldBooster:
             rows = self.odds, self.signed_weight
             self.gradient = boost(self.bins.data, self.work, *rows, grow, params, out)
             self.intercept += float(out.shifts.sum())
+            used = np.arange(grow.max_conditions) < out.sizes[:, None]
+            np.add.at(self.importance, features, used * np.abs(out.votes[:, None]))
             for size, features, passes, vote, _ in zip(*out, strict=True):
                 if size and self.decode:
                     conditions = zip(features[:size].tolist(), map(bytes, passes), strict=False)

@@ -4,7 +4,6 @@ import numpy as np
 
 from rareboost.learn.bin_conditions import BinDecoder
 from rareboost.learn.ruleboost.booster import BoostConfig, FoldBooster
-from rareboost.learn.ruleboost.growing import GrowParams
 from rareboost.learn.ruleboost.long_model import boost_long, rule_set
 from rareboost.learn.ruleboost.rule_selection import RuleSelector, covered
 from rareboost.learn.task import Task
@@ -26,24 +25,18 @@ def distil(
         boost=config.boost._replace(ridge=5.0),
         overshoot=1.5,
     )
-    params = config.grow._replace(
-        max_conditions=min(length or 3, len(config.ranked) + 1),
-        n_features=max(min(3, len(config.ranked)), int(0.4 * config.grow.n_features)),
-        interval_penalty=20.0,  # these two keep conditions easy to read, too
-        label_penalty=4.0,
-    )
     (long, folds), n_folds = boost_long(task, config), len(task.folds)
     teachers = [(fold, fold.margins()[: fold.n_train]) for fold in folds]
     jobs = [(size, k) for size in sizes for k in range(n_folds)]
     if final_size and not task.has_validation_set:  # else the one fold's student is the model
-        final = FoldBooster(task, config, task.final, n_folds, keep_rules=False)
+        final = FoldBooster(task, config, n_folds, keep_rules=False)
         teachers.append((final, long.scorer.margin(task.features)))
         jobs.insert(0, (final_size, n_folds))
     students: dict[tuple[int, int], tuple[RuleSet, Floats]] = {}
 
     def fit(job: tuple[int, int]) -> None:
         size, k = job
-        students[job] = _student(*teachers[k], size, params, task.rng(n_folds + 1 + k))
+        students[job] = _student(*teachers[k], size, length, task.rng(n_folds + 1 + k))
         task.progress("Choosing the best rules", len(students), len(jobs))
 
     task.map(fit, jobs)
@@ -52,10 +45,17 @@ def distil(
 
 
 def _student(
-    fold: FoldBooster, margin: Floats, size: int, params: GrowParams, rng: np.random.Generator
+    fold: FoldBooster, margin: Floats, size: int, length: int | None, rng: np.random.Generator
 ) -> tuple[RuleSet, Floats]:
     """A short model of the teacher's `margin`, and its own margins on all the fold's rows."""
     n, data, decode = fold.n_train, fold.bins.data, BinDecoder(fold.bins)
+    n_features = len(fold.bins.ranked)
+    params = fold.grow._replace(
+        max_conditions=min(length or 3, n_features + 1),
+        n_features=max(min(3, n_features), int(0.4 * fold.grow.n_features)),
+        interval_penalty=20.0,  # these two keep conditions easy to read, too
+        label_penalty=4.0,
+    )
     intercept, rules = RuleSelector(data, sigmoid(margin), fold.weight[:n], params, rng).fit(size)
     own_margin = np.full(len(fold.rare), intercept)
     for rule, vote in rules:

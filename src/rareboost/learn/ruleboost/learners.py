@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rareboost.learn.derived.fold_bins import FoldBins
 from rareboost.learn.ruleboost.booster import BATCH, BoostConfig, BoostParams
 from rareboost.learn.ruleboost.distillation import distil
 from rareboost.learn.ruleboost.growing import GrowParams
@@ -17,6 +18,7 @@ from rareboost.model.training import SizeResult
 from rareboost.table.values import Floats
 
 _COMPARED_SIZES = [5, 10, 20, 50]
+_QUANTILES = 100
 
 
 class RuleBoostParams(NamedTuple):
@@ -29,7 +31,7 @@ class RuleBoostParams(NamedTuple):
 
 def learn_long_model(task: Task, params: RuleBoostParams) -> LearnerResult:
     """Boost rules until early stopping, or until there are `max_rules`."""
-    if not (config := _config(task, params)).ranked:
+    if not (config := _config(task, params)):
         return _constant(task, params)
     long = boost_long(task, config, params.max_rules)[0]
     if params.compare_sizes and task.folds:
@@ -40,7 +42,7 @@ def learn_long_model(task: Task, params: RuleBoostParams) -> LearnerResult:
 
 def learn_short_model(task: Task, params: RuleBoostParams) -> LearnerResult:
     """Distil a long model into `max_rules` rules."""
-    if not (config := _config(task, params)).ranked:
+    if not (config := _config(task, params)):
         return _constant(task, params)
     size = params.max_rules
     assert size is not None
@@ -70,17 +72,15 @@ def _constant(task: Task, params: RuleBoostParams) -> LearnerResult:
     return LearnerResult(RuleSet(0.0, ()), [], monotone=params.monotone)
 
 
-def _config(task: Task, params: RuleBoostParams) -> BoostConfig:
-    ranked, n_rare = task.ranked(), int(task.rare[task.rows].sum())
-    directions = [task.features.definitions[r.feature].direction(params.monotone) for r in ranked]
-    # Ordered labels are taken in order only where they must be, since any set can fit better.
-    ranked = [r._replace(ordinal=True) if d else r for r, d in zip(ranked, directions, strict=True)]
+def _config(task: Task, params: RuleBoostParams) -> BoostConfig | None:
+    """None if no feature varies."""
+    bins, n_rare = FoldBins(task, _QUANTILES, params.monotone), int(task.rare[task.rows].sum())
     grow = GrowParams(
         max_conditions=min(params.max_conditions or 10, 100),
         min_support=float(params.min_support),
-        monotone=np.array(directions, np.int64),
+        monotone=np.empty(0, np.int64),
         ridge=0.3,
-        n_features=min(len(ranked), round(10 * math.sqrt(len(ranked)))),
+        n_features=0,
         n_splits=30,  # for short models; a long one varies it
         interval_penalty=6.0,
         label_penalty=0.5,
@@ -94,4 +94,4 @@ def _config(task: Task, params: RuleBoostParams) -> BoostConfig:
         rules_per_pool=5 if len(task.rows) < 8 * pool_size else BATCH,
         subsample=0.9,
     )
-    return BoostConfig(ranked, grow, boost, overshoot=2.0)
+    return BoostConfig(bins, grow, boost, overshoot=2.0) if bins.given else None

@@ -21,7 +21,7 @@ def boost_long(
     n_folds, max_rules = len(task.folds), min(max_rules or MAX_RULES, MAX_RULES)
     # Averaging the folds of a k-fold split is bagging at no extra cost.
     average = task.k_fold and max_rules == MAX_RULES and n_folds <= 20
-    folds = task.map(lambda k: FoldBooster(task, config, task.folds[k], k, average), range(n_folds))
+    folds = task.map(lambda k: FoldBooster(task, config, k, average), range(n_folds))
     limit = min(_MAX_FOLD_RULES, max_rules // n_folds if average else max_rules)
     if folds:
         n_rules = _boost_folds(task, folds, limit, config.overshoot)
@@ -51,7 +51,7 @@ def _boost_folds(task: Task, folds: list[FoldBooster], limit: int, overshoot: fl
 
 def _refit(task: Task, config: BoostConfig, n_rules: int, max_rules: int) -> FoldBooster:
     """Boost on all the rows, in up to five times as many steps, each that much shorter."""
-    booster = FoldBooster(task, config, task.final, len(task.folds), keep_rules=True)
+    booster = FoldBooster(task, config, len(task.folds), keep_rules=True)
     total = min(5 * n_rules, max_rules) // BATCH * BATCH
     for done in range(BATCH, total + 1, BATCH):
         booster.add_batch(shrinkage=n_rules / total)

@@ -48,7 +48,7 @@ def _ragged(lists: list[list[int]]) -> tuple[Ints, Ints]:
 
 class BitsetEngine:
     def __init__(self, stages: Sequence[Stage], votes: Floats, definitions: FeatureSet) -> None:
-        self.schema, self._votes, rules = definitions.schema, votes, rules_of(stages)
+        self.definitions, self._votes, rules = definitions, votes, rules_of(stages)
         self._splits = splits_of(rules, definitions)
         self._thresholds = [np.array(splits.thresholds, np.float64) for splits in self._splits]
         self._offsets = _starts([1 + len(each) for each in self._thresholds]).tolist()

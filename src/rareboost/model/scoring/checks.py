@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from rareboost.features.feature import Feature
 from rareboost.model.conditions import Among, Condition
 from rareboost.model.profile import Labels, Numbers, Profile
 from rareboost.model.typical import TypicalValues, value_text
@@ -49,7 +50,8 @@ def _check(
         if not seen.cuts:
             return ColumnCheck(column)
         return NumberCheck(column, if_missing, seen.cuts, seen.up_to, bool(typical))
-    listed = sorted({label for c in conditions if isinstance(c, Among) for label in c.labels})
+    lists = [c.labels for c in conditions if isinstance(c, Among) and c.feature == seen.feature]
+    listed = sorted(set().union(*lists, *(group.labels or () for group in column.risk_groups)))
     fixed = typical.definitions[seen.feature].labels
     labels = {column.key(label): label for label in (*listed, *seen.labels, *fixed)}
     other_share = 1 - sum(seen.shares)
@@ -60,10 +62,13 @@ def _if_missing(
     column: Column, seen: Numbers | Labels, conditions: list[Condition], typical: TypicalValues
 ) -> str | None:
     """What a missing value does, or None if the training rows had some."""
-    if not (values := [typical[c.feature] for c in conditions if c.feature in typical]):
+    # A formula reads a column's own typical number, or else counts as typical itself.
+    in_arithmetic = column.name in typical.definitions.typical
+    tested = [seen.feature] if in_arithmetic else [c.feature for c in conditions]
+    if not (known := [feature for feature in tested if feature in typical]):
         expected = seen.missing or not conditions or any(c.missing for c in conditions)
         return None if expected else _NOT_IMPUTED
-    if values[0] is None:
+    if (value := typical[known[0]]) is None:
         return None
-    shown = "" if column.kind == "date" else f", {value_text(values[0])}"
+    shown = f", {value_text(value)}" if Feature(column.name) in known[:1] else ""
     return f"It counts as the typical value{shown}. Check that nothing was lost on the way here."

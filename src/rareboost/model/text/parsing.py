@@ -1,15 +1,16 @@
 """Read a rule from the text that a model prints for it."""
 
-import math
 import re
 from collections.abc import Callable, Collection
+from typing import cast
 
 from msgspec.structs import replace
 
 from rareboost.errors import RareBoostError, suggestion, warn
 from rareboost.features.feature import Feature
 from rareboost.features.feature_set import FeatureSet
-from rareboost.features.tokenizer import Tokenizer
+from rareboost.features.parsing import COMPARISON, EQUAL, UNEQUAL, FeatureParser
+from rareboost.features.tokenizer import NAME
 from rareboost.model.conditions import Among, Condition, Presence, Range, just_below
 from rareboost.model.typical import TypicalValues
 
@@ -17,8 +18,8 @@ KnownLabels = Callable[[Feature], Collection[str]]
 
 # What `show` prints before a rule's conditions: its ID and its vote.
 _LEAD = re.compile(r"#\d+\s+(?:[+-][\d.]+|always|never)\s")
-_NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?![\w.])")
-_COMPARISON = re.compile(r"<=|>=|==|!=|<>|<|>|=")
+_BRACKET_OR_QUOTED = re.compile(r"""[()]|([`"'])(?:(?!\1)[^\\]|\\.)*\1""")
+_END_OF_CONDITION = re.compile(r"\s*(?:$|(?:and|or)\b)", re.IGNORECASE)
 _LESS = re.compile(r"<=|<(?!>)")
 _BARE_LABEL = re.compile(r"[\w.+-]+")
 
@@ -35,10 +36,10 @@ def parse_rule(
     return _RuleParser(text, definitions, known).rule(typical or TypicalValues({}, definitions))
 
 
-class _RuleParser(Tokenizer):
+class _RuleParser(FeatureParser):
     def __init__(self, text: str, definitions: FeatureSet, known: KnownLabels | None) -> None:
-        super().__init__(text)
-        self.definitions, self.known = definitions, known
+        super().__init__(text, definitions, "rule")
+        self.known = known
 
     def rule(self, typical: TypicalValues) -> tuple[Condition, ...]:
         self.take(_LEAD)
@@ -65,7 +66,7 @@ class _RuleParser(Tokenizer):
         return tuple(map(typical.marked, merged.values()))
 
     def condition(self) -> Condition:
-        if not self.skip("("):
+        if self.opens_formula() or not self.skip("("):
             return self.test()
         test = self.test()
         if not isinstance(test, Presence) and self.skip("or"):
@@ -74,10 +75,18 @@ class _RuleParser(Tokenizer):
         self.expect(")", "Expected `)`. Brackets hold one condition: (amount > 5 or missing).")
         return test
 
+    def opens_formula(self) -> bool:
+        """Whether a bracket comes next that is only the start of a test, as in (a + b) / c > 1."""
+        depth, tokens = 0, _BRACKET_OR_QUOTED.finditer(self.text, self.here())
+        for token in tokens if self.text.startswith("(", self.at) else ():
+            if not (depth := depth + (token[0] == "(") - (token[0] == ")")):
+                return not _END_OF_CONDITION.match(self.text, token.end())
+        return False
+
     def test(self) -> Condition:
-        if _NUMBER.match(self.text, self.here()):
-            return self.interval()
-        feature = self.definitions.parse(self)
+        start, feature = self.here(), self.expression()
+        if not isinstance(feature, Feature):
+            return self.interval(feature, start)
         if self.skip("is"):
             negated, missing = self.skip("not"), self.skip("missing")
             if not missing:
@@ -85,42 +94,67 @@ class _RuleParser(Tokenizer):
             return Presence(feature, missing != negated)
         if self.definitions[feature].categorical:
             return self.among(feature)
-        start, sign = self.here(), self.take(_COMPARISON)
-        if sign in (None, "!=", "<>"):
-            self.fail(f"{feature.text} holds numbers, so expected >, >=, <, <=, = or `is`.", start)
-        number = self.number()
-        below = just_below(number)
-        ends = {">": (number, None), ">=": (below, None), "<": (None, below), "<=": (None, number)}
-        return Range(feature, *ends.get(str(sign), (below, number)))
+        start, sign = self.here(), self.take(COMPARISON)
+        wrong_sign = f"{feature.text} holds numbers, so expected >, >=, <, <=, = or `is`."
+        if sign is None:
+            self.fail(wrong_sign, start)
+        if isinstance(other := self.right_side(), Feature):
+            if sign in (*EQUAL, *UNEQUAL):
+                return self.equality(feature, sign, other, start)
+            feature, other = cast(Feature, self.combined("-", start, feature, other)), 0.0
+        if sign in UNEQUAL:
+            self.fail(wrong_sign, start)
+        below = just_below(other)
+        ends = {">": (other, None), ">=": (below, None), "<": (None, below), "<=": (None, other)}
+        return Range(feature, *ends.get(sign, (below, other)))
 
-    def interval(self) -> Range:
-        start, low = self.here(), self.number()
+    def right_side(self) -> Feature | float:
+        if not self.starts_operand():
+            self.fail("Expected a number, such as 250 or 0.5, or a column.")
+        return self.expression()
+
+    def equality(self, a: Feature, sign: str, b: Feature | float, start: int) -> Among:
+        differ = cast(Feature, self.combined("!=", start, a, b))
+        return Among(differ, ("true" if sign in UNEQUAL else "false",))
+
+    def interval(self, low: float, start: int) -> Range:
         form = "Write a range as 10 < amount <= 250, and a name that starts with a digit in `...`."
         low = just_below(low) if (self.take(_LESS) or self.fail(form)) == "<=" else low
-        named, feature = self.here(), self.definitions.parse(self)
+        named, feature = self.here(), self.expression()
+        if not isinstance(feature, Feature):
+            self.fail(form, named)
         if self.definitions[feature].categorical:
-            self.fail(f"{feature.text} holds labels, which have no order.", named)
+            self.fail(f"{feature.subject} holds labels, which have no order.", named)
         if (sign := self.take(_LESS)) is None:
             return Range(feature, low)
-        high = just_below(self.number()) if sign == "<" else self.number()
-        if low >= high:
+        end, high = self.here(), self.right_side()
+        if isinstance(high, Feature):
+            self.fail(form, end)
+        if low >= (high := just_below(high) if sign == "<" else high):
             self.fail("This range is empty. Put the smaller number first.", start)
         return Range(feature, low, high)
 
-    def number(self) -> float:
-        start, text = self.here(), self.take(_NUMBER)
-        if text is None or not math.isfinite(just_below(-abs(float(text)))):
-            self.fail("Expected a number, such as 250 or 0.5.", start)
-        return float(text)
+    def names_column(self, feature: Feature) -> bool:
+        """Whether a column comes next, and not a label. A bare word that is both is a label."""
+        word, definition = NAME.match(self.text, self.here()), self.definitions[feature]
+        if word is None or _BARE_LABEL.match(self.text, word.end()):
+            return self.text.startswith("`", self.at)
+        other = self.definitions.get(Feature(word[0]))
+        if word[0] == feature.column or not (other and other.categorical):
+            return False
+        labels = definition.labels or (self.known(feature) if self.known else ())
+        return definition.key(word[0]) not in map(definition.key, labels)
 
     def among(self, feature: Feature) -> Among:
-        start, sign = self.here(), self.take(_COMPARISON)
-        if sign in ("=", "==", "!=", "<>"):
-            return Among(feature, (self.label(feature),), sign in ("!=", "<>"))
+        start, sign = self.here(), self.take(COMPARISON)
+        if sign is not None and sign in (*EQUAL, *UNEQUAL):
+            if self.names_column(feature):
+                return self.equality(feature, sign, self.expression(), start)
+            return Among(feature, (self.label(feature),), sign in UNEQUAL)
         negated = self.skip("not")
         if sign or not self.skip("in"):
             expected = "expected =, !=, `in`, `not in` or `is`"
-            self.fail(f"{feature.text} holds labels, so {expected}.", start)
+            self.fail(f"{feature.subject} holds labels, so {expected}.", start)
         self.expect("{", "Expected a set of labels, such as {a, b}.")
         labels = [self.label(feature)]
         while self.skip(","):

@@ -1,0 +1,211 @@
+"""Formulas over one row: arithmetic, the time between two dates, and whether two cells are equal.
+
+A formula is missing where an operand is, and where it divides by zero. `sql/formulas.py` mirrors
+this file, to the last bit.
+"""
+
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, cast
+
+import numpy as np
+
+from rareboost.errors import RareBoostError
+from rareboost.features.columns import ColumnFeature
+from rareboost.features.feature import (
+    SECONDS,
+    Cell,
+    CellReader,
+    FeatureDefinition,
+    FeatureValues,
+    Operator,
+)
+from rareboost.table.conform import conform
+from rareboost.table.mismatches.check import Checks
+from rareboost.table.schema import Column
+from rareboost.table.table import Table
+from rareboost.table.values import Categories, Dates, Floats
+
+# Operands stay within these sizes, since some engines take an overflow or underflow for an error.
+LARGEST, SMALLEST = 1e150, 1e-150
+_ON_NUMBERS: dict[str, Callable[..., Cell]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": lambda a, b: a / b if b else None,
+    "abs": abs,
+    "min": min,
+    "max": max,
+}
+_ON_ARRAYS: dict[str, Callable[..., Floats]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": lambda a, b: a / (b if b.all() else np.where(b == 0, np.nan, b)),
+    "abs": np.abs,
+    "min": np.minimum,
+    "max": np.maximum,
+}
+
+
+def _bounded(x: float) -> float:
+    return x if SMALLEST <= abs(x) <= LARGEST else 0.0 if abs(x) < 1 else LARGEST * (x > 0 or -1)
+
+
+class Constant(FeatureDefinition):
+    categorical, inputs = False, ()
+
+    def __init__(self, value: float) -> None:
+        self.value = _bounded(value)
+
+    def values(self, table: Table) -> Floats:
+        return np.broadcast_to(self.value, table.n_rows)
+
+    def cell_reader(self, checks: Checks) -> CellReader:
+        return lambda row: self.value
+
+
+class Formula(FeatureDefinition):
+    categorical, opaque = False, True
+
+    def __init__(self, *operands: FeatureDefinition) -> None:
+        self.operands = operands
+        self.inputs = tuple({c.name: c for each in operands for c in each.inputs}.values())
+        self.notes = tuple(line for each in operands for line in each.notes)
+
+    def _reader(self, checks: Checks, function: Callable[..., Cell]) -> CellReader:
+        first, *others = (operand.cell_reader(checks) for operand in self.operands)
+        if not others:
+            return lambda row: None if (a := first(row)) is None else function(a)
+        (second,) = others
+
+        def read(row: Mapping[str, Any]) -> Cell:
+            a, b = first(row), second(row)
+            return None if a is None or b is None else function(a, b)
+
+        return read
+
+
+class Operand(Formula):
+    """A number as arithmetic reads it: bounded in size, and `typical` where it is missing."""
+
+    def __init__(self, number: FeatureDefinition, typical: float | None) -> None:
+        super().__init__(number)
+        self.typical = None if typical is None else _bounded(typical)
+
+    def values(self, table: Table) -> Floats:
+        x = cast(Floats, self.operands[0].values(table))
+        low, high = x.min(initial=1.0), x.max(initial=1.0)  # NaN if any is
+        if low >= SMALLEST and high <= LARGEST:
+            return x
+        x = np.where(np.abs(x) < SMALLEST, 0.0, x)
+        if not (low >= -LARGEST and high <= LARGEST):
+            x.clip(-LARGEST, LARGEST, out=x)
+            if self.typical is not None:
+                x[np.isnan(x)] = self.typical
+        return x
+
+    def cell_reader(self, checks: Checks) -> CellReader:
+        read: Any = self.operands[0].cell_reader(checks)
+        return lambda row: self.typical if (x := read(row)) is None else _bounded(x)
+
+    def trends(self, name: str, table: Table) -> set[int]:
+        return self.operands[0].trends(name, table)
+
+
+class Arithmetic(Formula):
+    def __init__(self, operator: Operator, operands: Sequence[FeatureDefinition]) -> None:
+        super().__init__(*operands)
+        self.operator = operator
+
+    def values(self, table: Table) -> Floats:
+        return _ON_ARRAYS[self.operator](*(operand.values(table) for operand in self.operands))
+
+    def cell_reader(self, checks: Checks) -> CellReader:
+        return self._reader(checks, _ON_NUMBERS[self.operator])
+
+    def trends(self, name: str, table: Table) -> set[int]:
+        each = enumerate(operand.trends(name, table) for operand in self.operands)
+        return {a * b for k, inner in each if inner for a in self._slopes(k, table) for b in inner}
+
+    def _slopes(self, k: int, table: Table) -> set[int]:
+        """The signs of its derivative by operand k."""
+
+        values = [cast(Floats, operand.values(table)) for operand in self.operands]
+
+        def signs(j: int) -> set[int]:
+            return {sign for sign in (1, -1) if (sign * values[j] > 0).any()}
+
+        if self.operator == "/" and k == 1:
+            has_pole = len(signs(1)) > 1 or not values[1].all()
+            return {1, -1} if has_pole else {-sign for sign in signs(0)}
+        if self.operator in ("*", "/", "abs"):
+            return signs(len(self.operands) - 1 - k)
+        return {-1 if self.operator == "-" and k == 1 else 1}
+
+
+class Instant(ColumnFeature):
+    """A date in whole seconds, which is as fine as every engine can count."""
+
+    categorical = False
+
+    def values(self, table: Table) -> Floats:
+        ticks = cast(Dates, conform(self.column, table[self.column.name])).ticks
+        return np.where(np.isnat(ticks), np.nan, ticks.astype("datetime64[s]").view(np.int64))
+
+
+class Elapsed(Formula):
+    """The time from the second date to the first, with its fraction of a unit."""
+
+    def __init__(self, unit: Operator, end: Column, start: Column) -> None:
+        if bool(end.time_zone) != bool(start.time_zone):
+            raise RareBoostError(
+                f"Only one of {end.name!r} and {start.name!r} has a time zone, so the time between "
+                "them is unknown. Give both a zone, or neither."
+            )
+        super().__init__(Instant(end), Instant(start))
+        self.seconds = SECONDS[unit]
+
+    def values(self, table: Table) -> Floats:
+        end, start = (cast(Floats, operand.values(table)) for operand in self.operands)
+        return (end - start) / self.seconds
+
+    def cell_reader(self, checks: Checks) -> CellReader:
+        return self._reader(checks, lambda end, start: (end - start) / self.seconds)
+
+
+class Equality(Formula):
+    """Whether two columns hold the same label or number or, if `negated`, different ones."""
+
+    categorical, labels = True, ("false", "true")
+
+    def __init__(self, a: ColumnFeature, b: ColumnFeature, negated: bool) -> None:
+        if (a.categorical, a.column.stored_as) != (b.categorical, b.column.stored_as):
+            raise RareBoostError(
+                f"{a.column.name!r} and {b.column.name!r} hold different kinds of value, so they "
+                "cannot be compared. Give both as text, or both as numbers."
+            )
+        super().__init__(a, b)
+        self.negated = negated
+        # Case matters only if it does in both columns.
+        self.folding = min(a.column, b.column, key=lambda column: column.case_sensitive)
+
+    def key(self, label: str) -> str:
+        return label.lower()
+
+    def values(self, table: Table) -> Categories:
+        numbers: dict[str, float] = {}
+
+        def numbered(values: FeatureValues) -> Floats:
+            if not isinstance(values, Categories):
+                return values
+            keys = map(self.folding.key, values.labels)
+            return values.lookup([numbers.setdefault(key, len(numbers)) for key in keys], np.nan)
+
+        a, b = (numbered(operand.values(table)) for operand in self.operands)
+        codes = np.where(np.isnan(a) | np.isnan(b), -1, (a == b) != self.negated)
+        return Categories(codes.astype(np.int32), self.labels, "boolean")
+
+    def cell_reader(self, checks: Checks) -> CellReader:
+        key = self.folding.key if self.operands[0].categorical else float
+        return self._reader(checks, lambda a, b: self.labels[(key(a) == key(b)) != self.negated])

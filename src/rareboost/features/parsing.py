@@ -1,0 +1,198 @@
+"""Read a feature from text: a column, a function of one, or a formula. No code is run."""
+
+import re
+import sys
+from collections.abc import Iterable
+from typing import cast, get_args
+
+from msgspec.structs import replace
+
+from rareboost.errors import RareBoostError, suggestion
+from rareboost.features.feature import SECONDS, Feature, Operator, Transform, formula
+from rareboost.features.feature_set import FeatureSet
+from rareboost.features.tokenizer import NAME, Tokenizer, quote_name
+
+MAX_LENGTH, MAX_NESTING = 2000, 10
+NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?![\w.])")
+COMPARISON = re.compile(r"<=|>=|==|!=|<>|<|>|=")
+EQUAL, UNEQUAL = ("=", "=="), ("!=", "<>")
+_SUM, _PRODUCT, _POWER = (
+    re.compile("[-+\u2212]"),
+    re.compile("[*/\xd7\xf7]"),
+    re.compile(r"\^|\*\*"),
+)
+_PLAIN_SIGNS = str.maketrans("\u2212\xd7\xf7", "-*/")
+_ONE_NAME = re.compile(rf"(?:{NAME.pattern}|`(?:[^\\`]|\\.)*`)\s*")
+_NAMING = re.compile(rf"{_ONE_NAME.pattern}=(?!=)")
+_FUNCTIONS = ("abs", "min", "max", *SECONDS, *get_args(Transform))
+Term = Feature | float
+
+
+class FeatureParser(Tokenizer):
+    def __init__(self, text: str, definitions: FeatureSet, what: str) -> None:
+        super().__init__(text, what)
+        self.definitions, self.named, self.depth = definitions, dict(definitions.named), 0
+
+    def expression(self) -> Term:
+        term = self._product()
+        while sign := self.take(_SUM):
+            term = self.combined(sign.translate(_PLAIN_SIGNS), self.at - 1, term, self._product())
+        return term
+
+    def _product(self) -> Term:
+        term = self._power()
+        while sign := self.take(_PRODUCT):
+            term = self.combined(sign.translate(_PLAIN_SIGNS), self.at - 1, term, self._power())
+        return term
+
+    def _power(self) -> Term:
+        """A power is written out as a product, which every engine rounds alike."""
+        start, negative = self.here(), self.take(_SUM) not in (None, "+")
+        term = base = self._atom()
+        if self.take(_POWER):
+            at = self.here()
+            if (exponent := self.take(NUMBER)) not in ("2", "3", "4"):
+                self.fail("A power must be 2, 3 or 4.", at)
+            for _ in range(int(exponent) - 1):
+                term = self.combined("*", at, term, base)
+        if not negative:
+            return term
+        return -term if isinstance(term, float) else self.combined("*", start, -1.0, term)
+
+    def _atom(self) -> Term:
+        start = self.here()
+        if number := self.take(NUMBER):
+            if not abs(float(number)) < sys.float_info.max:
+                self.fail("Expected a number of ordinary size, such as 250 or 0.5.", start)
+            return float(number)
+        name = None if self.text.startswith("(", start) else self.name()
+        if not self.skip("(") and name is not None:
+            return self.named.get(name) or self._column(name, None, start)
+        self.depth += 1
+        if self.depth > MAX_NESTING:
+            self.fail(f"Brackets may be nested at most {MAX_NESTING} deep.", start)
+        term = self.comparison() if name is None else self._call(name, start)
+        self.expect(")", "Expected `)`.")
+        self.depth -= 1
+        return term
+
+    def comparison(self) -> Term:
+        """An expression, or two columns with = or != between them."""
+        term, start = self.expression(), self.here()
+        if (sign := self.take(COMPARISON)) in (*EQUAL, *UNEQUAL):
+            return self.combined("=" if sign in EQUAL else "!=", start, term, self.expression())
+        self.at = start
+        return term
+
+    def _call(self, function: str, start: int) -> Term:
+        if function not in _FUNCTIONS:
+            self._refuse_unquoted(start)
+            self.fail(
+                f"There is no function {function!r}. {suggestion(function, _FUNCTIONS)}", start
+            )
+        if function in get_args(Transform):
+            at = self.here()
+            return self._column(self.name(), cast(Transform, function), at)
+        if function in SECONDS:
+            end = self._date()
+            self.expect("-", f"Write the time between two dates as {function}(end - start).")
+            return self.combined(function, start, end, self._date())
+        terms = [self.expression()]
+        if function != "abs":
+            self.expect(",", f"Expected `,`, as in {function}(a, b).")
+            terms.append(self.expression())
+        return self.combined(function, start, *terms)
+
+    def _date(self) -> Feature:
+        start, name = self.here(), self.name()
+        self._require(name, start)
+        if self.definitions.schema.by_name[name].kind != "date":
+            self.fail(f"{name!r} holds no dates. If it should, set its kind to date.", start)
+        return Feature(name)
+
+    def _column(self, name: str, transform: Transform | None, start: int) -> Feature:
+        self._require(name, start)
+        if (feature := Feature(name, transform)) in self.definitions:
+            return feature
+        if transform == "risk_group":
+            self.fail(f"The model has no risk groups of {name!r}.", start)
+        if transform:
+            self.fail(f"{name!r} holds no dates, so it has no {transform}.", start)
+        self.fail(
+            f"{name!r} holds dates. Test its hour(), weekday() or month(), or the time between "
+            "two dates, as in days(end - start).",
+            start,
+        )
+
+    def _require(self, name: str, start: int) -> None:
+        columns = self.definitions.schema.by_name
+        if name not in columns:
+            self._refuse_unquoted(start)
+            hint = suggestion(name, [*columns, *self.named])
+            self.fail(f"There is no column {name!r}. {hint}", start)
+        if columns[name].left_out:
+            self.fail(f"{name!r} was left out or forbidden. To use it, fit a new model.", start)
+
+    def starts_operand(self) -> bool:
+        """Whether what comes next is anything but a word that the schema does not know."""
+        word = NAME.match(self.text, self.here())
+        known = (*self.definitions.schema.by_name, *self.named, *_FUNCTIONS)
+        return word[0] in known if word else self.at < len(self.text)
+
+    def _refuse_unquoted(self, start: int) -> None:
+        typed = (n for n in self.definitions.schema.by_name if self.text.startswith(n, start))
+        if spaced := [n for n in typed if not NAME.fullmatch(n)]:
+            self.fail(f"Put this name in backticks: {quote_name(max(spaced, key=len))}.", start)
+
+    def combined(self, operator: str, start: int, *operands: Term) -> Term:
+        """The formula, once it is known to be possible. One of numbers alone is worked out."""
+        if operator == "/" and operands[1] == 0:
+            self.fail("This divides by zero.", start)
+        try:
+            feature = formula(cast(Operator, operator), *operands)
+            definition = self.definitions[feature]
+        except ValueError as error:
+            self.fail(f"{str(error)[0].upper()}{str(error)[1:].rstrip('.')}.", start)
+        return feature if definition.inputs else float(definition.cell_reader({})({}) or 0.0)
+
+
+class _FormulaParser(FeatureParser):
+    def formula(self) -> Feature:
+        start, name = self.here(), None
+        if _NAMING.match(self.text, start):
+            name = self.name()
+            self.skip("=")
+            if name in self.named or name in self.definitions.schema.by_name:
+                if not _ONE_NAME.fullmatch(self.text, self.here()):
+                    self.fail(f"The name {name!r} is taken. Choose another.", start)
+                name, self.at = None, start  # it compares two columns
+        term, end = self.comparison(), self.here()
+        if self.take(COMPARISON):
+            self.fail(
+                "Leave out the comparison: the model finds the cut. For a > b, give a - b.", end
+            )
+        if end < len(self.text):
+            self.fail("Expected +, -, *, / or the end of the formula.")
+        if not (isinstance(term, Feature) and term.operator):
+            self.fail("Give a formula that computes something, such as balance / limit.", start)
+        if name is None and term.bare_operator == "=":
+            return formula("!=", *term.operands)
+        return term if name is None else replace(term, column=name)
+
+
+def parse_formulas(texts: Iterable[object], definitions: FeatureSet) -> tuple[Feature, ...]:
+    """The user's own formulas. One may be named, as in `power = torque * speed`, and used again."""
+    features: dict[Feature, None] = {}
+    for text in texts:
+        if not isinstance(text, str):
+            raise RareBoostError(
+                f"Give a formula as text, such as 'balance / limit', not {text!r}."
+            )
+        if len(text) > MAX_LENGTH:
+            raise RareBoostError(
+                f"A formula has {len(text):,} characters, over the limit of {MAX_LENGTH:,}. "
+                "Shorten it."
+            )
+        known = FeatureSet(definitions.schema, features)
+        features[_FormulaParser(text, known, "formula").formula()] = None
+    return tuple(features)

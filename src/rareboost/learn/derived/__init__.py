@@ -1,0 +1,1 @@
+"""Features that training finds for itself: formulas across columns, and risk groups of labels."""

@@ -1,0 +1,77 @@
+"""Each fold's binned features: those given, and those that its own training rows call for."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import cast
+
+from rareboost.errors import RareBoostError
+from rareboost.features.feature import Feature, formula
+from rareboost.learn.binning import Bins, RankedFeature, fit_bins, rank
+from rareboost.learn.derived.candidates import Candidates
+from rareboost.learn.derived.search import find_formulas
+from rareboost.learn.task import Task
+from rareboost.table.values import Floats
+
+
+class FoldBins:
+    """Called with a fold's number. No fold's features depend on the labels that it holds out."""
+
+    def __init__(self, task: Task, quantiles: int, monotone: Mapping[str, int]) -> None:
+        self.task, self.quantiles, self.monotone, table = task, quantiles, monotone, task.features
+        usable = [*table.learnable(), *filter(table.min_rare, table.definitions)]
+        varied = (
+            r
+            for r in task.map(self._ranked, usable)
+            if len(r.distinct) > 1 or r.ranks.min() < r.ranks.max()
+        )
+        self.given = list(varied)
+        self._free = {r.feature for r in self.given if not r.min_rare}
+        self._candidates = Candidates(table, self._free) if task.search and self.given else None
+        self._formula = cache(self._ranked_formula)
+        self._found: dict[int, list[RankedFeature]] = {}
+
+    def __call__(self, k: int) -> Bins:
+        def binned(ranked: list[RankedFeature]) -> Bins:
+            return fit_bins(ranked, self.task.rare, *self.task.fold(k), self.quantiles)
+
+        def admit(feature: Feature) -> Bins | None:
+            return binned([ranked]) if (ranked := self._formula(feature)) else None
+
+        if not self._candidates or k in self._found:
+            return binned(self.given + self._found.get(k, []))
+        plain = binned(self.given)
+        found = find_formulas(self.task, k, plain, self._candidates, admit)
+        self._found[k] = [bins.ranked[0] for bins in found]
+        return plain.extended(found)
+
+    def _ranked(self, feature: Feature) -> RankedFeature:
+        table = self.task.features
+        directions = table.directions(feature, self.monotone)
+        if len(directions) > 1:
+            raise RareBoostError(
+                f"{feature.text} can both rise and fall with a monotone column, so no rule can use "
+                "it. Leave it out, or keep its divisor above zero, as in balance / max(limit, 1)."
+            )
+        ranked = rank(feature, table[feature])._replace(min_rare=table.min_rare(feature))
+        # Ordered labels are taken in order only where they must be, since any set can fit better.
+        return ranked._replace(ordinal=True, direction=min(directions)) if directions else ranked
+
+    def _ranked_formula(self, feature: Feature) -> RankedFeature | None:
+        """None if it breaks a constraint, is given already, or would print like a column."""
+        table = self.task.features
+        if (
+            feature.operator == "/"
+            and (divisor := cast(Feature, feature.operands[1])).column in self.monotone
+        ):
+            x = cast(Floats, table[divisor])
+            if not (x > 0).any():
+                return None
+            # Without a floor, the ratio would jump where a new row's divisor passes zero.
+            floor = float(f"{x[x > 0].min():.1g}")
+            feature = formula("/", feature.operands[0], formula("max", divisor, floor))
+        given = any(
+            (f.operator, f.operands) == (feature.operator, feature.operands) for f in self._free
+        )
+        if given or feature.column in table.definitions.schema.by_name:
+            return None
+        return self._ranked(feature) if len(table.directions(feature, self.monotone)) < 2 else None

@@ -1,0 +1,200 @@
+"""Search one fold's training rows for formulas.
+
+A few plain rules show which columns matter and which common rows are hard. On the rare rows and a
+sample of those, rules are boosted afresh. A condition may use a new formula only where that beats
+every feature known so far by more than the best of so many candidates would by chance.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from rareboost.features.feature import Feature
+from rareboost.learn.binning import BinnedData, Bins, joined
+from rareboost.learn.coverage import split_rows
+from rareboost.learn.derived.candidates import Candidates
+from rareboost.learn.derived.screening import bin_formulas, promising_pairs
+from rareboost.learn.histogram import histogram
+from rareboost.learn.ruleboost import growing
+from rareboost.learn.ruleboost.booster import BoostConfig, BoostParams, FoldBooster
+from rareboost.learn.ruleboost.growing import G, GrowParams, H, Objective
+from rareboost.learn.sampling import inclusion_probability
+from rareboost.learn.task import Task
+from rareboost.model.calibration import sigmoid
+from rareboost.runtime.jit import Float32s, RowIds, kernel
+from rareboost.table.values import Bools, Floats, Ints
+
+MAX_FORMULAS = 12  # from one fold
+_RARE_ROWS, _COMMON_ROWS = 800, 1500
+_PROBES = 48  # rows of each class that place a candidate's bins
+_ROUNDS, _PATIENCE, _CONDITIONS = 30, 6, 3
+_RATE, _RIDGE = 0.5, 2.0
+_PER_LOG, _FLAT, _PILOT_BATCHES = 2.0, 4.0, 2
+_MAX_PLAIN, _VOTE_RIDGE = 150, 0.3
+_PILOT_GROWTH = GrowParams(4, 3.0, np.empty(0, np.int64), 2.0, 0, 30, 6.0, 1.0)
+_PILOT_STEPS = BoostParams(0.5, 4.0, 3.0, 1500.0, 10, 0.9)
+
+# Bins a formula on all the fold's rows, or gives None if it may not be used.
+Admit = Callable[[Feature], Bins | None]
+
+
+def find_formulas(
+    task: Task, k: int, plain: Bins, candidates: Candidates, admit: Admit
+) -> list[Bins]:
+    """The bins of each formula that fold k's training rows call for."""
+    train, rng = task.fold(k).train, task.rng(k, 1)
+    config = BoostConfig(lambda k: plain, _PILOT_GROWTH, _PILOT_STEPS, 1.0)
+    pilot = FoldBooster(task, config, k, keep_rules=False)
+    for _ in range(_PILOT_BATCHES):
+        pilot.add_batch()
+    rare, probability = task.rare[train], sigmoid(pilot.margins()[: len(train)])
+    rows, weight = _sample(rare, pilot.weight[: len(train)], probability, rng)
+    rare = rare[rows]
+    values = np.array([candidates.values(column, train[rows]) for column in candidates.columns])
+    position = {ranked.feature: f for f, ranked in enumerate(plain.ranked)}
+    quantities = [position[Feature(c.name)] for c in candidates.columns[: candidates.n_quantities]]
+    gradient = weight * (rare - np.average(rare, weights=weight))
+    a, b = promising_pairs(values, pilot.importance[quantities], gradient)
+    pairs = candidates.between(a, b)
+    probes = np.concatenate([rng.choice(np.flatnonzero(side), _PROBES) for side in (rare, ~rare)])
+    rivals = np.arange(len(plain.ranked))
+    if len(rivals) > _MAX_PLAIN:
+        rivals = np.union1d(
+            np.flatnonzero(pilot.importance), np.take(quantities, np.append(a, b)).astype(int)
+        )
+    known, new = (
+        _Features(plain.data.take(rivals, rows), rng),
+        _Features(bin_formulas(values, pairs, probes), rng),
+    )
+    search, found, idle = _Search(rare, weight, known, new), list[Bins](), 0
+    for _ in range(_ROUNDS):
+        rule, idle = search.add_rule(), idle + 1
+        for j in rule.formulas:
+            new.tried = new.tried[new.tried != j]
+            if bins := admit(candidates.feature(*(int(each[j]) for each in pairs))):
+                found.append(bins)
+                search.known = _Features(
+                    joined([search.known.data, bins.data.take(np.arange(1), rows)]), rng
+                )
+                idle = 0
+        if (
+            len(found) >= MAX_FORMULAS
+            or idle >= _PATIENCE
+            or (idle > 1 and rule.gain < search.penalty)
+        ):
+            break
+    return found
+
+
+def _sample(
+    rare: Bools, weight: Floats, probability: Floats, rng: np.random.Generator
+) -> tuple[Ints, Floats]:
+    """Rows and their weights, of which a rare row's is about 1."""
+    inclusion = np.empty(len(rare))
+    inclusion[rare] = inclusion_probability(1 - probability[rare], weight[rare], _RARE_ROWS)
+    inclusion[~rare] = inclusion_probability(probability[~rare], weight[~rare], _COMMON_ROWS)
+    rows = np.flatnonzero(rng.random(len(rare)) < inclusion)
+    weight = weight[rows] / inclusion[rows]
+    return rows, weight / weight[rare[rows]].mean()
+
+
+class _Features:
+    def __init__(self, data: BinnedData, rng: np.random.Generator) -> None:
+        self.data, self.tried = data, np.arange(len(data.categorical))
+        self.work = growing.make_workspace(data, 0, rng)
+        free = np.zeros(len(self.tried), np.int64)
+        self.params = _PILOT_GROWTH._replace(monotone=free, n_splits=256, label_penalty=2.0)
+        self.passes = np.zeros(256, np.uint8)
+
+    def narrowed(self, rows: RowIds, stats: Float32s, obj: Objective) -> tuple[int, RowIds]:
+        """The feature of the best condition, or -1, and the rows that meet it."""
+        data, work, passes = self.data, self.work, self.passes
+        histogram(data.X_binned, rows, stats, self.tried, data.starts, work.hist)
+        f = growing.best_condition(data, work, self.tried, self.params, obj, passes)[0]
+        return f, rows if f < 0 else split_rows(data.X_binned[f], passes, rows)[0]
+
+
+class _Trial(NamedTuple):
+    rows: RowIds
+    gain: float  # in deviance, as a multiple of what noise gives one fixed condition
+    vote: float
+    formulas: tuple[int, ...] = ()  # the candidates that it is the first to use
+
+
+class _Search:
+    def __init__(self, rare: Bools, weight: Floats, known: _Features, new: _Features) -> None:
+        self.rare, self.weight, self.known, self.new = rare, weight, known, new
+        self.margin = np.full(len(rare), math.log(weight[rare].sum() / weight[~rare].sum()))
+        self.stats = np.ones((len(rare), 4), np.float32)
+        self.penalty = _PER_LOG * math.log(len(new.tried) + 1) + _FLAT
+
+    def add_rule(self) -> _Trial:
+        """Add the best rule, which uses new formulas only if each pays its penalty."""
+        for _ in range(2):  # the intercept follows the last vote
+            self.p = p = sigmoid(self.margin)
+            g, h = self.weight * (self.rare - p), self.weight * p * (1 - p)
+            self.margin += np.clip(g.sum() / (h.sum() + 1e-9), -1, 1)
+        g -= h * g.sum() / (h_all := float(h.sum()) + 1e-9)
+        self.noise = max(float((g * g).sum()) / h_all, 1.0)
+        self.stats[:, H], self.h_all = h, h_all
+        plain = []
+        for sign in (1, -1):
+            self.stats[:, G] = sign * g
+            plain.append(self._grown(_CONDITIONS + 1, np.inf))
+        rule = max(plain, key=lambda rule: rule.gain)
+        self.stats[:, G] = g if plain[0].gain >= plain[1].gain else -g
+        rival = self._grown(_CONDITIONS, self.penalty)
+        if rival.gain > rule.gain + self.penalty * len(rival.formulas):
+            rule = rival
+        self.margin[rule.rows] += _RATE * rule.vote
+        return rule
+
+    def _grown(self, length: int, penalty: float) -> _Trial:
+        obj = Objective(1, self.h_all, self.noise, _RIDGE, 3.0)
+        rule = _Trial(np.arange(len(self.rare), dtype=np.uint32), 0.0, 0.0)
+        for _ in range(length):
+            best = self._scored(self.known.narrowed(rule.rows, self.stats, obj)[1], rule.formulas)
+            if penalty < np.inf:
+                j, rows = self.new.narrowed(rule.rows, self.stats, obj)
+                other = self._scored(rows, tuple(dict.fromkeys([*rule.formulas, j])))
+                if j >= 0 and other.gain > max(best.gain, rule.gain) + penalty * (
+                    j not in rule.formulas
+                ):
+                    best = other
+            if best.gain <= rule.gain + 1:
+                break
+            rule = best
+        return rule
+
+    def _scored(self, rows: RowIds, formulas: tuple[int, ...]) -> _Trial:
+        gain, vote = deviance_gain(rows, self.rare, self.weight, self.p)
+        return _Trial(rows, gain / self.noise, vote, formulas)
+
+
+@kernel
+def deviance_gain(rows: RowIds, rare: Bools, weight: Floats, p: Floats) -> tuple[float, float]:
+    """Twice the log-likelihood that one vote for these rows and another for the rest would gain.
+
+    Newton's estimate of that is far too large for a few rare rows that the model finds unlikely.
+    Also returns the difference between the votes.
+    """
+    inside = np.zeros(len(p), np.bool_)
+    inside[rows] = True
+    gain, votes = 0.0, np.zeros(2)
+    for side, part in enumerate((np.flatnonzero(inside), np.flatnonzero(~inside))):
+        w, q = weight[part], p[part]
+        observed = (w * rare[part]).sum()
+        vote = math.log((observed + 0.5) / ((w * q).sum() + 0.5))
+        for _ in range(3):
+            factor, g, h = math.exp(vote), observed - _VOTE_RIDGE * vote, _VOTE_RIDGE
+            for i in range(len(w)):
+                moved = q[i] * factor / (1 + q[i] * (factor - 1))
+                g, h = g - w[i] * moved, h + w[i] * moved * (1 - moved)
+            vote += min(max(g / h, -2.0), 2.0)
+        factor, votes[side] = math.exp(vote), vote
+        gain += 2 * observed * vote - _VOTE_RIDGE * vote * vote
+        for i in range(len(w)):
+            gain -= 2 * w[i] * math.log(1 + q[i] * (factor - 1))
+    return gain, votes[0] - votes[1]
