@@ -11,7 +11,7 @@ from typing import cast
 import numpy as np
 
 from rareboost.learn.binning import MISSING, Bins
-from rareboost.model.conditions import Among, Condition, Presence, Range
+from rareboost.model.conditions import Among, Condition, Presence, Range, just_below
 from rareboost.table.values import Floats
 
 # A feature's position, and one byte for each of its bins: 1 where the bin passes.
@@ -62,6 +62,8 @@ class BinDecoder:
             below, above = self.bins.edges[f][k].tolist()
             low, high = _central_gap(values[below - 1 : above].tolist())
             self.cuts[f, k] = shortest_between(low, high, self.fractional[f])
+            if k + 1 in self.bins.zero_cuts(f):
+                self.cuts[f, k] = 0.0 if values[above - 1] else just_below(0.0)
         return self.cuts[f, k]
 
 

@@ -20,6 +20,8 @@ from rareboost.table.values import Bools, Categories, Floats, Ints
 Ranks = NDArray[np.uint32]
 MISSING = 0  # the rank and the bin of a missing value
 MAX_BINS = 256
+_ROUNDING = 1e-9  # a formula's values that differ by this share of their size are one value
+_NO_RANKS = np.empty(0, np.int64)
 _MIN_GAIN = 7.0  # the log-likelihood that an extra edge must gain
 
 
@@ -33,25 +35,37 @@ class RankedFeature(NamedTuple):
     min_rare: int = 0  # the rare training rows that it needs outside its commonest value
     direction: int = 0  # 1 or -1 if the margin must only rise or fall with it
 
+    @property
+    def zero_ranks(self) -> Ints:
+        """For a difference, the last ranks at which a <= b and a < b. Rules read best cut there."""
+        if self.feature.bare_operator != "-":
+            return _NO_RANKS
+        return np.searchsorted(self.distinct, [5e-324, 0.0])
+
 
 def rank(feature: Feature, values: Floats | Categories) -> RankedFeature:
     if isinstance(values, Categories):
         return RankedFeature(feature, (values.codes + 1).astype(np.uint32), values.labels, False)
     # Sorting is several times faster without NaN.
     order = np.argsort(np.where(np.isnan(values), np.inf, values))
-    return RankedFeature(feature, *_ranks(values[order], order))
+    return RankedFeature(feature, *_ranks(values[order], order, _ROUNDING * bool(feature.operator)))
 
 
 @kernel
-def _ranks(ordered: Floats, order: Ints) -> tuple[Ranks, Floats]:
+def _ranks(ordered: Floats, order: Ints, tolerance: float) -> tuple[Ranks, Floats]:
     ranks, distinct, count = np.zeros(len(order), np.uint32), np.empty(len(order)), 0
     for i in range(len(order)):
         if not np.isnan(ordered[i]):
-            if count == 0 or ordered[i] != distinct[count - 1]:
+            if count == 0 or _is_above(ordered[i], distinct[count - 1], tolerance):
                 distinct[count] = ordered[i]
                 count += 1
             ranks[order[i]] = count
     return ranks, distinct[:count].copy()
+
+
+@kernel
+def _is_above(x: float, other: float, tolerance: float) -> bool:
+    return x != other and not x - other < tolerance * abs(x)
 
 
 class BinnedData(NamedTuple):
@@ -87,6 +101,11 @@ class Bins(NamedTuple):
     edges: list[Ints]
     n_values: Ints  # distinct among the training rows
 
+    def zero_cuts(self, f: int) -> list[int]:
+        """For a difference, the last bins in which a <= b and a < b, if others follow."""
+        ranks, edges = self.ranked[f].zero_ranks.tolist(), self.edges[f]
+        return [1 + k for r in ranks for k, (low, high) in enumerate(edges) if low <= r < high]
+
     def extended(self, others: Sequence["Bins"]) -> "Bins":
         """With more features of the same rows."""
         if not others:
@@ -107,7 +126,10 @@ def fit_bins(
         if min_rare and counts[:, 1].sum() - counts[counts.sum(axis=1).argmax(), 1] < min_rare:
             counts[:] = 0  # which gives it a single bin
         n_values[j] = np.count_nonzero(counts[1:, 0] | counts[1:, 1])
-        edge, bin_of = _label_bins(counts) if categorical[j] else _number_bins(counts, quantiles)
+        if categorical[j]:
+            edge, bin_of = _label_bins(counts)
+        else:
+            edge, bin_of = _number_bins(counts, quantiles, ranked[j].zero_ranks)
         _bin_rows(ranks, rows, bin_of, X_binned[j])
         edges.append(edge)
     starts = np.cumsum([0, *(len(edge) + 2 for edge in edges)])
@@ -144,7 +166,7 @@ def _label_bins(counts: Ints) -> tuple[Ints, Uint8s]:
 
 
 @kernel
-def _number_bins(counts: Ints, quantiles: int) -> tuple[Ints, Uint8s]:
+def _number_bins(counts: Ints, quantiles: int, cut_after: Ints) -> tuple[Ints, Uint8s]:
     # Edge k falls after the first k values that the training rows hold.
     seen = np.empty(len(counts), np.int64)
     rare, total, m = np.zeros(len(counts)), np.zeros(len(counts)), 0
@@ -156,6 +178,7 @@ def _number_bins(counts: Ints, quantiles: int) -> tuple[Ints, Uint8s]:
             m += 1
     is_edge = np.zeros(m + 1, np.bool_)
     is_edge[0] = is_edge[m] = True
+    is_edge[np.searchsorted(seen[:m], cut_after + 1)] = True
     per_rare = 0.5 * quantiles / max(rare[m], quantiles)
     per_row = 0.5 * quantiles / max(total[m], 1)
     last = 0.0

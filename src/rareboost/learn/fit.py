@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from rareboost.errors import RareBoostError, warn
 from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.features.parsing import parse_formulas
 from rareboost.learn.copies import find_copies
+from rareboost.learn.derived.label_risk import blocks_of
+from rareboost.learn.derived.risk_features import RiskFeatures
 from rareboost.learn.drift_profile import typical_settings
 from rareboost.learn.finish import calibrate, finish, policy_for
 from rareboost.learn.fold_margins import rescaled_oof_margin
@@ -129,8 +131,13 @@ def fit_model(
         labelled = FeatureTable(definitions, table), inputs.rare, inputs.weight
         task = Task(*labelled, rows, folds, k_fold, config.measure, config.seed, each, progress)
         task = dataclasses.replace(task, search=config.search)
-        learned = learner(task)
-        model, data = _calibrated(task, learned, inputs, config, threads)
+        risks = RiskFeatures(task, cache(partial(_blocks, inputs, schema, config.seed)))
+        schema, learned = risks.grouped(learner(risks.task))
+        features = risks.held_out(feature_set_for(schema, learned.scorer.features, {}), table)
+        typical = typical_settings(learned.scorer.features, features, rows, task.weight)
+        features = risks.held_out(feature_set_for(schema, learned.scorer.features, typical), table)
+        task = dataclasses.replace(task, features=features)
+        model, data = _calibrated(task, learned, schema, typical, inputs, config, threads)
         training = model.training
         training = replace(training, notes=(*notes, *training.notes), common_weight=factor)
         model = finish(replace(model, training=training), data, policy)
@@ -141,6 +148,10 @@ def fit_model(
 
 def _copies(inputs: Inputs, schema: Schema) -> Ints | None:
     return find_copies(FeatureTable(FeatureSet(schema), inputs.table), inputs.rare)
+
+
+def _blocks(inputs: Inputs, schema: Schema, seed: int) -> Ints:
+    return blocks_of(inputs.rare, inputs.groups, inputs.times, _copies(inputs, schema), seed)
 
 
 def _copied_validation(inputs: Inputs, schema: Schema, fold: Fold) -> list[str]:
@@ -165,14 +176,10 @@ def _inner_folds(inputs: Inputs, schema: Schema, config: FitConfig, notes: list[
 
 
 def _calibrated(
-    task: Task, learned: LearnerResult, inputs: Inputs, config: FitConfig, threads: int
+    task: Task, learned: LearnerResult, schema: Schema, typical: dict[str, Setting], inputs: Inputs, config: FitConfig, threads: int
 ) -> tuple[Model, TuningData]:
     """The model with the algorithm's own decision, and the margins to tune another on."""
-    rows, schema = task.rows, task.features.definitions.schema
-    typical = typical_settings(learned.scorer.features, task.features, rows, task.weight)
-    definitions = feature_set_for(schema, learned.scorer.features, typical)
-    task = dataclasses.replace(task, features=FeatureTable(definitions, task.features.table))
-    scorer = learned.scorer.imputing(TypicalValues(typical, definitions))
+    rows, scorer = task.rows, learned.scorer.imputing(TypicalValues(typical, task.features.definitions))
     rare, weight, margin = task.rare[rows], task.weight[rows], scorer.margin(task.features, threads)
     oof_margin, constant = _validation_margin(task, learned, margin)
     train, validation = Margins(rows, margin[rows]), Margins(task.oof_rows, oof_margin)

@@ -1,11 +1,12 @@
 """The interface of a learner: a function from a Task to a LearnerResult."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from rareboost.features.feature import Feature
 from rareboost.features.feature_set import FeatureTable
 from rareboost.learn.folds import Fold
 from rareboost.measures import Measure
@@ -30,6 +31,8 @@ class Task:
     map: Map = serial_map  # threaded where the table is large enough to gain
     progress: Progress = no_progress
     search: bool = False  # whether each fold looks for formulas
+    # Features that stand for a column and are estimated from labels, given the rows to use.
+    by_fold: Mapping[Feature, Callable[[Ints], Floats]] = field(default_factory=dict)
 
     @property
     def final(self) -> Fold:

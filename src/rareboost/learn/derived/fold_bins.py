@@ -11,6 +11,7 @@ from rareboost.learn.derived.candidates import Candidates
 from rareboost.learn.derived.search import find_formulas
 from rareboost.learn.task import Task
 from rareboost.table.values import Floats
+UNION = OWN = 0
 
 
 class FoldBins:
@@ -19,27 +20,38 @@ class FoldBins:
     def __init__(self, task: Task, quantiles: int, monotone: Mapping[str, int]) -> None:
         self.task, self.quantiles, self.monotone, table = task, quantiles, monotone, task.features
         usable = [*table.learnable(), *filter(table.min_rare, table.definitions)]
-        varied = (
-            r
-            for r in task.map(self._ranked, usable)
-            if len(r.distinct) > 1 or r.ranks.min() < r.ranks.max()
-        )
-        self.given = list(varied)
-        self._free = {r.feature for r in self.given if not r.min_rare}
-        self._candidates = Candidates(table, self._free) if task.search and self.given else None
+        self._free = {feature for feature in usable if not table.min_rare(feature)}
+        replaced = {Feature(feature.column) for feature in task.by_fold}
+        ranked = task.map(self._ranked, [feature for feature in usable if feature not in replaced])
+        self.given = [r for r in ranked if len(r.distinct) > 1 or r.ranks.min() < r.ranks.max()]
+        varied = {r.feature for r in self.given if not r.min_rare} | replaced
+        self._candidates = Candidates(table, varied) if task.search and self.given else None
         self._formula = cache(self._ranked_formula)
         self._found: dict[int, list[RankedFeature]] = {}
 
     def __call__(self, k: int) -> Bins:
+        fold, by_fold = self.task.fold(k), self.task.by_fold
+
         def binned(ranked: list[RankedFeature]) -> Bins:
-            return fit_bins(ranked, self.task.rare, *self.task.fold(k), self.quantiles)
+            return fit_bins(ranked, self.task.rare, *fold, self.quantiles)
 
         def admit(feature: Feature) -> Bins | None:
             return binned([ranked]) if (ranked := self._formula(feature)) else None
 
+        given = [
+            rank(r.feature, by_fold[r.feature](fold.train)) if r.feature in by_fold else r
+            for r in self.given
+        ]
         if not self._candidates or k in self._found:
-            return binned(self.given + self._found.get(k, []))
-        plain = binned(self.given)
+            return binned(given + self._found.get(k, []))
+        plain = binned(given)
+        if k == len(self.task.folds) and UNION and len(self._found) > 1:
+            from collections import Counter
+            votes = Counter(r.feature for j in sorted(self._found) for r in self._found[j])
+            rs = {r.feature: r for j in self._found for r in self._found[j]}
+            plain = binned(given + [rs[f] for f in votes if votes[f] >= UNION])
+            if not OWN:
+                return plain
         found = find_formulas(self.task, k, plain, self._candidates, admit)
         self._found[k] = [bins.ranked[0] for bins in found]
         return plain.extended(found)

@@ -7,7 +7,8 @@ from rareboost.learn.derived.candidates import DIFFERS, MINUS, PLUS, TIMES, Pair
 from rareboost.runtime.jit import Float32s, Uint8s, kernel, summing_kernel
 from rareboost.table.values import Floats, Ints
 
-MAX_PAIRS = 200
+MAX_PAIRS, MAX_CANDIDATES = 2100, 600
+_SCREENING_ROWS, _SHARE, _OWN = 600, 1, 0.5
 _MAX_SCREENED = 500  # columns, among which every pair is screened
 _EDGES = 24
 
@@ -37,6 +38,48 @@ def promising_pairs(values: Floats, importance: Floats, gradient: Floats) -> tup
         best = np.sort(place.argsort(kind="stable")[:MAX_PAIRS])
         a, b = a[best], b[best]
     return columns[a], columns[b]
+
+
+def shortlist(
+    values: Floats, pairs: Pairs, probes: Ints, importance: Floats, residual: Floats
+) -> Pairs:
+    """The formulas of the most important columns, and those that go with the residual."""
+    if len(pairs.left) <= MAX_CANDIDATES:
+        return pairs
+    inclusion = np.minimum(_SCREENING_ROWS * np.abs(residual) / np.abs(residual).sum(), 1)
+    rows = np.flatnonzero(np.diff(np.floor(inclusion.cumsum()), prepend=0))
+    own = np.arange(len(values))
+    doubled = Pairs(np.full(len(own), PLUS), own, own)
+    g = residual[rows] / inclusion[rows]
+    g -= np.abs(g) * g.sum() / np.abs(g).sum()
+    alone, together = (
+        _kuiper(bin_formulas(values, each, probes[::2], rows).X_binned, g) for each in (doubled, pairs)
+    )
+    excess = together - _OWN * np.maximum(alone[pairs.left], alone[pairs.right])
+    weight = np.append(importance + 0.05 * importance.mean(), np.full(len(own) - len(importance), 1e9))
+    places = _places(excess), _places(weight[pairs.left] * weight[pairs.right])
+    best = np.sort(np.minimum(_SHARE * places[0], places[1]).argsort(kind="stable")[:MAX_CANDIDATES])
+    return Pairs(*(each[best] for each in pairs))
+
+
+def _places(score: Floats) -> Ints:
+    return (-score).argsort(kind="stable").argsort()
+
+
+@kernel
+def _kuiper(X_binned: Uint8s, g: Floats) -> Floats:
+    """For each feature, the largest sum of g, in size, over a range of its bins."""
+    out, sums = np.empty(len(X_binned)), np.empty(_EDGES + 2)
+    for k, bins in enumerate(X_binned):
+        sums[:] = 0
+        for i in range(len(g)):
+            sums[bins[i]] += g[i]
+        total = low = high = 0.0
+        for part in sums:
+            total += part
+            low, high = min(low, total), max(high, total)
+        out[k] = high - low
+    return out
 
 
 def _standardised(values: Floats) -> Float32s:
@@ -69,7 +112,7 @@ def _pair_sums(z: Float32s, g: Float32s) -> Floats:
     return sums
 
 
-def bin_formulas(values: Floats, pairs: Pairs, probes: Ints) -> BinnedData:
+def bin_formulas(values: Floats, pairs: Pairs, probes: Ints, rows: Ints) -> BinnedData:
     """Coarse bins, whose edges are quantiles of the `probes` rows."""
     n = len(pairs.left)
     edges = np.empty((n, len(probes)), np.float32)
@@ -79,8 +122,9 @@ def bin_formulas(values: Floats, pairs: Pairs, probes: Ints) -> BinnedData:
     levels = (np.arange(_EDGES) + 0.25) / (_EDGES - 0.5)
     edges = np.take_along_axis(edges, (levels * known).astype(np.int64), axis=1)
     edges[pairs.operator == DIFFERS] = 0.5
-    X_binned = np.empty((n, values.shape[1]), np.uint8)
-    _bin(values, pairs, edges, X_binned)
+    edges[pairs.operator == MINUS, _EDGES // 2] = 0  # so that a > b beats a / b > 1
+    X_binned = np.empty((n, len(rows)), np.uint8)
+    _bin(values.take(rows, axis=1), pairs, edges, X_binned)
     return BinnedData(X_binned, np.arange(n + 1) * (_EDGES + 2), np.zeros(n, bool))
 
 
@@ -114,7 +158,10 @@ def _bin(values: Floats, pairs: Pairs, edges: Float32s, out: Uint8s) -> None:
         _compute(pairs.operator[k], values[pairs.left[k]], values[pairs.right[k]], x)
         own, bins = edges[k].copy(), out[k]
         for i in range(len(x)):
-            count = np.int32(x[i] == x[i])  # which leaves a missing value in bin 0
+            count = np.int32(x[i] == x[i])
             for e in range(_EDGES):
                 count = np.int32(count + np.int32(x[i] > own[e]))
             bins[i] = count
+        # A missing value takes another row's bin, so that no formula wins as "a or b is missing".
+        for i in range(1, len(x) if np.count_nonzero(bins) < len(x) else 0):
+            bins[i] = bins[i] or bins[i - 1]

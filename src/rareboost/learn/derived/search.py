@@ -15,7 +15,7 @@ from rareboost.features.feature import Feature
 from rareboost.learn.binning import BinnedData, Bins, joined
 from rareboost.learn.coverage import split_rows
 from rareboost.learn.derived.candidates import Candidates
-from rareboost.learn.derived.screening import bin_formulas, promising_pairs
+from rareboost.learn.derived.screening import bin_formulas, promising_pairs, shortlist
 from rareboost.learn.histogram import histogram
 from rareboost.learn.ruleboost import growing
 from rareboost.learn.ruleboost.booster import BoostConfig, BoostParams, FoldBooster
@@ -59,6 +59,8 @@ def find_formulas(
     a, b = promising_pairs(values, pilot.importance[quantities], gradient)
     pairs = candidates.between(a, b)
     probes = np.concatenate([rng.choice(np.flatnonzero(side), _PROBES) for side in (rare, ~rare)])
+    residual = weight * (rare - probability[rows])
+    pairs = shortlist(values, pairs, probes, pilot.importance[quantities], residual)
     rivals = np.arange(len(plain.ranked))
     if len(rivals) > _MAX_PLAIN:
         rivals = np.union1d(
@@ -66,7 +68,7 @@ def find_formulas(
         )
     known, new = (
         _Features(plain.data.take(rivals, rows), rng),
-        _Features(bin_formulas(values, pairs, probes), rng),
+        _Features(bin_formulas(values, pairs, probes, np.arange(len(rows))), rng),
     )
     search, found, idle = _Search(rare, weight, known, new), list[Bins](), 0
     for _ in range(_ROUNDS):
@@ -95,7 +97,7 @@ def _sample(
     inclusion = np.empty(len(rare))
     inclusion[rare] = inclusion_probability(1 - probability[rare], weight[rare], _RARE_ROWS)
     inclusion[~rare] = inclusion_probability(probability[~rare], weight[~rare], _COMMON_ROWS)
-    rows = np.flatnonzero(rng.random(len(rare)) < inclusion)
+    rows = rng.permutation(np.flatnonzero(rng.random(len(rare)) < inclusion))
     weight = weight[rows] / inclusion[rows]
     return rows, weight / weight[rare[rows]].mean()
 

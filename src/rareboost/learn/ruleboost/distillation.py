@@ -56,7 +56,8 @@ def _student(
         interval_penalty=20.0,  # these two keep conditions easy to read, too
         label_penalty=4.0,
     )
-    intercept, rules = RuleSelector(data, sigmoid(margin), fold.weight[:n], params, rng).fit(size)
+    selector = RuleSelector(data, sigmoid(margin), fold.weight[:n], params, rng)
+    intercept, rules = selector.fit(size, fold.bins.zero_cuts)
     own_margin = np.full(len(fold.rare), intercept)
     for rule, vote in rules:
         own_margin += vote * covered(data, rule)

@@ -4,7 +4,7 @@ A new rule is scored by the part of the gradient orthogonal to the chosen rules 
 Kamp and Boley, Orthogonal Gradient Boosting).
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ from rareboost.table.values import Floats
 _SAMPLE_SIZE = 5000  # about the most rows that rules are selected on
 _RIDGE = 1.5  # on the votes
 _PENALTY = 0.25  # the loss that a condition, or a change to one, must save
+_PREFERENCE = 2.0  # the loss that a preferred cut may add, up to a tenth of what its rule saves
 _CANDIDATES = 20  # grown for each rule that is added
 _PASSES, _SWAPS = 3, 5  # over all rules at the end, and the swaps tried in each
 
@@ -66,8 +67,11 @@ class RuleSelector:
         share = np.average(self.target, weights=self.weight)
         self.refit([self.candidate((), 0)], np.array([np.log(share / (1 - share))]))
 
-    def fit(self, size: int) -> tuple[float, list[tuple[tuple[BinCondition, ...], float]]]:
-        """The intercept, and at most `size` rules with their votes."""
+    def fit(self, size: int, preferred: Callable[[int], list[int]] = lambda f: []) -> tuple[float, list[tuple[tuple[BinCondition, ...], float]]]:
+        """The intercept, and at most `size` rules with their votes.
+
+        `preferred` gives the bins of a feature after which a cut reads best.
+        """
         failures = 0
         while (before := len(self.rules)) <= size and failures < 3:
             self._add(min(1 + before // 25, size + 1 - before))
@@ -84,8 +88,33 @@ class RuleSelector:
                     self._remove(1 + int(np.argmin(importance[1:])))
                 if self.loss < best[0]:
                     best = self.loss, self.rules, self.votes
-        rules, (intercept, *votes) = best[1][1:], best[2].tolist()
+        self.refit(*best[1:])
+        self._prefer_cuts(preferred)
+        rules, (intercept, *votes) = self.rules[1:], self.votes.tolist()
         return intercept, [(r.conditions, vote) for r, vote in zip(rules, votes, strict=True)]
+
+    def _prefer_cuts(self, preferred: Callable[[int], list[int]]) -> None:
+        """Move each one-sided condition to a preferred cut, if the rows hardly tell them apart."""
+        rules, margin, n_bins = list(self.rules), self.margin, np.diff(self.data.starts)
+        for k, vote in enumerate(self.votes):
+            without = margin - vote * rules[k].mask
+            gains = self._gains(without, vote)
+            for j, (f, passes) in enumerate(rules[k].conditions):
+                first, last, trials = passes[1], passes[n_bins[f] - 1], []
+                for cut in preferred(f) if first != last else ():
+                    moved = bytes([passes[0], *[first] * cut]).ljust(len(passes), bytes([last]))
+                    conditions = (*rules[k].conditions[:j], (f, moved), *rules[k].conditions[j + 1 :])
+                    trials.append(self.candidate(conditions, rules[k].sign))
+                saved = [float((gains * rule.mask).sum()) for rule in (rules[k], *trials)]
+                saved[0] -= min(_PREFERENCE, 0.1 * saved[0])
+                best = (rules[k], *trials)[int(np.argmax(saved))]
+                rules[k] = best if self._has_support(best) else rules[k]
+            margin = without + vote * rules[k].mask
+        self.refit(rules, self.votes)
+
+    def _gains(self, margin: Floats, vote: float) -> Floats:
+        """The loss that each row saves if the vote is added to its margin."""
+        return self.weight * (self.target * vote + _softplus(margin) - _softplus(margin + vote))
 
     def candidate(self, conditions: tuple[BinCondition, ...], sign: int) -> CandidateRule:
         return CandidateRule(conditions, sign, covered(self.data, conditions))
@@ -169,8 +198,8 @@ class RuleSelector:
         for k in positions:
             vote = self.votes[k]
             without = margin - vote * rules[k].mask
-            gains = self.target * vote + _softplus(without) - _softplus(without + vote)
-            rule = self._refined([*rules[k].conditions], 1 if vote > 0 else -1, self.weight * gains)
+            gains = self._gains(without, vote)
+            rule = self._refined([*rules[k].conditions], 1 if vote > 0 else -1, gains)
             duplicate = any(np.array_equal(rule.mask, r.mask) for r in rules[:k] + rules[k + 1 :])
             if not duplicate and self._has_support(rule):
                 rules[k], margin = rule, without + vote * rule.mask
