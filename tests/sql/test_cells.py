@@ -11,8 +11,8 @@ from rareboost.features.feature import Feature
 from rareboost.model.conditions import Among, Presence, Range
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.stages import Rule, Stage
+from rareboost.sql.dialect import offset_changes
 from rareboost.sql.engines import TABLE, engine
-from rareboost.sql.time_zones import offset_changes
 from rareboost.sql.verify import verify
 from rareboost.table.schema import Column
 

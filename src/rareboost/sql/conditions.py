@@ -1,19 +1,24 @@
 """Conditions in SQL, on features that are each computed once."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from rareboost.errors import RareBoostError, listing
 from rareboost.features.feature import Feature
 from rareboost.model.conditions import Among, Condition, Presence, Range
 from rareboost.model.data import ModelData
+from rareboost.model.profile import Labels
 from rareboost.model.stages import GRID, Stage
-from rareboost.sql.features import FEATURE_SQL, FeatureSql, member
+from rareboost.sql.features import COLUMN_SQL, FeatureSql, member
+from rareboost.sql.formulas import FORMULA_SQL
 from rareboost.sql.layout import Select, case, chain, compact_sum
 
+FEATURE_SQL = COLUMN_SQL | FORMULA_SQL
 MAX_READABLE = 200  # rules
 _SHORT_LITERAL = 3  # characters
+_IN_WORDS = {"+": "plus", "-": "minus", "*": "times", "/": "over", "=": "is", "!=": "is not"}
 
 
 def conjunctions(model: ModelData) -> list[tuple[Condition, ...]]:
@@ -28,38 +33,66 @@ def labels_tested(model: ModelData) -> dict[Feature, set[str]]:
     return labels
 
 
+def _in_words(feature: Feature) -> str:
+    """A step's name keeps only letters and digits, so a formula's signs are spelled out."""
+    if feature.bare_operator:
+        return re.sub(r"(?<= )\S+(?= )", lambda word: _IN_WORDS.get(word[0], word[0]), feature.text)
+    return f"{feature.transform or ''} {feature.column}"
+
+
 class ConditionWriter:
     """Gives each feature one step of the query, and writes conditions on those steps."""
 
     def __init__(self, model: ModelData, select: Select) -> None:
         self.definitions, self.select, self.dialect = model.feature_set, select, select.dialect
-        self._labels = labels_tested(model)
+        self._profile, self._labels = model.training.profile, labels_tested(model)
+        self._sql: dict[Feature, FeatureSql] = {}
         self._steps: dict[Feature, str] = {}
+        self._parts: dict[tuple[str, str], str] = {}
         self._tests: dict[Condition, str] = {}
-        self._sql = cache(self._feature_sql)
+        for feature in model.features:  # a formula may change how its columns must be read
+            self.sql(feature)
 
-    def _feature_sql(self, feature: Feature) -> FeatureSql:
-        definition = self.definitions[feature]
-        for column in () if self.dialect.case_sensitive_names else definition.inputs:
-            names = self.definitions.schema.by_name
-            if len(alike := [name for name in names if name.lower() == column.name.lower()]) > 1:
-                raise RareBoostError(
-                    f"{self.dialect.name} cannot tell the columns {listing(alike)} apart. "
-                    "Rename one and fit again."
-                )
+    def sql(self, feature: Feature) -> FeatureSql:
+        if feature not in self._sql:
+            definition = self.definitions[feature]
+            for column in () if self.dialect.case_sensitive_names else definition.inputs:
+                self._check_distinct(column.name)
+            self._sql[feature] = FEATURE_SQL[type(definition)](feature, definition, self)
+            self._sql[feature].labels |= self._labels[feature]
+        return self._sql[feature]
 
-        def step(sql: str) -> str:
-            return self.select.step(f"text {feature.column}", sql)
-
-        return FEATURE_SQL[type(definition)](definition, self.dialect, self._labels[feature], step)
+    def _check_distinct(self, column: str) -> None:
+        names = self.definitions.schema.by_name
+        if len(alike := [name for name in names if name.lower() == column.lower()]) > 1:
+            raise RareBoostError(
+                f"{self.dialect.name} cannot tell the columns {listing(alike)} apart. "
+                "Rename one and fit again."
+            )
 
     def value(self, feature: Feature) -> str:
         if feature not in self._steps:
-            self._steps[feature] = self.select.step(self._name(feature), self._sql(feature).value())
+            sql = self.sql(feature).value()
+            self._steps[feature] = self.select.step(self._name(feature), sql)
         return self._steps[feature]
 
+    def step(self, role: str, feature: Feature, sql: str) -> str:
+        if (name := f"{role} {_in_words(feature)}", sql) not in self._parts:
+            self._parts[name, sql] = self.select.step(name, sql)
+        return self._parts[name, sql]
+
+    def trained_on(self, feature: Feature) -> Iterable[str]:
+        for seen in self._profile.columns if self._profile else ():
+            if isinstance(seen, Labels) and seen.feature == feature:
+                yield from seen.labels
+
+    @property
+    def remedy(self) -> str:
+        """What else would shorten a query that is too large."""
+        return "".join(sql.remedy for sql in self._sql.values())
+
     def _name(self, feature: Feature) -> str:
-        return f"{feature.transform or ''} {feature.column}"
+        return _in_words(feature)
 
     def sum_of(self, intercept: float, stages: Sequence[Stage]) -> str:
         """The margin of rules."""
@@ -94,7 +127,7 @@ class ConditionWriter:
             ends = [(sign, end) for sign, end in ((">", c.low), ("<=", c.high)) if end is not None]
             test = " AND ".join(f"{value} {sign} {self.dialect.literal(end)}" for sign, end in ends)
         else:
-            test = member(value, self._sql(c.feature).literals(c.labels), c.negated)
+            test = member(value, self.sql(c.feature).literals(c.labels), c.negated)
         return f"({test} OR {value} IS NULL)" if c.missing else test
 
 
@@ -149,14 +182,14 @@ class CompactWriter(ConditionWriter):
             ends = zip(signs, (c.low, c.high), strict=True)
             return [value + sign + self.dialect.literal(x) for sign, x in ends if x is not None]
         value, numbers = self._numbered_labels(c.feature)
-        literals = [numbers.get(x, x) for x in self._sql(c.feature).literals(c.labels)]
+        literals = [numbers.get(x, x) for x in self.sql(c.feature).literals(c.labels)]
         return [member(value, literals, c.negated != c.missing, space="")]
 
     def _numbered_labels(self, feature: Feature) -> tuple[str, dict[str, str]]:
         """A step that numbers the labels, and each one's number, unless they are short already."""
         if feature not in self._numbered:
             value = self.value(feature)
-            literals = self._sql(feature).literals(self._labels[feature])
+            literals = self.sql(feature).literals(self._labels[feature])
             numbers = {}
             if any(len(literal) > _SHORT_LITERAL for literal in literals):
                 numbers = {literal: str(i) for i, literal in enumerate(literals, 1)}

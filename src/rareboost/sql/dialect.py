@@ -3,20 +3,27 @@
 sqlglot is imported late, so that `--help` can list the dialects quickly.
 """
 
+import datetime as dt
 import math
 import re
 import string
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 from typing import Literal, cast
+from zoneinfo import ZoneInfo
 
 from rareboost.errors import RareBoostError
 from rareboost.sql.limits import Limit
-from rareboost.sql.time_zones import offset_changes
 
 _ALPHABETS = f"'{string.ascii_uppercase}', '{string.ascii_lowercase}'"
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
+_DAY = 86_400
+_FIRST, _LAST = -25_567 * _DAY, 47_482 * _DAY  # the starts of 1900 and 2100
+_BEFORE_ANY = -(10**11)
+_EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +51,7 @@ class Dialect:
     has_zone: str = ""  # whether a value is an instant, rather than the reading of a clock
     zoned_clock: str | None = None  # of an instant, in {zone} or by its {changes} and {offsets}
     seconds: str | None = None  # of a duration, in an engine that has one type for them
+    whole_seconds: str  # from any fixed start to a `clock`, rounded down
     hour: str = "EXTRACT(HOUR FROM {x})"
     weekday: str = "EXTRACT(ISODOW FROM {x})"  # Monday is 1
     month: str = "EXTRACT(MONTH FROM {x})"
@@ -151,6 +159,24 @@ class Dialect:
             offsets=",".join(map(str, changes.values())),
         )
         return f"CASE WHEN {self.has_zone.format(x=sql)} THEN {zoned} ELSE {plain} END"
+
+
+@cache
+def offset_changes(name: str) -> dict[int, int]:
+    """Each offset in seconds, in order, by the second since 1970 at which it starts."""
+    zone = ZoneInfo(name)
+
+    def offset(second: int) -> int:
+        local = (_EPOCH + dt.timedelta(seconds=second)).astimezone(zone)
+        return int((local.utcoffset() or dt.timedelta()).total_seconds())
+
+    changes = {_BEFORE_ANY: (current := offset(_FIRST))}
+    for day in range(_FIRST, _LAST, _DAY):
+        if offset(day + _DAY) != current:
+            seconds = range(day, day + _DAY + 1)
+            start = seconds[bisect_left(seconds, True, key=lambda s: offset(s) != current)]
+            changes[start] = current = offset(start)
+    return changes
 
 
 def _refuse_nul(text: str) -> None:

@@ -35,6 +35,7 @@ _SQLITE = Dialect(
     # Fractions of a second are cut off, because they would round up into the next day.
     clock="DATETIME(SUBSTR(TRIM({x}), 1, 19))",
     utc_clock="DATETIME(SUBSTR(TRIM({x}), 1, 19) || LTRIM(SUBSTR(TRIM({x}), 20), '.0123456789'))",
+    whole_seconds="CAST(STRFTIME('%s', {x}) AS INTEGER)",
     hour="CAST(STRFTIME('%H', {x}) AS INTEGER)",
     weekday="(STRFTIME('%w', {x}) + 6) % 7 + 1",
     month="CAST(STRFTIME('%m', {x}) AS INTEGER)",
@@ -56,6 +57,7 @@ _DUCKDB = Dialect(
     f"AND REGEXP_MATCHES(CAST({{x}} AS TEXT), {_OFFSET})",
     zoned_clock="TIMEZONE({zone}, CAST({x} AS TIMESTAMPTZ))",
     seconds="EPOCH(CAST({x} AS INTERVAL))",
+    whole_seconds="EPOCH(DATE_TRUNC('second', {x}))",
 )
 
 _POSTGRES = Dialect(
@@ -76,6 +78,7 @@ _POSTGRES = Dialect(
     has_zone=f"PG_TYPEOF({{x}}) = REGTYPE 'timestamptz' OR CAST({{x}} AS TEXT) ~ {_OFFSET}",
     zoned_clock="TIMEZONE({zone}, CAST({x} AS TIMESTAMPTZ))",
     seconds="EXTRACT(EPOCH FROM CAST({x} AS INTERVAL))",
+    whole_seconds="DATE_PART('epoch', DATE_TRUNC('second', {x}))",
     hour="DATE_PART('hour', {x})",
     weekday="DATE_PART('isodow', {x})",
     month="DATE_PART('month', {x})",
@@ -97,6 +100,7 @@ _BIGQUERY = Dialect(
     clock="CAST({x} AS DATETIME)",
     has_zone=f"REGEXP_CONTAINS(CAST({{x}} AS STRING), {_OFFSET})",
     zoned_clock="DATETIME(CAST({x} AS TIMESTAMP), {zone})",
+    whole_seconds="UNIX_SECONDS(TIMESTAMP({x}))",
     weekday="MOD(EXTRACT(DAYOFWEEK FROM {x}) + 5, 7) + 1",
     limits=(
         Limit("characters", 1_024_000, "BigQuery allows {} in a query"),
@@ -117,6 +121,7 @@ _SNOWFLAKE = Dialect(
     "OR TYPEOF(TO_VARIANT({x})) = 'VARCHAR' "
     f"AND REGEXP_INSTR(CAST({{x}} AS TEXT), {_OFFSET}) > 0",
     zoned_clock="CAST(CONVERT_TIMEZONE({zone}, CAST({x} AS TIMESTAMP_TZ)) AS TIMESTAMP_NTZ)",
+    whole_seconds="DATE_PART(EPOCH_SECOND, DATE_TRUNC('SECOND', {x}))",
     weekday="DAYOFWEEKISO({x})",
     decimals=True,
     upper_case_names=True,
@@ -137,6 +142,9 @@ _SPARK = Dialect(
     # By way of the epoch, since the connection's clock shows one hour twice in autumn.
     zoned_clock="CONVERT_TIMEZONE('UTC', {zone}, TIMESTAMP_NTZ '1970-01-01 00:00:00' "
     "+ UNIX_MICROS(CAST({x} AS TIMESTAMP)) * INTERVAL '0.000001' SECOND)",
+    # The cast rounds towards zero, so the count starts before any date.
+    whole_seconds="CAST(CAST({x} - TIMESTAMP_NTZ '0001-01-01 00:00:00' AS INTERVAL SECOND) "
+    "AS BIGINT)",
     weekday="WEEKDAY({x}) + 1",
     substitutes=True,
 )
@@ -175,6 +183,7 @@ _MYSQL = Dialect(
     # CONVERT_TZ gives NULL unless the server's zone tables were loaded, so offsets are listed.
     zoned_clock=f"{_MYSQL_UTC} + INTERVAL ELT(INTERVAL(TO_SECONDS({_MYSQL_UTC}) "
     "- TO_SECONDS('1970-01-01'), {changes}), {offsets}) + 0 SECOND",
+    whole_seconds="TO_SECONDS({x})",
     weekday="WEEKDAY({x}) + 1",
     concat=("CONCAT", ","),
     infinity=_LARGEST,
@@ -198,6 +207,7 @@ _TSQL = Dialect(
     truths=("0", "1"),
     clock="CAST({x} AS DATETIME2)",
     utc_clock="CAST(SWITCHOFFSET({x}, 0) AS DATETIME2)",
+    whole_seconds="DATEDIFF_BIG(SECOND, '19700101', {x})",
     hour="DATEPART(HOUR, {x})",
     weekday="(DATEPART(WEEKDAY, {x}) + @@DATEFIRST + 5) % 7 + 1",
     month="DATEPART(MONTH, {x})",

@@ -1,15 +1,17 @@
-"""Each kind of feature as a SQL expression. This mirrors `features/` and `table/conform.py`."""
+"""Features of one column as SQL expressions. This mirrors `features/` and `table/conform.py`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any, Protocol
 
 import numpy as np
 
 from rareboost.errors import RareBoostError
 from rareboost.features.columns import CategoricalColumn, NumericColumn
 from rareboost.features.date_parts import Hour, Month, Weekday
-from rareboost.features.feature import FeatureDefinition
+from rareboost.features.feature import Feature, FeatureDefinition
+from rareboost.features.risk_groups import RiskGroupOf
 from rareboost.sql.dialect import Dialect
 from rareboost.sql.layout import case
 from rareboost.sql.typed_labels import typed_labels
@@ -18,6 +20,7 @@ from rareboost.table.schema import Column
 from rareboost.table.values import label_text
 
 _MISSING_WORDS = sorted({"", *ALSO_MISSING})
+_MAX_LIST = 10_000  # values after one IN; some engines refuse many more
 
 
 def numbers_spelled(keys: Iterable[str]) -> list[float]:
@@ -45,37 +48,77 @@ def _unless(sql: str, codes: list[str]) -> str:
     return f"NULLIF({sql}, {codes[0]})" if codes else sql
 
 
-class FeatureSql(ABC):
-    """One feature in one dialect. The table is known as `t`."""
+class Steps(Protocol):
+    """The query, as a feature's expression sees it."""
 
-    def __init__(
-        self, definition: Any, dialect: Dialect, labels: set[str], step: Callable[[str], str]
-    ) -> None:
-        """`labels` are those that the model compares it with. `step` names an expression."""
-        self.step = step
-        self.definition, self.dialect, self.labels = definition, dialect, labels
-        self.column: Column = definition.inputs[0]
-        self.source = f"t.{dialect.identifier(self.column.name)}"
-        self.text = dialect.text.format(x=self.source)
-        self.is_text = dialect.is_text.format(x=self.source)
-        self.missing_keys = sorted(set(map(self.column.key, self.column.missing_codes)))
+    dialect: Dialect
+
+    def sql(self, feature: Feature) -> "FeatureSql": ...
+    def value(self, feature: Feature) -> str:
+        """The name of the step that computes the feature."""
+
+    def step(self, role: str, feature: Feature, sql: str) -> str:
+        """Name an expression that has some role in computing the feature."""
+
+    def trained_on(self, feature: Feature) -> Iterable[str]:
+        """The column's labels in training, as far as the model keeps them."""
+
+
+class FeatureSql(ABC):
+    """One feature in one dialect. All are made before any is asked for its `value`."""
+
+    whole = False  # its values are small integers
+    remedy = ""  # for a query that it may have made too large
+
+    def __init__(self, feature: Feature, definition: Any, steps: Steps) -> None:
+        self.feature, self.definition = feature, definition
+        self.steps, self.dialect = steps, steps.dialect
+        self.labels: set[str] = set()  # those that the query must recognise
 
     @abstractmethod
     def value(self) -> str:
         """The expression, which is NULL where the value is missing."""
 
+    def repeatable(self) -> str:
+        """An expression of the value that is short and cheap enough to write several times."""
+        return self.steps.value(self.feature)
+
     def literals(self, labels: Iterable[str]) -> list[str]:
         """The values that the expression has for these labels."""
         return []
 
+
+class ColumnSql(FeatureSql):
+    """A feature that reads one cell. The table is known as `t`."""
+
+    def __init__(self, feature: Feature, definition: Any, steps: Steps) -> None:
+        super().__init__(feature, definition, steps)
+        self.column: Column = definition.inputs[0]
+        self.source = f"t.{self.dialect.identifier(self.column.name)}"
+        self.text = self.dialect.text.format(x=self.source)
+        self.is_text = self.dialect.is_text.format(x=self.source)
+        self.missing_keys = sorted(set(map(self.column.key, self.column.missing_codes)))
+        self.compared_with: list[ColumnSql] = []  # the other sides of its equalities
+
+    def comparable(self, folded: bool) -> str:
+        """Its side of an equality between two columns, which ignores case if `folded`."""
+        return self.steps.value(self.feature)
+
     def _key(self, text: str, compared_with: Iterable[str]) -> str:
-        return text if self.column.case_sensitive else self.dialect.lowered(text, compared_with)
+        if self.column.case_sensitive:
+            return text
+        if self.compared_with:  # another column may hold any letter
+            return self.dialect.lower.format(x=text)
+        return self.dialect.lowered(text, compared_with)
 
     def _strings(self, texts: Iterable[str]) -> list[str]:
         return [*map(self.dialect.string, texts)]
 
     def _failure(self, problem: str) -> str:
         return self.dialect.failure(f"rareboost: {self.column.name} {problem}: ", self.text)
+
+    def _lost(self) -> str:
+        return self._failure("must be loaded as text, to tell which label this was")
 
     def _parsed(self, sql: str, what: str, codes: Iterable[str], also_missing: str = "") -> str:
         """`sql` reads a cell as `what`. A cell must be that, or one of the ways to be missing."""
@@ -94,7 +137,7 @@ class FeatureSql(ABC):
         return _unless(number, [*map(self.dialect.literal, codes)])
 
 
-class _NumericSql(FeatureSql):
+class _NumericSql(ColumnSql):
     def value(self) -> str:
         column, d = self.column, self.dialect
         if column.stored_as != "duration":
@@ -110,7 +153,7 @@ class _NumericSql(FeatureSql):
         return _unless(seconds, [*map(d.literal, column.numeric_codes)])
 
 
-class _CategoricalSql(FeatureSql):
+class _CategoricalSql(ColumnSql):
     def value(self) -> str:
         codes, d = self.missing_keys, self.dialect
         if self.column.stored_as == "number":
@@ -122,21 +165,31 @@ class _CategoricalSql(FeatureSql):
         keys = {*codes, *map(self.column.key, self.labels)}
         kept = {*keys, *map(self.column.key, self.column.literal)}
         markers = sorted(word for word in MARKERS if self.column.key(word) not in kept)
-        text = self.step(self._written(keys))
+        text = self.steps.step("text", self.feature, self._written(keys))
         present = member(text, self._strings(["", *markers]), negated=True)
         return _unless(case([(present, self._key(text, keys))], None), self._strings(codes))
 
+    def comparable(self, folded: bool) -> str:
+        value, column = super().comparable(folded), self.column
+        has_capitals = column.case_sensitive and column.stored_as == "text"
+        return self.dialect.lower.format(x=value) if folded and has_capitals else value
+
     def _written(self, keys: set[str]) -> str:
         """The cell's text or, if the engine typed the column, the label that it came from."""
-        d, typed = self.dialect, typed_labels(keys)
-        if not any(typed):
+        # A value must become the same label on both sides of an equality.
+        others = (self.column.key(label) for side in self.compared_with for label in side.labels)
+        d, typed, lost = self.dialect, typed_labels({*keys, *others}), self._lost()
+        if not any(typed) and not self.compared_with:
             return self.text
-        lost = self._failure("must be loaded as text, to tell which label this was")
 
         def label(labels: set[str]) -> str:
             return d.string(*labels) if len(labels) == 1 else lost
 
-        other = lost if typed.has_other_dates else self.text
+        other = self.text
+        if typed.has_other_dates:
+            other = lost
+        elif self.compared_with:  # one side may have 7 where the other has 7.0
+            other = case([(f"{other} LIKE '%.0'", f"REPLACE({other}, '.0', '')")], other)
         by_text = {text: label(labels) for text, labels in sorted(typed.by_text.items())}
         if typed.by_number:
             numbers = [(d.literal(n), label(same)) for n, same in sorted(typed.by_number.items())]
@@ -154,20 +207,64 @@ class _CategoricalSql(FeatureSql):
         return [d.string(key) for key in sorted(keys)]
 
 
-class _DatePartSql(FeatureSql):
+class _RiskGroupSql(ColumnSql):
+    """Labels are looked up in lists, which engines hash or sort. A CASE would try each in turn."""
+
+    whole = True
+
+    def __init__(self, feature: Feature, definition: RiskGroupOf, steps: Steps) -> None:
+        super().__init__(feature, definition, steps)
+        self.remedy = (
+            f" The risk groups of {self.column.name!r} list its labels; --drop spares that."
+        )
+        groups = enumerate(self.column.risk_groups, 1)
+        self.group_of = {self.column.key(x): n for n, group in groups for x in group.labels or ()}
+        self.cells = steps.sql(Feature(self.column.name))
+        typed = typed_labels(self.group_of if self.column.stored_as == "text" else ())
+        self.by_number = typed.by_number
+        # The column's own step need not find the label behind a number, nor behind its own digits.
+        plain = set().union(*typed.by_number.values()).difference(*typed.by_text.values())
+        plain.update(x for x, labels in typed.by_text.items() if x.isdigit() and labels == {x})
+        self.cells.labels |= self.group_of.keys() - plain
+
     def value(self) -> str:
+        label, labels = self.steps.value(self.cells.feature), defaultdict(list)
+        for key, n in self.group_of.items():
+            labels[str(n)].append(key)
+        lists = [(label, self.cells.literals(keys), n) for n, keys in labels.items()]
+        branches = [
+            (member(sql, literals[i : i + _MAX_LIST]), result)
+            for sql, literals, result in (*self._number_lists(), *lists)
+            for i in range(0, len(literals), _MAX_LIST)
+        ]
+        return case([(f"{label} IS NULL", "NULL"), *branches], str(self.definition.usual))
+
+    def _number_lists(self) -> list[tuple[str, list[str], str]]:
+        """For a column that the engine typed: its number, some values, and their group."""
+        if not self.by_number:
+            return []
+        d, numbers, lost = self.dialect, defaultdict(list), self._lost()
+        is_number = f"NOT ({self.is_text}) AND {self.text} NOT IN ('false', 'true')"
+        step = self.steps.step(
+            "number", self.cells.feature, case([(is_number, d.cast(self.text))], None)
+        )
+        for number, labels in sorted(self.by_number.items()):
+            n, *others = {self.group_of[label] for label in labels}
+            numbers[d.cast(lost) if others else str(n)].append(d.literal(number))
+        return [(step, literals, result) for result, literals in numbers.items()]
+
+
+class DateSql(ColumnSql):
+    """A function of a date."""
+
+    def _of_clock(self, template: str, zone: str | None) -> str:
         column, d = self.column, self.dialect
-        template: str = getattr(d, self.definition.part)
-        part, coded = template.format(x=self._clock(column.time_zone)), ""
+        sql, coded = template.format(x=self._clock(zone)), ""
         if codes := column.date_codes:
             moments = (str(np.datetime64(code, "us")).replace("T", " ") for code in codes)
             literals = [d.clock.format(x=d.string(moment)) for moment in moments]
             coded = member(self._clock(column.time_zone and "UTC"), literals)
-        return self._parsed(part, "an ISO date", set(column.missing_codes) - set(codes), coded)
-
-    def literals(self, labels: Iterable[str]) -> list[str]:
-        keys, names = set(map(self.column.key, labels)), self.definition.labels
-        return [str(i) for i, name in enumerate(names, 1) if self.column.key(name) in keys]
+        return self._parsed(sql, "an ISO date", set(column.missing_codes) - set(codes), coded)
 
     def _clock(self, zone: str | None) -> str:
         if clock := self.dialect.clock_in(zone, self.source):
@@ -179,8 +276,20 @@ class _DatePartSql(FeatureSql):
         )
 
 
-FEATURE_SQL: dict[type[FeatureDefinition], type[FeatureSql]] = {
+class _DatePartSql(DateSql):
+    whole = True
+
+    def value(self) -> str:
+        return self._of_clock(getattr(self.dialect, self.definition.part), self.column.time_zone)
+
+    def literals(self, labels: Iterable[str]) -> list[str]:
+        keys, names = set(map(self.column.key, labels)), self.definition.labels
+        return [str(i) for i, name in enumerate(names, 1) if self.column.key(name) in keys]
+
+
+COLUMN_SQL: dict[type[FeatureDefinition], type[FeatureSql]] = {
     NumericColumn: _NumericSql,
     CategoricalColumn: _CategoricalSql,
+    RiskGroupOf: _RiskGroupSql,
     **dict.fromkeys((Weekday, Hour, Month), _DatePartSql),
 }

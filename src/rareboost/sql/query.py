@@ -41,6 +41,7 @@ def to_sql(model: ModelData, table: str, dialect: str, reasons: int, prefix: str
     added = _decision(model, writer, select.margin_reference(names[0], total))
     added += _reasons(model, writer, listed, reasons) if listed else []
     remedy = scorer.remedy + " Leaving out the reasons shortens it too." * bool(reasons)
+    remedy += writer.remedy
     return select.text(dict(zip(names, added, strict=True)), total, scorer.materialize, remedy)
 
 
