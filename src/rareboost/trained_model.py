@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import chain, count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from rareboost.errors import warn
 from rareboost.features.feature_set import FeatureTable
 from rareboost.measures import Metric, as_measure
 from rareboost.model import reasons, storage
-from rareboost.model.data import By, ModelData, compared, decide, features_for
+from rareboost.model.data import By, ImportanceBy, ModelData, compared, decide, features_for
 from rareboost.model.decisions import BandGoals, Decided
 from rareboost.model.scoring.python_predictor import KERNEL_LOAD_TIME, PythonPredictor
 from rareboost.model.text import printing
@@ -29,6 +29,9 @@ from rareboost.table import sparse
 from rareboost.table.mismatches.check import Mismatch, warn_of
 from rareboost.table.table import as_table, is_sparse
 from rareboost.table.values import Bools, Floats
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class Model(ModelData, frozen=True):
@@ -47,8 +50,22 @@ class Model(ModelData, frozen=True):
     def _outcomes(self) -> NDArray[Any]:
         return np.array(self.target.outcomes)
 
+    @property
+    def _columns_to_read(self) -> tuple[str, ...] | None:
+        """None, for all, if columns are known by position."""
+        return self.columns if self.schema.named else None
+
     def _features(self, X: Any, threads: int = 1) -> FeatureTable:
-        return features_for(self, as_table(in_memory(X, self.columns)), threads)
+        return features_for(self, as_table(in_memory(X, self._columns_to_read)), threads)
+
+    def transform(self, X: Any) -> "pl.DataFrame":
+        """The `features` of each row, named as the rules print them.
+
+        Numbers are floats, labels are text, comparisons are booleans, and missing values are null.
+        """
+        from rareboost.features.frames import feature_frame
+
+        return feature_frame(self._features(X), self.features)
 
     def margin(self, X: Any, *, n_jobs: int | None = -1) -> Floats:
         """Each row's raw score: the intercept plus its votes."""
@@ -89,8 +106,7 @@ class Model(ModelData, frozen=True):
                 self._decide_part, sparse.batches(X, sparse.batch_size(len(self.columns))), count()
             )
         else:
-            columns = self.columns if self.schema.named else None
-            results = as_parts(X, threads=threads).map(self._decide_part, columns)
+            results = as_parts(X, threads=threads).map(self._decide_part, self._columns_to_read)
         parts, found = zip(*results, strict=True)
         warn_of(chain(*found))
         fields = zip(*parts, strict=True)
@@ -117,9 +133,12 @@ class Model(ModelData, frozen=True):
         """
         return reasons.explain(self, self._features(X), top, by)
 
-    def importance(self, X: Any) -> dict[str, float]:
-        """Each column's share in how the margin varies over these rows, the largest first."""
-        return reasons.importance(self, self._features(X))
+    def importance(self, X: Any, *, by: ImportanceBy = "column") -> dict[str, float]:
+        """Each column's share in how the margin varies over these rows, the largest first.
+
+        The columns of a rule's formula share its part equally. `by="feature"` keeps it whole.
+        """
+        return reasons.importance(self, self._features(X), by)
 
     def to_sql(
         self, table: str, dialect: str = "duckdb", *, reasons: int = 0, prefix: str = ""

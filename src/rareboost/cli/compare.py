@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from rareboost.cli import options as shared
-from rareboost.cli.options import Texts, option
+from rareboost.cli.options import Texts, option, parse_derive
 from rareboost.cli.partitioning import Memory, whole_or_parts
 from rareboost.cli.reading import ReadFlags
 
@@ -26,6 +26,8 @@ def compare(
     folds: Annotated[int, Option(metavar="N", min=2, help="The number of folds.")] = 5,
     drop: shared.Drop = None,
     kind: shared.Kinds = None,
+    derive: shared.Derive = None,
+    no_derive: shared.NoDerive = False,
     time: shared.Time = None,
     gap: shared.Gap = None,
     group: shared.Group = None,
@@ -37,13 +39,16 @@ def compare(
     reading: ReadFlags,
 ) -> None:
     """Cross-validate methods on the same folds, and say which differences are within noise."""
-    from rareboost.evaluation.compare import DEFAULT_METHODS, compare
+    from rareboost.evaluation.compare import DEFAULT_METHODS, compare, named_estimators
 
+    estimators = named_estimators(method or DEFAULT_METHODS)
+    for estimator in estimators.values():
+        estimator.derive = parse_derive(estimator.derive, derive, no_derive)
     file = reading.for_training(data, target=target, kind=kind, drop=drop)
     rows = whole_or_parts(file, memory, threads), file.target, weight, group, time
     result = compare(
         *rows,
-        methods=method or DEFAULT_METHODS,
+        methods=estimators,
         measure=None if measure == "none" else measure or "f1",
         pos_label=positive,
         gap=gap,

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from rareboost.cli import options as shared
-from rareboost.cli.options import Text, Texts, option, parse_bands, parse_pairs
+from rareboost.cli.options import Text, Texts, option, parse_bands, parse_derive, parse_pairs
 from rareboost.cli.partitioning import Memory, Scheduler, open_parts
 from rareboost.cli.reading import ReadFlags
 from rareboost.errors import RareBoostError, check_choice
@@ -41,6 +41,8 @@ def fit(
     cost: Annotated[float | None, option("X", "A miss's cost, in adacost, csb1 and csb2.")] = None,
     drop: shared.Drop = None,
     kind: shared.Kinds = None,
+    derive: shared.Derive = None,
+    no_derive: shared.NoDerive = False,
     time: shared.Time = None,
     gap: shared.Gap = None,
     group: shared.Group = None,
@@ -84,6 +86,7 @@ def fit(
         n_jobs=threads,
         verbose=True,
     )
+    estimator.derive = parse_derive(estimator.derive, derive, no_derive)
     if measure is not None:
         estimator.measure = stated.name if stated else None
     method_options: dict[str, tuple[str, Any]] = {

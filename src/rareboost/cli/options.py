@@ -35,6 +35,15 @@ MeasureName = Annotated[
     ),
 ]
 Drop = Annotated[Texts, option("COL", "Leave a column out; may be repeated.")]
+Derive = Annotated[
+    Texts,
+    option(
+        "EXPR",
+        "A formula for rules to test, as 'balance / limit' or 'power = torque * speed'; may be "
+        "repeated. auto asks for the search that ruleboost makes by default.",
+    ),
+]
+NoDerive = Annotated[bool, Option("--no-derive", help="Do not search for formulas.")]
 Time = Annotated[Text, option("COL", "Dates or numbers. No fold trains on the future.")]
 Gap = Annotated[Text, option("SPAN", "With --time, how late labels arrive, as 30d.")]
 Group = Annotated[Text, option("COL", "Rows of one group stay in one fold.")]
@@ -49,6 +58,14 @@ def parse_pairs(texts: Texts, flag: str, example: str) -> dict[str, str]:
     if not all(name and value for name, _, value in parts):
         raise RareBoostError(f"Give {flag} a column and a value, as in {flag} {example}.")
     return {name: value for name, _, value in parts}
+
+
+def parse_derive(default: Any, texts: Texts, no_search: bool) -> Any:
+    """An estimator's `derive`. Formulas join its default search, unless that is turned off."""
+    if no_search and "auto" in (texts or ()):
+        raise RareBoostError("--derive auto asks for the search that --no-derive stops. Give one.")
+    kept = None if no_search else default
+    return list(dict.fromkeys([*texts, *([kept] if kept else [])])) if texts else kept
 
 
 def parse_bands(texts: Texts) -> dict[str, str | None] | None:

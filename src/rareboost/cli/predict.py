@@ -110,7 +110,11 @@ def _score(
     if decided.band is not None:
         scores["band"] = pl.Series(decided.band, dtype=pl.String)
     if reasons:
-        texts = model.explain(table, reasons).texts()
+        why = model.explain(table, reasons)
+        texts = why.texts()
+        # A rule's text is the same for every row, so its formulas' values get columns of their own.
+        if why.by == "rule" and any(model.feature_set[f].opaque for f in model.features):
+            texts |= why.formula_texts()
         scores |= {name: pl.Series(cells, dtype=pl.String) for name, cells in texts.items()}
     if taken := [name for name in keep if name in scores]:
         raise RareBoostError(f"The output has its own column {taken[0]!r}. Rename it to keep it.")

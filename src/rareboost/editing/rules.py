@@ -17,6 +17,7 @@ from rareboost.model.rule_set import RuleSet
 from rareboost.model.stages import Rule, Stage
 from rareboost.model.text.parsing import parse_rule
 from rareboost.runtime.text import counted
+from rareboost.table.schema import Schema
 from rareboost.table.table import Table
 from rareboost.table.values import Categories
 from rareboost.trained_model import Model
@@ -38,20 +39,43 @@ class PendingEdit(NamedTuple):
     log: list[str]
 
 
-def vote_sign(conditions: tuple[Condition, ...], model: Model, table: Table) -> int:
-    """The sign that the vote needs for the margin to stay monotone, or 0 if any will do."""
-    signs, monotone = set(), model.training.monotone
-    features = FeatureTable(model.feature_set, table)
+def _needed_signs(conditions: tuple[Condition, ...], model: Model, table: Table) -> set[int]:
+    """The signs that its conditions ask of a rule's vote, for the margin to stay monotone."""
+    signs, features = set[int](), FeatureTable(model.feature_set, table)
     for c in conditions:
         definition = model.feature_set[c.feature]
-        for direction in features.directions(c.feature, monotone):
-            signs |= {direction * step for step in c.steps(definition.labels, definition.key)}
+        directions = features.directions(c.feature, model.training.monotone)
+        steps = c.steps(definition.labels, definition.key)
+        # Even `is missing` turns on and off again where a monotone divisor passes zero.
+        signs |= directions if len(directions) > 1 else {d * s for d in directions for s in steps}
+    return signs
+
+
+def vote_sign(rule: Rule, model: Model, table: Table) -> int:
+    """The sign that the vote needs for the margin to stay monotone, or 0 if any will do.
+
+    A formula's direction depends on the signs in its other columns. These rows may have other
+    signs than the training rows had, so a rule that has a vote keeps the sign of that.
+    """
+    signs, monotone = _needed_signs(rule.conditions, model, table), model.training.monotone
+    formulas = tuple(c for c in rule.conditions if c.feature.operator)
+    bound = [name for name in _inputs(model, formulas) if name in monotone]
+    if bound and rule in model.rules:
+        sign = 1 if rule.vote > 0 else -1 if rule.vote < 0 else min(signs, default=0)
+        if signs - {sign}:
+            warn(
+                f"Rule #{rule.id} is not monotone in {listing(bound)} on all of these rows, since "
+                "a column in its formula has signs that it lacked before. Check those rows, or "
+                "remove the rule."
+            )
+        return sign
     if len(signs) > 1:
-        names = listing(name for name in _inputs(model, conditions) if name in monotone)
+        names = listing(name for name in _inputs(model, rule.conditions) if name in monotone)
         raise RareBoostError(
-            f"The model is monotone in {names}, and no vote for the rule "
-            f"{rule_text(conditions)} would keep it so. Bound each such column on one "
-            "side, and all towards more risk or all towards less."
+            f"The model is monotone in {names}, and no vote for the rule {rule} would keep it so. "
+            "Bound each such column on one side, and all towards more risk or all towards less."
+            + " A formula must move one way with it, as balance / max(limit, 1) does."
+            * bool(bound)
         )
     return signs.pop() if signs else 0
 
@@ -78,7 +102,7 @@ def apply_changes(model: Model, changes: RuleEdits, table: Table) -> PendingEdit
     kept = [rule for rule in model.rules if rule.id not in removed]
     for text in changes.add:
         rule = Rule(last_id := last_id + 1, _parse(text, model, table, forbidden), 0.0)
-        vote_sign(rule.conditions, model, table)
+        vote_sign(rule, model, table)
         _refuse_duplicate(rule.conditions, [*kept, *added])
         added.append(rule)
         log.append(f"added #{rule.id}: {rule}")
@@ -91,11 +115,18 @@ def apply_changes(model: Model, changes: RuleEdits, table: Table) -> PendingEdit
             log.append(f"added #{last_id}: {word} alert if {rule_text(conditions)}")
     edited = replace(
         model,
+        schema=_without_risk_groups(model.schema, changes.forbid),
         scorer=model.scorer if len(kept) == len(model.rules) else _without(model, set(removed)),
         decision=replace(model.decision, overrides=(*new_overrides, *overrides)),
         training=replace(training, last_id=last_id, forbidden=forbidden),
     )
     return PendingEdit(edited, tuple(added), log)
+
+
+def _without_risk_groups(schema: Schema, names: list[str]) -> Schema:
+    """A forbidden column's labels are not kept in the model."""
+    columns = (replace(c, risk_groups=()) if c.name in names else c for c in schema.columns)
+    return replace(schema, columns=tuple(columns))
 
 
 def _inputs(model: Model, conditions: tuple[Condition, ...]) -> tuple[str, ...]:
@@ -113,6 +144,11 @@ def _parse_id(value: int | str, by_id: Mapping[int, Rule]) -> int:
 
 
 def _check_forbiddable(model: Model, name: str, overrides: list[Override]) -> None:
+    if named := model.feature_set.named.get(name):
+        raise RareBoostError(
+            f"{name!r} is a formula, and only columns can be forbidden. Remove its rules, or "
+            f"forbid one of {listing(model.feature_set.inputs([named]))}."
+        )
     if name not in model.schema.by_name:
         hint = suggestion(str(name), model.schema.by_name)
         raise RareBoostError(f"The model has no column {name!r} to forbid. {hint}")

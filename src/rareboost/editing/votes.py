@@ -61,8 +61,7 @@ class Refit:
         features, rare = data.features, data.rare
         # Coefficients are in log odds, and count from the default of the rule's stage.
         self.start = calibration.slope * self.rules.contributions
-        conjunctions = self.rules.conjunctions
-        self.signs = np.array([vote_sign(each, model, features.table) for each in conjunctions])
+        self.signs = np.array([vote_sign(rule, model, features.table) for rule in self.rules.rules])
         margin = self.rules.margin(features) - data.optimism
         self.log_odds: Floats = calibration.slope * margin + calibration.offset
         self.weight = data.weight / data.weight[rare].mean()

@@ -75,7 +75,7 @@ def compare(
     check_count("cv", cv, 2)
     check_count("random_state", random_state, 0)
     tuned_for = None if measure is None else as_measure(measure)
-    estimators = _estimators(methods)
+    estimators = named_estimators(methods)
     given, sample = within_budget(X, GivenRoles(y, sample_weight, groups, times), memory), None
     if isinstance(given, LargeTable):
         with progress_bar(verbose) as progress:
@@ -144,7 +144,9 @@ def _by_class(roles: Roles, target: Target, frame: Any) -> tuple[Bools, Ints]:
     return roles.rare(frame, target), np.zeros(len(frame), np.int64)
 
 
-def _estimators(methods: Sequence[str] | Mapping[str, RareClassifier]) -> dict[str, RareClassifier]:
+def named_estimators(
+    methods: Sequence[str] | Mapping[str, RareClassifier],
+) -> dict[str, RareClassifier]:
     if isinstance(methods, Mapping):
         for name, estimator in methods.items():
             if not isinstance(estimator, RareClassifier) or name in references.REFERENCES:

@@ -26,6 +26,16 @@ _ISO = re.compile(
 )
 
 
+def ordinary_moment(cell: Any) -> dt.datetime | None:
+    """The time in a cell, if it is surely the same as in a table, which is slower to read."""
+    if type(cell) is str and _ISO.fullmatch(cell):
+        with suppress(ValueError):
+            cell = dt.datetime.fromisoformat(cell)
+    elif type(cell) is dt.date:
+        cell = dt.datetime(cell.year, cell.month, cell.day)
+    return cell if isinstance(cell, dt.datetime) and 1980 < cell.year < 9000 else None
+
+
 class DatePart(ColumnFeature):
     """A position in a cycle, counted from 0. A categorical part has a label for each."""
 
@@ -63,12 +73,8 @@ class DatePart(ColumnFeature):
         cells: Sequence[Cell] = [*map(self.key, self.labels)] or range(self.period)
 
         def read(row: Mapping[str, Any]) -> Cell:
-            at = row[name]
-            if type(at) is str and _ISO.fullmatch(at):
-                with suppress(ValueError):
-                    at = dt.datetime.fromisoformat(at)
-            ordinary = isinstance(at, dt.datetime) and 1980 < at.year < 9000
-            if not ordinary or (not zone if at.tzinfo else zone and not check.warned):
+            at = ordinary_moment(row[name])
+            if at is None or (not zone if at.tzinfo else zone and not check.warned):
                 return fallback(row)
             return cells[self.position(at.astimezone(ZoneInfo(zone)) if at.tzinfo and zone else at)]
 

@@ -91,6 +91,7 @@ class Feature(Frozen, frozen=True):
 
 
 def formula(operator: Operator, *operands: Feature | float) -> Feature:
+    operands = tuple(each or 0.0 for each in operands)  # -0 equals 0, so it must print alike
     return Feature(_spelled(operator, operands), None, operator, operands)
 
 
@@ -118,11 +119,17 @@ class FeatureDefinition(ABC):
     labels: tuple[str, ...] = ()  # every possible label, if those are fixed
     seasonal = False  # whether it varies with the calendar, so that a change in it is not drift
     opaque = False  # whether its value alone tells a reader too little, so reasons add its inputs
-    notes: tuple[str, ...] = ()  # lines on what a reader of the rules must know, such as its unit
+    notes: tuple[str, ...] = ()  # what a reader of the rules must know, such as its unit
+    filled: Mapping[str, float] = {}  # by input column, what it reads in place of a missing number
+    in_chunks = False  # whether scoring computes it for a few rows at a time, to save memory
 
     @abstractmethod
     def values(self, table: Table) -> FeatureValues:
         """The feature of every row."""
+
+    def values_sharing(self, table: Table, shared: "Shared") -> FeatureValues:
+        """`values`, without repeating the work that other features of this table left there."""
+        return self.values(table)
 
     @abstractmethod
     def cell_reader(self, checks: Checks) -> CellReader:
@@ -157,3 +164,6 @@ class FeatureDefinition(ABC):
     def to_input(self, values: FeatureValues, table: Table, rng: "np.random.Generator") -> Values:
         """The first input column, changed so that the feature has these values."""
         return values
+
+
+Shared = dict[FeatureDefinition, Floats]

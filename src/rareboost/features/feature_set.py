@@ -4,19 +4,26 @@ Past this point nothing asks what kind a feature is. Learners, scorers, reasons,
 see a FeatureTable: named numbers and labels.
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from rareboost.errors import RareBoostError
 from rareboost.features.columns import CategoricalColumn, ColumnFeature, NumericColumn
 from rareboost.features.date_parts import Hour, Month, Weekday
-from rareboost.features.feature import SECONDS, Feature, FeatureDefinition, FeatureValues
+from rareboost.features.feature import SECONDS, Feature, FeatureDefinition, FeatureValues, Shared
 from rareboost.features.formulas import Arithmetic, Constant, Elapsed, Equality, Operand
 from rareboost.features.risk_groups import RiskGroupOf
 from rareboost.table.conform import conform
 from rareboost.table.schema import Column, Schema
-from rareboost.table.table import Hint, Table
-from rareboost.table.values import Ints, Values
+from rareboost.table.table import Hint, Table, typed_table
+from rareboost.table.values import Ints, Values, as_values
+
+ChunkReader = Callable[[Feature], FeatureValues]
 
 
 def _features_of(column: Column) -> dict[Feature, FeatureDefinition]:
@@ -43,8 +50,8 @@ class FeatureSet(dict[Feature, FeatureDefinition]):
         self.schema, self.typical = schema, typical or {}
         self._formulas: dict[Feature, FeatureDefinition] = {}
         self._operands: dict[Feature, Operand] = {}
-        self.update({feature: self[feature] for feature in formulas})
-        parts = (part for feature in formulas for part in feature.parts())
+        self.update(given := {feature: self[feature] for feature in formulas})
+        parts = (part for feature in given for part in feature.parts())
         self.named = {part.column: part for part in parts if part.is_named_formula}
 
     def __missing__(self, feature: Feature) -> FeatureDefinition:
@@ -63,7 +70,8 @@ class FeatureSet(dict[Feature, FeatureDefinition]):
         return Arithmetic(operator, [*map(self._operand, operands)])
 
     def _date(self, operand: Feature | float) -> Column:
-        if isinstance(operand, Feature) and (hour := self.get(Feature(operand.column, "hour"))):
+        name = operand.column if isinstance(operand, Feature) else ""
+        if operand == Feature(name) and (hour := self.get(Feature(name, "hour"))):
             return hour.inputs[0]
         raise RareBoostError("the time between two things needs two columns of dates")
 
@@ -102,9 +110,35 @@ class FeatureTable:
 
     definitions: FeatureSet
     table: Table
+    fixed: Mapping[Feature, FeatureValues] = field(default_factory=dict)  # in place of their own
 
     def __getitem__(self, feature: Feature) -> FeatureValues:
+        if feature in self.fixed:
+            return self.fixed[feature]
         return self.definitions[feature].values(self.table)
+
+    def factorized(self, feature: Feature) -> tuple[FeatureValues, NDArray[np.int32] | None]:
+        if feature in self.fixed:
+            return self.fixed[feature], None
+        return self.definitions[feature].factorized(self.table)
+
+    def in_chunks(self, feature: Feature) -> bool:
+        return self.definitions[feature].in_chunks and feature not in self.fixed
+
+    def chunks(self, features: Iterable[Feature]) -> Callable[[slice], ChunkReader]:
+        """Gives these features for a range of rows. They share each column's conversion."""
+        stored: dict[str, Any] = {}
+        for name in self.definitions.inputs(features):
+            values = self.table.stored(name)
+            column = self.definitions.schema.by_name[name]
+            stored[name] = values if isinstance(values, np.ndarray) else conform(column, values)
+
+        def reader(rows: slice) -> ChunkReader:
+            typed = cache(lambda name: as_values(stored[name][rows], name))
+            table, shared = typed_table(tuple(stored), rows.stop - rows.start, typed), Shared()
+            return lambda feature: self.definitions[feature].values_sharing(table, shared)
+
+        return reader
 
     @property
     def n_rows(self) -> int:
@@ -132,4 +166,5 @@ class FeatureTable:
         return {monotone[name] * t for name in bound for t in definition.trends(name, self.table)}
 
     def take(self, rows: Ints, cached: bool = False) -> "FeatureTable":
-        return FeatureTable(self.definitions, self.table.take(rows, cached))
+        fixed = {feature: values[rows] for feature, values in self.fixed.items()}
+        return FeatureTable(self.definitions, self.table.take(rows, cached), fixed)

@@ -4,6 +4,7 @@ A formula is missing where an operand is, and where it divides by zero. `sql/for
 this file, to the last bit.
 """
 
+import datetime as dt
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
@@ -12,6 +13,7 @@ import numpy as np
 
 from rareboost.errors import RareBoostError
 from rareboost.features.columns import ColumnFeature
+from rareboost.features.date_parts import ordinary_moment
 from rareboost.features.feature import (
     SECONDS,
     Cell,
@@ -19,6 +21,7 @@ from rareboost.features.feature import (
     FeatureDefinition,
     FeatureValues,
     Operator,
+    Shared,
 )
 from rareboost.table.conform import conform
 from rareboost.table.mismatches.check import Checks
@@ -28,6 +31,8 @@ from rareboost.table.values import Categories, Dates, Floats
 
 # Operands stay within these sizes, since some engines take an overflow or underflow for an error.
 LARGEST, SMALLEST = 1e150, 1e-150
+_ZERO_DIVISOR = "Where a formula divides by zero, its value is missing."
+_EPOCH, _SECOND = dt.datetime(1970, 1, 1, tzinfo=dt.UTC), dt.timedelta(seconds=1)
 _ON_NUMBERS: dict[str, Callable[..., Cell]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -71,7 +76,8 @@ class Formula(FeatureDefinition):
     def __init__(self, *operands: FeatureDefinition) -> None:
         self.operands = operands
         self.inputs = tuple({c.name: c for each in operands for c in each.inputs}.values())
-        self.notes = tuple(line for each in operands for line in each.notes)
+        self.notes = tuple(note for each in operands for note in each.notes)
+        self.filled = {name: x for each in operands for name, x in each.filled.items()}
 
     def _reader(self, checks: Checks, function: Callable[..., Cell]) -> CellReader:
         first, *others = (operand.cell_reader(checks) for operand in self.operands)
@@ -92,9 +98,18 @@ class Operand(Formula):
     def __init__(self, number: FeatureDefinition, typical: float | None) -> None:
         super().__init__(number)
         self.typical = None if typical is None else _bounded(typical)
+        if self.typical is not None:
+            self.filled = {self.inputs[0].name: self.typical}
 
     def values(self, table: Table) -> Floats:
-        x = cast(Floats, self.operands[0].values(table))
+        return self.values_sharing(table, {})
+
+    def values_sharing(self, table: Table, shared: Shared) -> Floats:
+        if self not in shared:
+            shared[self] = self._read(cast(Floats, self.operands[0].values_sharing(table, shared)))
+        return shared[self]
+
+    def _read(self, x: Floats) -> Floats:
         low, high = x.min(initial=1.0), x.max(initial=1.0)  # NaN if any is
         if low >= SMALLEST and high <= LARGEST:
             return x
@@ -114,12 +129,20 @@ class Operand(Formula):
 
 
 class Arithmetic(Formula):
+    in_chunks = True
+
     def __init__(self, operator: Operator, operands: Sequence[FeatureDefinition]) -> None:
         super().__init__(*operands)
         self.operator = operator
+        if operator == "/" and operands[1].inputs:
+            self.notes += (_ZERO_DIVISOR,)
 
     def values(self, table: Table) -> Floats:
-        return _ON_ARRAYS[self.operator](*(operand.values(table) for operand in self.operands))
+        return self.values_sharing(table, {})
+
+    def values_sharing(self, table: Table, shared: Shared) -> Floats:
+        operands = (operand.values_sharing(table, shared) for operand in self.operands)
+        return _ON_ARRAYS[self.operator](*operands)
 
     def cell_reader(self, checks: Checks) -> CellReader:
         return self._reader(checks, _ON_NUMBERS[self.operator])
@@ -150,12 +173,31 @@ class Instant(ColumnFeature):
     categorical = False
 
     def values(self, table: Table) -> Floats:
-        ticks = cast(Dates, conform(self.column, table[self.column.name])).ticks
+        dates = cast(Dates, conform(self.column, table[self.column.name]))
+        ticks = dates.ticks
+        if (zone := self.column.time_zone) and not dates.time_zone:
+            # A time that lost its zone is read on the training clock. The first round gives a
+            # near instant, at which the second looks up the offset.
+            for _ in range(2):
+                ticks = dates.ticks - (Dates(ticks, "UTC").wall_clock(zone) - ticks)
         return np.where(np.isnat(ticks), np.nan, ticks.astype("datetime64[s]").view(np.int64))
+
+    def cell_reader(self, checks: Checks) -> CellReader:
+        column, fallback = self.column, super().cell_reader(checks)
+
+        def read(row: Mapping[str, Any]) -> Cell:
+            at = ordinary_moment(row[column.name])
+            if at is None or bool(at.tzinfo) != bool(column.time_zone):
+                return fallback(row)
+            return float(((at if at.tzinfo else at.replace(tzinfo=dt.UTC)) - _EPOCH) // _SECOND)
+
+        return fallback if column.date_codes else read
 
 
 class Elapsed(Formula):
     """The time from the second date to the first, with its fraction of a unit."""
+
+    in_chunks = True
 
     def __init__(self, unit: Operator, end: Column, start: Column) -> None:
         if bool(end.time_zone) != bool(start.time_zone):

@@ -8,7 +8,14 @@ from typing import cast, get_args
 from msgspec.structs import replace
 
 from rareboost.errors import RareBoostError, suggestion
-from rareboost.features.feature import SECONDS, Feature, Operator, Transform, formula
+from rareboost.features.feature import (
+    MAX_OPERATIONS,
+    SECONDS,
+    Feature,
+    Operator,
+    Transform,
+    formula,
+)
 from rareboost.features.feature_set import FeatureSet
 from rareboost.features.tokenizer import NAME, Tokenizer, quote_name
 
@@ -29,6 +36,10 @@ Term = Feature | float
 
 
 class FeatureParser(Tokenizer):
+    # A formula may print with more brackets than it was given with, and must still parse back.
+    max_nesting = MAX_OPERATIONS
+    if_left_out = "was left out or forbidden. To use it, fit a new model."
+
     def __init__(self, text: str, definitions: FeatureSet, what: str) -> None:
         super().__init__(text, what)
         self.definitions, self.named, self.depth = definitions, dict(definitions.named), 0
@@ -69,8 +80,8 @@ class FeatureParser(Tokenizer):
         if not self.skip("(") and name is not None:
             return self.named.get(name) or self._column(name, None, start)
         self.depth += 1
-        if self.depth > MAX_NESTING:
-            self.fail(f"Brackets may be nested at most {MAX_NESTING} deep.", start)
+        if self.depth > self.max_nesting:
+            self.fail(f"Brackets may be nested at most {self.max_nesting} deep.", start)
         term = self.comparison() if name is None else self._call(name, start)
         self.expect(")", "Expected `)`.")
         self.depth -= 1
@@ -131,7 +142,7 @@ class FeatureParser(Tokenizer):
             hint = suggestion(name, [*columns, *self.named])
             self.fail(f"There is no column {name!r}. {hint}", start)
         if columns[name].left_out:
-            self.fail(f"{name!r} was left out or forbidden. To use it, fit a new model.", start)
+            self.fail(f"{name!r} {self.if_left_out}", start)
 
     def starts_operand(self) -> bool:
         """Whether what comes next is anything but a word that the schema does not know."""
@@ -157,6 +168,9 @@ class FeatureParser(Tokenizer):
 
 
 class _FormulaParser(FeatureParser):
+    max_nesting = MAX_NESTING
+    if_left_out = "is left out. To use it, set its kind with kinds= (--kind)."
+
     def formula(self) -> Feature:
         start, name = self.here(), None
         if _NAMING.match(self.text, start):

@@ -28,7 +28,7 @@ class RiskGroupOf(ColumnFeature):
             f"  {n}: {_text(group)}" for n, group in enumerate(groups, 1) if group.labels != ()
         )
         heading = f"risk_group({name}) goes by each label's share of rare rows in training:"
-        self.notes = (heading, *lines)
+        self.notes = ("\n".join([heading, *lines]),)
 
     @cached_property
     def _numbers(self) -> dict[str, float]:

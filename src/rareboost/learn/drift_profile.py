@@ -7,7 +7,7 @@ import numpy as np
 
 from rareboost.features.feature import Feature, FeatureValues
 from rareboost.features.feature_set import FeatureTable
-from rareboost.model.data import ModelData, decide
+from rareboost.model.data import ModelData, decide, rules_and_overrides
 from rareboost.model.decisions import Decided
 from rareboost.model.profile import Labels, Numbers, Profile, tie_ends
 from rareboost.model.training import Setting
@@ -16,7 +16,7 @@ from rareboost.table.values import Bools, Categories, Floats, Ints, is_missing
 
 _MIN_ROWS, _MAX_ROWS = 1_200, 12_000  # common rows in a sample
 _MAX_RULE_TESTS = 2_000_000  # rules times rows
-_MAX_LABELS = 100
+_MAX_LABELS, _MAX_FORMULAS = 100, 10
 # Rules for rare rows cut in the tails, so the quantiles crowd there.
 _TAIL = np.array([0.001, 0.0025, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075])
 _QUANTILES = np.concatenate([_TAIL, np.linspace(0.1, 0.9, 17), 1 - _TAIL[::-1]])
@@ -70,7 +70,21 @@ def profile_of(model: ModelData, features: FeatureTable, rare: Bools, weight: Fl
         fires=_rounded(fires),
         precision=_rounded(share[-1] * on_rare.fires / np.maximum(fires, 1e-300), 3),
         pivotal=_rounded(pivotal / np.maximum(fires, 1e-300), 3),
+        formulas=tuple(_column(feature, large) for feature in _main_formulas(model, fires)),
     )
+
+
+def _main_formulas(model: ModelData, fires: Floats) -> list[Feature]:
+    """Those whose rules make the margin vary most. An override counts as a vote of 1."""
+    weight = {feature: 0.0 for feature in model.features if feature.operator}
+    votes = [*model.scorer.as_rules().contributions] if model.rules else []
+    votes += [1.0] * len(model.decision.overrides)
+    spread = np.abs(votes) * np.sqrt(np.maximum(fires * (1 - fires), 0))
+    for rule, size in zip(rules_and_overrides(model), spread.tolist(), strict=True):
+        for condition in rule.conditions:
+            if condition.feature in weight:
+                weight[condition.feature] += size / len(rule.conditions)
+    return sorted(weight, key=lambda feature: -weight[feature])[:_MAX_FORMULAS]
 
 
 def typical_settings(

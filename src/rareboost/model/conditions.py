@@ -59,7 +59,8 @@ class Range(Frozen, frozen=True, tag="range"):
     @property
     def text(self) -> str:
         sign = _SIGNS_OF_DIFFERENCE.get((self.low, self.high))
-        if sign and self.feature.bare_operator == "-":
+        of_features = all(isinstance(operand, Feature) for operand in self.feature.operands)
+        if sign and self.feature.bare_operator == "-" and of_features:
             return _with_missing(self.feature.compared(sign), self)
         name, (low, inclusive) = self.feature.text, _bound(self.low or 0.0)
         if self.high is None:

@@ -1,6 +1,6 @@
 """The data of a trained model, and the interface of its scorer."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any, ClassVar, Literal, Protocol, TypeVar
 
@@ -25,6 +25,7 @@ from rareboost.table.target import Target
 from rareboost.table.values import Floats
 
 By = Literal["rule", "column"]
+ImportanceBy = Literal["column", "feature"]
 
 
 class Scorer(Protocol):
@@ -57,10 +58,13 @@ class Scorer(Protocol):
         """No margin is further from 0."""
 
     def margin(self, features: FeatureTable, threads: int = 1) -> Floats: ...
+    def credited(self, feature: Feature, definitions: FeatureSet) -> list[str]:
+        """The columns among which a feature's contribution is split."""
+
     def column_contributions(
-        self, features: FeatureTable, index: dict[str, int]
+        self, features: FeatureTable, positions: Mapping[Feature, Sequence[int]], n_columns: int
     ) -> Iterator[Floats]:
-        """For each chunk of rows, a columns-by-rows matrix. `index` has each column's position."""
+        """For each chunk of rows, a columns-by-rows matrix. A feature's `positions` share alike."""
 
     def as_rules(self, remedy: str = "") -> RuleSet:
         """Itself, or an error that ends with the remedy if it is not made of rules."""

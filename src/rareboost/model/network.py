@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
 from typing import Any, ClassVar, Literal, NoReturn
@@ -184,8 +184,12 @@ class Network(Frozen, frozen=True, dict=True, tag="network"):
                 margin[rows] += unit.vote * hidden
         return margin
 
+    def credited(self, feature: Feature, definitions: FeatureSet) -> list[str]:
+        """A formula is an input of its own, so it keeps its contribution."""
+        return [feature.column]
+
     def column_contributions(
-        self, features: FeatureTable, index: dict[str, int]
+        self, features: FeatureTable, positions: Mapping[Feature, Sequence[int]], n_columns: int
     ) -> Iterator[Floats]:
         """A unit's change from the baseline is split among the inputs by how far each moved it."""
         inputs, sums = (values[:, None] for values in self.baseline)
@@ -199,14 +203,18 @@ class Network(Frozen, frozen=True, dict=True, tag="network"):
             tiny = np.abs(change) < 1e-6  # the chord's slope is then the tangent's
             chord = (sigmoid(sums + change) - outputs) / np.where(tiny, 1.0, change)
             slope = votes * np.where(tiny, outputs * (1 - outputs), chord)
-            shares = np.zeros((len(index), chunk.n_rows))
+            shares = np.zeros((n_columns, chunk.n_rows))
             for item, share in zip(self.inputs, moved * (weights.T @ slope), strict=True):
-                shares[index[item.feature.column]] += share
+                for position in positions[item.feature]:
+                    shares[position] += share / len(positions[item.feature])
             yield shares
 
     def describe(self, max_rules: int | None, columns: Sequence[str]) -> str:
         names = listing(columns, len(columns) if max_rules is None else 20)
-        return textwrap.fill(f"This is a network, so it has no rules. It reads {names}.", 100)
+        text = f"This is a network, so it has no rules. It reads {names}."
+        formulas = [f"  {feature.text}" for feature in self.features if feature.operator]
+        heading = ["Its inputs include these formulas:"] if formulas else []
+        return "\n".join([textwrap.fill(text, 100), *heading, *formulas])
 
     def load_errors(self, definitions: FeatureSet) -> Iterator[str]:
         if not self.units or any(len(unit.weights) != len(self.inputs) for unit in self.units):

@@ -36,7 +36,7 @@ class Labels(Frozen, frozen=True, tag="labels"):
 
 
 class Profile(Frozen, frozen=True):
-    """Shares are weighted. The last three lists run over the rules, and then the overrides."""
+    """Shares are weighted. `fires` and the next two run over the rules, then the overrides."""
 
     rows: int  # the effective sample size behind `columns`
     rare_share: float
@@ -47,6 +47,7 @@ class Profile(Frozen, frozen=True):
     fires: tuple[float, ...]  # the share of rows on which a rule fires
     precision: tuple[float, ...]  # the rare share of those rows
     pivotal: tuple[float, ...]  # of a rule's rows, the share whose alert it turns on (or off: < 0)
+    formulas: tuple[Numbers | Labels, ...] = ()  # the few that matter most
 
     def __post_init__(self) -> None:
         _check_lengths(self.fires, self.precision, self.pivotal)

@@ -1,6 +1,5 @@
 """Why each row scored as it did: its margin, split exactly between rules or between columns."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rareboost.errors import RareBoostError, check_choice, check_count
-from rareboost.features.feature import Feature, FeatureValues
-from rareboost.features.feature_set import FeatureTable
-from rareboost.features.tokenizer import number_text, quote_label
-from rareboost.model.data import By, ModelData, Scorer
+from rareboost.features.feature import Feature
+from rareboost.features.feature_set import FeatureSet, FeatureTable
+from rareboost.model.data import By, ImportanceBy, ModelData, Scorer, rules_and_overrides
 from rareboost.model.decisions import Override
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.stages import Rule
+from rareboost.model.text.readings import Readings
 from rareboost.runtime.text import aligned
-from rareboost.table.values import Categories, Floats, Ints
+from rareboost.table.values import Floats, Ints
 
 _ROWS_SHOWN = 10
 
@@ -29,7 +28,7 @@ class Reason(NamedTuple):
     text: str  # the rule's conditions, or the column with its value
     contribution: float
     rule: int | None  # its ID
-    values: dict[str, float | str | None]  # the row's values of the features involved
+    values: dict[str, float | str | None]  # of the features involved, and of a formula's inputs
 
 
 class _Contributor(NamedTuple):
@@ -53,7 +52,7 @@ class Explanation(Sequence[tuple[Reason, ...]]):
     contributions: Floats  # rows by reasons, with 0 where a row has no more
     _chosen: Ints  # positions in _contributors, and -1 where a row has no more
     _contributors: list[_Contributor]
-    _values: dict[Feature, FeatureValues]
+    _readings: Readings
 
     @cached_property
     def rest(self) -> Floats:
@@ -68,15 +67,45 @@ class Explanation(Sequence[tuple[Reason, ...]]):
     def texts(self) -> dict[str, list[str | None]]:
         """Columns `reason_1`, `reason_2` and so on, for a data frame."""
         texts = self.names
-        for row, rank in np.argwhere(self._chosen >= 0).tolist() if self.by == "column" else ():
-            texts[row, rank] = self._reason(row, rank).text
-        return {f"reason_{i}": column.tolist() for i, column in enumerate(texts.T, 1)}
+        for source, places in self._places() if self.by == "column" else ():
+            if source.rule is None:
+                texts[places] = self._readings.texts(source.features, places[0])
+        return _numbered("reason", texts)
+
+    def formula_texts(self) -> dict[str, list[str | None]]:
+        """Columns `formulas_1` and so on: the `formula_values` of each reason that has any."""
+        texts = np.full(self._chosen.shape, None)
+        for source, places in self._places():
+            if formulas := self._formulas(source):
+                texts[places] = self._readings.texts(formulas, places[0])
+        return _numbered("formulas", texts)
+
+    def formula_values(self, row: int) -> list[list[str]]:
+        """For each of a row's reasons, its rule's formulas, each with its value and its inputs."""
+        sources = (self._contributors[i] for i in self._chosen[row] if i >= 0)
+        return [[self._text([f], row) for f in self._formulas(source)] for source in sources]
+
+    def _formulas(self, source: _Contributor) -> list[Feature]:
+        """None for a column, whose own text has them."""
+        tested = () if source.rule is None else source.features
+        return [feature for feature in tested if self._readings.is_opaque(feature)]
+
+    def _places(self) -> Iterator[tuple[_Contributor, tuple[Ints, ...]]]:
+        """Each contributor that is listed, with its rows and its ranks in them."""
+        flat = self._chosen.ravel()
+        order = np.argsort(flat, kind="stable")
+        listed, starts = np.unique(flat[order], return_index=True)
+        for i, places in zip(listed, np.split(order, starts)[1:], strict=True):
+            if i >= 0:
+                yield self._contributors[i], np.unravel_index(places, self._chosen.shape)
+
+    def _text(self, features: Sequence[Feature], row: int) -> str:
+        return self._readings.texts(features, np.array([row]))[0]
 
     def _reason(self, row: int, rank: int) -> Reason:
-        text, rule, features = self._contributors[self._chosen[row, rank]]
-        values = {f.text: _cell(self._values[f], row) for f in features}
-        if rule is None:
-            text = ", ".join(_value_text(name, value) for name, value in values.items())
+        name, rule, features = self._contributors[self._chosen[row, rank]]
+        text = self._text(features, row) if rule is None else name
+        values = self._readings.values(features, row)
         return Reason(text, float(self.contributions[row, rank]), rule, values)
 
     def __len__(self) -> int:
@@ -94,10 +123,10 @@ class Explanation(Sequence[tuple[Reason, ...]]):
     def __repr__(self) -> str:
         lines = []
         for row, reasons in enumerate(self[:_ROWS_SHOWN]):
-            cells = [
-                (f"{r.contribution:+.4f}", r.text if r.rule is None else f"#{r.rule} {r.text}")
-                for r in reasons
-            ]
+            cells = []
+            for r, formulas in zip(reasons, self.formula_values(row), strict=True):
+                text = r.text if r.rule is None else f"#{r.rule} {r.text}"
+                cells += [(f"{r.contribution:+.4f}", text), *(("", f"  {f}") for f in formulas)]
             cells += [(f"{self.rest[row]:+.4f}", "the rest"), (f"{self.base:+.4f}", "the base")]
             lines.append(f"Row {row}: margin {self.margin[row]:+.4f}")
             lines.append(aligned([("", *cell) for cell in cells], "<><"))
@@ -106,16 +135,8 @@ class Explanation(Sequence[tuple[Reason, ...]]):
         return "\n".join(lines)
 
 
-def _cell(values: FeatureValues, row: int) -> float | str | None:
-    if isinstance(values, Categories):
-        return values.labels[values.codes[row]] if values.codes[row] >= 0 else None
-    return None if math.isnan(values[row]) else float(values[row])
-
-
-def _value_text(name: str, value: float | str | None) -> str:
-    if value is None:
-        return f"{name} is missing"
-    return f"{name} = {quote_label(value) if isinstance(value, str) else number_text(value)}"
+def _numbered(prefix: str, texts: NDArray[Any]) -> dict[str, list[str | None]]:
+    return {f"{prefix}_{i}": column.tolist() for i, column in enumerate(texts.T, 1)}
 
 
 def rules_by_contribution(rules: RuleSet) -> Ints:
@@ -132,8 +153,9 @@ def explain(
         check_count("top", top, 1)
     check_choice("kind of reason", by, get_args(By))
     if by == "column":
-        contributors = [_Contributor(name, None, used) for name, used in _columns(scorer).items()]
-        parts = [_largest(contributions.T, top) for contributions in _by_column(scorer, features)]
+        columns = _columns(scorer, features.definitions)
+        contributors = [_column(name, used) for name, used in columns.items()]
+        parts = [_largest(each.T, top) for each in _contributions(scorer, features, columns)]
     else:
         rules = scorer.as_rules(". Use explain(X, by='column') or importance")
         contributors = [_contributor(str(rule), rule) for rule in rules.rules]
@@ -150,9 +172,16 @@ def explain(
         chosen, added = chosen[:, :top], added[:, :top]
         contributors += [_contributor(o.text, o) for o in model.decision.overrides]
     tested = {feature for i in np.unique(chosen) if i >= 0 for feature in contributors[i].features}
-    values = {feature: features[feature] for feature in tested}
-    margin = scorer.margin(features)
-    return Explanation(by, scorer.base_margin, margin, added, chosen, contributors, values)
+    conditions = (c for rule in rules_and_overrides(model) for c in rule.conditions)
+    readings, margin = Readings(features, tested, conditions), scorer.margin(features)
+    return Explanation(by, scorer.base_margin, margin, added, chosen, contributors, readings)
+
+
+def _column(name: str, used: list[Feature]) -> _Contributor:
+    """Its text starts with the column, also where that acts only in formulas."""
+    own = [feature for feature in used if feature.column == name]
+    formulas = [feature for feature in used if feature.column != name]
+    return _Contributor(name, None, (*(own or [Feature(name)]), *formulas))
 
 
 def _contributor(name: str, rule: Rule | Override) -> _Contributor:
@@ -173,13 +202,16 @@ def _with_overrides_first(
     return chosen, added
 
 
-def importance(model: ModelData, features: FeatureTable) -> dict[str, float]:
-    """Shares of the standard deviations of the columns' contributions, the largest first."""
+def importance(model: ModelData, features: FeatureTable, by: ImportanceBy) -> dict[str, float]:
+    """Shares of the standard deviations of the contributions, the largest first."""
+    check_choice("kind of importance", by, get_args(ImportanceBy))
     if features.n_rows < 2:
         raise RareBoostError("Importance compares rows. Give at least two, or use explain.")
-    names = list(_columns(model.scorer))
+    each_alone = {feature.text: [feature] for feature in model.scorer.features}
+    groups = _columns(model.scorer, features.definitions) if by == "column" else each_alone
+    names = list(groups)
     sums, squares, first = np.zeros(len(names)), np.zeros(len(names)), None
-    for contributions in _by_column(model.scorer, features):
+    for contributions in _contributions(model.scorer, features, groups):
         first = contributions[:, :1] if first is None else first  # a constant then gives exactly 0
         sums += (contributions - first).sum(axis=1)
         squares += np.square(contributions - first).sum(axis=1)
@@ -216,13 +248,20 @@ def _largest_rules(
         yield chosen, added[chosen]
 
 
-def _columns(scorer: Scorer) -> dict[str, tuple[Feature, ...]]:
-    columns: dict[str, tuple[Feature, ...]] = {}
+def _columns(scorer: Scorer, definitions: FeatureSet) -> dict[str, list[Feature]]:
+    columns: dict[str, list[Feature]] = {}
     for feature in scorer.features:
-        columns[feature.column] = (*columns.get(feature.column, ()), feature)
+        for name in scorer.credited(feature, definitions):
+            columns.setdefault(name, []).append(feature)
     return columns
 
 
-def _by_column(scorer: Scorer, features: FeatureTable) -> Iterator[Floats]:
-    index = {name: i for i, name in enumerate(_columns(scorer))}
-    return scorer.column_contributions(features, index)
+def _contributions(
+    scorer: Scorer, features: FeatureTable, groups: dict[str, list[Feature]]
+) -> Iterator[Floats]:
+    """What each group of features adds. A feature in several groups is split among them."""
+    positions: dict[Feature, list[int]] = {}
+    for position, group in enumerate(groups.values()):
+        for feature in group:
+            positions.setdefault(feature, []).append(position)
+    return scorer.column_contributions(features, positions, len(groups))

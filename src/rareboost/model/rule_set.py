@@ -1,8 +1,8 @@
 """The scorer that every rule learner produces: an intercept plus a sum of stages."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,15 @@ if TYPE_CHECKING:
 
 _MAX_MARGIN = 2.0**22  # below this, sums of votes on the grid are exact in a double
 _CHUNK_CELLS = 1 << 20
+_T = TypeVar("_T")
+
+
+def _split(amount: float, among: Sequence[_T]) -> Iterator[tuple[_T, float]]:
+    """Equal shares, on the grid so that their sum is exact."""
+    for i, each in enumerate(among):
+        share = on_grid(amount / (len(among) - i))
+        amount -= share
+        yield each, share
 
 
 class RuleSet(Frozen, frozen=True, dict=True, tag="rules"):
@@ -96,16 +105,18 @@ class RuleSet(Frozen, frozen=True, dict=True, tag="rules"):
         """For each chunk of rows, a rules-by-rows matrix of each stage's first rule to fire."""
         return self._engine(features.definitions).first_matches(features)
 
+    def credited(self, feature: Feature, definitions: FeatureSet) -> list[str]:
+        return [column.name for column in definitions[feature].inputs]
+
     def column_contributions(
-        self, features: FeatureTable, index: dict[str, int]
+        self, features: FeatureTable, positions: Mapping[Feature, Sequence[int]], n_columns: int
     ) -> Iterator[Floats]:
-        """A rule's conditions share its contribution equally, on the grid to keep sums exact."""
-        shares = np.zeros((len(index), len(self.rules)))
-        for j, (rule, left) in enumerate(zip(self.rules, self.contributions, strict=True)):
-            for i, condition in enumerate(rule.conditions):
-                share = on_grid(left / (len(rule.conditions) - i))
-                shares[index[condition.feature.column], j] += share
-                left -= share
+        """A rule's conditions share its contribution equally, and so do a formula's columns."""
+        shares = np.zeros((n_columns, len(self.rules)))
+        for j, (rule, whole) in enumerate(zip(self.rules, self.contributions, strict=True)):
+            for condition, share in _split(whole, rule.conditions):
+                for position, part in _split(share, positions[condition.feature]):
+                    shares[position, j] += part
         size = max(_CHUNK_CELLS // max(*shares.shape, 1), 64)
         for _, decides in self.first_matches(features):
             for start in range(0, decides.shape[1], size):

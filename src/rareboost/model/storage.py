@@ -118,6 +118,20 @@ def _load_errors(model: ModelData) -> Iterator[str]:
         definitions.inputs(model.features)
     except RareBoostError as error:
         yield str(error)
+    yield from _formula_errors(model)
     yield from decision.load_errors(schema)
     yield from decision.override_rules.load_errors(definitions)
     yield from scorer.load_errors(definitions)
+
+
+def _formula_errors(model: ModelData) -> Iterator[str]:
+    """A name with two meanings would make the printed model mislead."""
+    definitions = model.feature_set
+    for part in {part for feature in model.features for part in feature.parts() if part.operator}:
+        if not definitions[part].inputs:
+            yield "a formula reads no column"
+        name = part.column
+        if part.is_named_formula and (
+            name in model.schema.by_name or definitions.named[name] != part
+        ):
+            yield f"the name {name!r} has two meanings"

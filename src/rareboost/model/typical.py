@@ -16,9 +16,11 @@ from rareboost.model.conditions import Condition
 from rareboost.model.training import Setting
 from rareboost.table.schema import Schema
 
+SETTING_PREFIX = "typical "
+
 
 def setting_name(feature: Feature) -> str:
-    return f"typical {feature.text}"
+    return SETTING_PREFIX + feature.text
 
 
 def value_text(value: float | str) -> str:
@@ -39,15 +41,22 @@ class TypicalValues(dict[Feature, Cell]):
     """None for a feature that had missing values. A model of an earlier release has no entries."""
 
     def __init__(self, settings: Mapping[str, Setting], definitions: FeatureSet) -> None:
-        self.definitions = definitions
-        for feature, definition in definitions.items():
-            value = settings.get(setting_name(feature), ...)
-            if value is None or isinstance(value, str if definition.categorical else float):
-                self[feature] = value
+        self.definitions, self._settings = definitions, settings
+        self.update(item for feature in definitions for item in self._recorded(feature).items())
+
+    def _recorded(self, feature: Feature) -> dict[Feature, Cell]:
+        value = self._settings.get(setting_name(feature), ...)
+        if value is None or isinstance(
+            value, str if self.definitions[feature].categorical else float
+        ):
+            return {feature: value}
+        return {}
 
     def passes(self, condition: Condition) -> bool:
-        value, key = self.get(condition.feature), self.definitions[condition.feature].key
-        return value is not None and condition.admits(value, key)
+        """A formula that no rule tests any more keeps its value, in case an edit tests it."""
+        feature = condition.feature
+        value = (self if feature in self else self._recorded(feature)).get(feature)
+        return value is not None and condition.admits(value, self.definitions[feature].key)
 
     def marked(self, condition: Condition) -> Condition:
         """The same test, which now prints `or missing` only where the typical value fails it."""

@@ -1,18 +1,23 @@
-"""Detect drift in each column, and estimate its effect on the alerts.
+"""Detect drift in each column and in the main formulas, and estimate its effect on the alerts.
 
 Every drifted column is restored to its training distribution. The rows are scored like that, and
-then again with all columns but one restored, for each in turn.
+then again with all columns but one restored, for each in turn. A drifted formula is restored alone,
+with the columns left as they are.
 """
 
+import dataclasses
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from rareboost.errors import listing
+from rareboost.features.feature import Feature
 from rareboost.features.feature_set import FeatureTable
-from rareboost.features.tokenizer import quote_label
 from rareboost.learn.drift_profile import resample
+from rareboost.model.conditions import Among
+from rareboost.model.data import decide
 from rareboost.model.profile import Labels, Numbers, Profile, tie_ends
 from rareboost.monitoring.results import Change, ChangeKind
 from rareboost.monitoring.significance import GTest
@@ -29,28 +34,50 @@ def column_changes(
     model: Model, profile: Profile, features: FeatureTable, repeats: int, material_effect: float
 ) -> list[Change]:
     """`repeats` multiplies the number of tests, when each period is tested too."""
-    n_tests = sum(2 + len(c.labels if isinstance(c, Labels) else c.cuts) for c in profile.columns)
+    watched = (*profile.columns, *profile.formulas)
+    n_tests = sum(2 + len(c.labels if isinstance(c, Labels) else c.cuts) for c in watched)
     test = GTest(profile.rows, n_tests * repeats)
-    drifted = [(c, changes) for c in profile.columns if (changes := [*_changes(c, features, test)])]
+    drifted = [(c, changes) for c in watched if (changes := [*_changes(c, features, test)])]
     if not drifted:
         return []
     drifted.sort(key=lambda pair: -max(abs(c.found - c.expected) for c in pair[1]))
     sample = features.take(resample(np.ones(features.n_rows), _MAX_ROWS), cached=True)
-    restored = {column.feature.column: _restored(column, sample) for column, _ in drifted}
+    columns = [each for each, _ in drifted if each in profile.columns]
+    formulas = [each for each, _ in drifted if each in profile.formulas]
+    shares = _column_effects(model, columns, sample) | _formula_effects(model, formulas, sample)
+    result = list[Change]()
+    for each, changes in drifted:
+        effect = shares[each.feature] * features.n_rows if each.feature in shares else None
+        large = effect is not None and abs(effect) >= material_effect
+        result += [replace(c, effect=effect, material=c.material or large) for c in changes]
+    return result
+
+
+def _column_effects(
+    model: Model, columns: list[Numbers | Labels], sample: FeatureTable
+) -> dict[Feature, float]:
+    """The share of rows that each change makes alerts, less those that it keeps from being so."""
+    restored = {column.feature.column: _restored(column, sample) for column in columns}
 
     def alerts(unrestored: str | None) -> float:
         def values(name: str) -> Values:
             return restored[name] if name in restored and name != unrestored else sample.table[name]
 
-        share = model.alert(typed_table(sample.table.names, sample.n_rows, values)).mean()
-        return float(share) * features.n_rows
+        return float(model.alert(typed_table(sample.table.names, sample.n_rows, values)).mean())
 
-    baseline, result = alerts(None), list[Change]()
-    for column, changes in drifted[:_MAX_EFFECTS]:
-        effect = alerts(column.feature.column) - baseline
-        large = abs(effect) >= material_effect
-        result += [replace(c, effect=effect, material=c.material or large) for c in changes]
-    return result + [change for _, changes in drifted[_MAX_EFFECTS:] for change in changes]
+    baseline = alerts(None) if columns else 0.0
+    return {c.feature: alerts(c.feature.column) - baseline for c in columns[:_MAX_EFFECTS]}
+
+
+def _formula_effects(
+    model: Model, formulas: list[Numbers | Labels], sample: FeatureTable
+) -> dict[Feature, float]:
+    def alerts(fixed: dict[Feature, Any]) -> float:
+        features = dataclasses.replace(sample, fixed=fixed)
+        return float(decide(model, features, model.scorer.margin(features)).alert.mean())
+
+    now = alerts({}) if formulas else 0.0
+    return {f.feature: now - alerts({f.feature: _restored(f, sample)}) for f in formulas}
 
 
 def _changes(column: Numbers | Labels, features: FeatureTable, test: GTest) -> Iterator[Change]:
@@ -58,7 +85,8 @@ def _changes(column: Numbers | Labels, features: FeatureTable, test: GTest) -> I
     missing = is_missing(values)
     if test.rejects(column.missing, share := float(missing.mean()), len(missing)):
         large = abs(share - column.missing) >= _MISSING_SHIFT
-        yield _change(column, "missing", "is missing", column.missing, share, large)
+        what = f"{column.feature.subject} is missing"
+        yield _change(column, "missing", what, column.missing, share, large)
     if missing.all():
         return
     test = test._replace(train_rows=test.train_rows * (1 - column.missing))
@@ -71,8 +99,10 @@ def _changes(column: Numbers | Labels, features: FeatureTable, test: GTest) -> I
 def _change(
     column: Numbers | Labels, kind: ChangeKind, what: str, was: float, now: float, large: object
 ) -> Change:
-    text, name = f"{column.feature.text} {what}", column.feature.column
-    return Change(kind, text, float(was), float(now), bool(large), column=name)
+    feature, change = column.feature, Change(kind, what, float(was), float(now), bool(large))
+    if feature.operator:
+        return replace(change, formula=feature.text)
+    return replace(change, column=feature.column)
 
 
 def _label_changes(column: Labels, features: FeatureTable, test: GTest) -> Iterator[Change]:
@@ -83,14 +113,16 @@ def _label_changes(column: Labels, features: FeatureTable, test: GTest) -> Itera
     if significant[-1] and shift[-1] > 0:
         counts = values[index == len(column.labels)].counts()
         names = (values.labels[i] for i in np.argsort(-counts, kind="stable") if counts[i])
-        what = f"has unseen{' or rare' * bool(expected[-1] >= 1e-3)} labels: {listing(names, 2)}"
+        kind = f"unseen{' or rare' * bool(expected[-1] >= 1e-3)}"
+        what = f"{column.feature.subject} has {kind} labels: {listing(names, 2)}"
         large = shift[-1] >= _UNSEEN_SHIFT
         yield _change(column, "unseen", what, expected[-1], observed[-1], large)
     if significant[:-1].any():
         # Report the label with the largest standardised shift, not the largest absolute one.
         size = np.abs(shift) / np.sqrt(observed + expected + 1e-12)
         k = int(np.argmax((size * significant)[:-1]))
-        what, large = f"= {quote_label(column.labels[k])}", np.abs(shift).sum() / 2 >= _VALUE_SHIFT
+        what = Among(column.feature, (column.labels[k],)).text
+        large = np.abs(shift).sum() / 2 >= _VALUE_SHIFT
         yield _change(column, "values", what, expected[k], observed[k], large)
 
 
@@ -106,7 +138,7 @@ def _quantile_changes(column: Numbers, ordered: Floats, test: GTest) -> Iterator
     shift, tripled = observed - expected, observed >= 3 * expected
     large = significant & (shift >= np.where(tripled, _VALUE_SHIFT / 3, _VALUE_SHIFT))
     k = int(np.argmax(np.where(significant, shift + large, -np.inf)))
-    what = f"{'<>'[k // len(starts)]} {column.cuts[k % len(starts)]:.6g}"
+    what = f"{column.feature.text} {'<>'[k // len(starts)]} {column.cuts[k % len(starts)]:.6g}"
     median = column.cuts[min(int(np.searchsorted(column.up_to, 0.5)), len(starts) - 1)]
     was, now = f"{median:.4g}", f"{ordered[(rows - 1) // 2]:.4g}"
     what += f" (median {was}, now {now})" * (was != now)

@@ -108,7 +108,9 @@ def _check_profile_matches(model: Model) -> None:
     features = [model.feature_set.monitored(name) for name in model.columns]
     wanted = {(feature, model.feature_set[feature].categorical) for feature in features}
     profiled = {(column.feature, isinstance(column, Labels)) for column in profile.columns}
-    if profiled != wanted or len(profile.fires) != len(rules_and_overrides(model)):
+    tested = {(feature, model.feature_set[feature].categorical) for feature in model.features}
+    stray = {(each.feature, isinstance(each, Labels)) for each in profile.formulas} - tested
+    if profiled != wanted or stray or len(profile.fires) != len(rules_and_overrides(model)):
         raise RareBoostError(
             "The model's profile does not match its rules. To renew it, refit the model with "
             "`rareboost edit MODEL DATA -o NEW`."
@@ -153,7 +155,9 @@ def _test_period(period: PeriodRows, expected: _Baseline, repeats: int) -> Perio
         changes += rule_changes
     if rows != size:  # weights or sampling made the batch smaller
         changes = [replace(c, effect=c.effect and c.effect * rows / size) for c in changes]
-    changes.sort(key=lambda c: (not c.material, c.column is None, -abs(c.effect or 0.0)))
+    changes.sort(
+        key=lambda c: (not c.material, c.column is None, not c.formula, -abs(c.effect or 0))
+    )
     tp, alerts = period.labelled_alerts
     return Period(
         name,

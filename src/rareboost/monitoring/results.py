@@ -25,6 +25,7 @@ class Change(Result, frozen=True):
     effect: float | None = None
     column: str | None = None
     rule: int | None = None
+    formula: str | None = None
 
 
 class RuleRate(Result, frozen=True):
@@ -59,7 +60,7 @@ class Drift(Result, frozen=True):
     expected_mean_probability: tuple[float, float]
     precision: float | None
     expected_precision: float
-    changes: tuple[Change, ...]  # material ones first; columns, the causes, next; then by effect
+    changes: tuple[Change, ...]  # material ones first; then columns, formulas, the rest; by effect
     rules: tuple[RuleRate, ...]
     periods: tuple[Period, ...]
     notes: tuple[str, ...]

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rareboost.evaluation.inputs import LabelledRows
-from rareboost.features.feature import Feature, FeatureValues
+from rareboost.features.feature import Feature
 from rareboost.model.reasons import Reason
-from rareboost.table.values import Categories, Ints, label_text
+from rareboost.model.text.readings import cells_of, raw_values
+from rareboost.table.values import Ints, Values, label_text
 
 _MAX_REASONS, _MAX_COLUMNS = 3, 8
 
@@ -16,30 +17,37 @@ class Mistake(NamedTuple):
     row: int  # from 1
     probability: float
     value: float | None
-    reasons: list[Reason]
+    reasons: list[tuple[Reason, list[str]]]  # each with the values of its formulas
     features: list[tuple[str, str]]  # names and values
 
 
 def worst_mistakes(rows: LabelledRows, columns: list[str], count: int) -> list[list[Mistake]]:
     """Misses by lowest score or, with money, by largest value; false alarms by highest score."""
-    decided, used, result = rows.decided, rows.model.scorer.features, []
-    features = [f for name in columns[:_MAX_COLUMNS] for f in used if f.column == name]
+    decided, result = rows.decided, []
     miss_order = decided.margin if decided.value is None else -decided.value
     for rare, order in ((True, miss_order), (False, -decided.margin)):
         wrong = np.flatnonzero((rows.rare == rare) & (decided.alert != rare) & (rows.weight > 0))
         worst = wrong[np.argsort(order[wrong], kind="stable")[:count]]
-        result.append(_described(rows, worst, features) if len(worst) else [])
+        result.append(_described(rows, worst, columns[:_MAX_COLUMNS]) if len(worst) else [])
     return result
 
 
-def _described(rows: LabelledRows, worst: Ints, features: list[Feature]) -> list[Mistake]:
+def _described(rows: LabelledRows, worst: Ints, columns: list[str]) -> list[Mistake]:
     decided, taken, mistakes = rows.decided, rows.features.take(worst), []
-    texts = {feature.text: _texts(taken[feature]) for feature in features}
-    for i, reasons in enumerate(rows.model.explain(taken.table, None)):
+    values: dict[Feature, Values] = {}
+    for name in columns:
+        if own := [f for f in rows.model.scorer.features if f.column == name]:
+            values |= {feature: taken[feature] for feature in own}
+        else:  # only formulas read it
+            values[Feature(name)] = raw_values(taken, rows.model.schema.by_name[name])
+    texts = {feature.text: _texts(each) for feature, each in values.items()}
+    why = rows.model.explain(taken.table, None)
+    for i, reasons in enumerate(why):
         row = int(worst[i])
         # An override, which contributes nothing, comes first. Then those that push the wrong way.
         wrong_way = -1 if decided.alert[row] else 1
-        ranked = sorted(reasons, key=lambda r: (r.contribution != 0, wrong_way * r.contribution))
+        ranked = list(zip(reasons, why.formula_values(i), strict=True))
+        ranked.sort(key=lambda pair: (pair[0].contribution != 0, wrong_way * pair[0].contribution))
         value = None if decided.value is None else float(decided.value[row])
         shown = [(name, column[i]) for name, column in texts.items()]
         probability = float(decided.probability[row])
@@ -48,7 +56,6 @@ def _described(rows: LabelledRows, worst: Ints, features: list[Feature]) -> list
     return mistakes
 
 
-def _texts(values: FeatureValues) -> list[str]:
-    if isinstance(values, Categories):
-        return [values.labels[code] if code >= 0 else "missing" for code in values.codes]
-    return ["missing" if np.isnan(x) else label_text(float(f"{x:.12g}")) for x in values]
+def _texts(values: Values) -> list[str]:
+    cells = ("missing" if x is None else x for x in cells_of(values, np.arange(len(values))))
+    return [x if isinstance(x, str) else label_text(float(f"{x:.12g}")) for x in cells]

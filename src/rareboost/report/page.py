@@ -22,7 +22,7 @@ from rareboost.evaluation.results import Evaluation
 from rareboost.evaluation.strata import sample_for
 from rareboost.model.text import printing
 from rareboost.model.text.rule_printing import is_staged
-from rareboost.model.typical import setting_name
+from rareboost.model.typical import SETTING_PREFIX
 from rareboost.report import charts
 from rareboost.report.mistakes import worst_mistakes
 from rareboost.report.rules import RuleStats, rule_stats
@@ -86,7 +86,7 @@ def write_report(
         curve, slider = summary.groups[0].sweep()[0], slider_data(rows, result.counts)
         sampling = _SAMPLING.format(sample_text(table.n_rows, result.rows)) if rows.sample else ""
         progress("Measuring each rule", 0, None)
-        importance = _importance(model, _typical(rows)[0])
+        importance, formulas = _importance(model, _typical(rows)[0])
         page = _template().render(
             model=model,
             size=printing.size(model),
@@ -101,6 +101,7 @@ def write_report(
             calibration=charts.calibration(result),
             rules=_top_rules(rule_stats(rows)),
             importance=importance,
+            formulas=formulas,
             segments=[segment_table(rows, table, name) for name in segments],
             mistakes=worst_mistakes(rows, list(importance), examples) if examples else None,
             data_warnings=_data_warnings(model, rows),
@@ -160,10 +161,13 @@ def _top_rules(stats: list[RuleStats]) -> list[RuleStats]:
     return stats[:_MAX_RULES]
 
 
-def _importance(model: Model, table: Table) -> dict[str, float]:
+def _importance(model: Model, table: Table) -> tuple[dict[str, float], dict[str, float]]:
+    """That of the columns, and that of the formulas among all features."""
     if table.n_rows > _IMPORTANCE_ROWS:
         table = table.take(np.random.default_rng(0).choice(table.n_rows, _IMPORTANCE_ROWS, False))
-    return model.importance(table)
+    formulas = {feature.text for feature in model.scorer.features if feature.operator}
+    by_feature = model.importance(table, by="feature") if formulas else {}
+    return model.importance(table), {k: share for k, share in by_feature.items() if k in formulas}
 
 
 def _data_warnings(model: Model, rows: LabelledRows) -> list[tuple[str, str]]:
@@ -190,8 +194,7 @@ def _rows_hash(model: Model, rows: LabelledRows) -> str:
 
 def _provenance(model: Model, rows: LabelledRows, result: Evaluation) -> dict[str, str]:
     training = model.training
-    typical = set(map(setting_name, model.typical))
-    given = (item for item in training.settings.items() if item[0] not in typical)
+    given = (item for item in training.settings.items() if not item[0].startswith(SETTING_PREFIX))
     settings = {name: value for name, value in given if value is not None}
     seed = settings.pop("random_state", "not recorded")
     versions = [f"rareboost {__version__}", f"Python {platform.python_version()}"]

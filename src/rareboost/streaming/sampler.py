@@ -28,7 +28,6 @@ from rareboost.streaming.passes import KeyLimits, Pilot, Roles, SampledRows, Sam
 from rareboost.streaming.priority_sampling import limit_for, lower_limit, sampling_weights
 from rareboost.streaming.recount import recount
 from rareboost.streaming.roles import ATTACHED
-from rareboost.table.schema import Schema
 from rareboost.table.target import Label, Target, choose_target
 from rareboost.table.values import Floats
 
@@ -98,7 +97,8 @@ class Sampler:
         if counts.all_rows <= self.capacity:
             self.checkpoint.clear()
             return self._read(self.parts.collect(), self.roles.weight, counts.target.rare)
-        key = (self._key, counts, config.seed, config.kinds, config.missing_values)
+        features = config.kinds, config.missing_values, config.formulas, config.search
+        key = (self._key, counts, config.seed, features)
         pilot, limit = cached(2, key, tuple[Pilot, float], self._fit_pilot)
         sample = cached(3, key, pl.DataFrame, partial(self._sample, pilot, limit))
         rows, counter = counts.totals()[0], partial(recount, self.parts, self.roles)
@@ -155,7 +155,7 @@ class Sampler:
         inputs = self._weighted(sample)
         self.progress("Pass 2: fitting a pilot model", 0, None)
         given = self.config.resolve(inputs.table)[0]  # a bad parameter fails before a long pass
-        pilot = _pilot(inputs, given.schema, self.config.seed)
+        pilot = _pilot(inputs, given, self.config)
         weight = self.roles.weights(sample)[~inputs.rare]
         importance = weight * pilot.importance(inputs.table)[~inputs.rare]
         sampling_weight = inputs.weight[~inputs.rare] / weight
@@ -204,10 +204,11 @@ def _merged(
     return sample.under((common, rare)), (common, rare)
 
 
-def _pilot(inputs: Inputs, schema: Schema, seed: int) -> Pilot:
-    table, rare, weight = inputs.table, inputs.rare, inputs.weight
-    rows = np.arange(len(rare))
-    task = Task(FeatureTable(FeatureSet(schema), table), rare, weight, rows, [], False, None, seed)
+def _pilot(inputs: Inputs, definitions: FeatureSet, config: FitConfig) -> Pilot:
+    """It has formulas as the model will, or it would not see which rows are hard to tell apart."""
+    table, rare, weight, schema = inputs.table, inputs.rare, inputs.weight, definitions.schema
+    labelled, rows = (FeatureTable(definitions, table), rare, weight), np.arange(len(rare))
+    task = Task(*labelled, rows, [], False, None, config.seed, search=config.search)
     params = RuleBoostParams(_PILOT_RULES, None, 3, {}, False)
     rules = learn_long_model(task, params).scorer.as_rules()
     probability = Pilot(schema, rules).probability(table)[~rare]

@@ -6,12 +6,12 @@ those, and a rule is the AND of its conditions: 64 rows to an instruction.
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rareboost.features.feature_set import FeatureSet, FeatureTable
+from rareboost.features.feature_set import ChunkReader, FeatureSet, FeatureTable
 from rareboost.model.conditions import Condition
 from rareboost.model.scoring.splits import Splits, splits_of
 from rareboost.model.stages import Stage, rules_of
@@ -21,7 +21,7 @@ from rareboost.table.values import Bools, Categories, Floats, Ints
 
 Words = NDArray[np.uint64]
 # Gives some rows' encoded values, NaN if missing. It may write them into the padded buffer given.
-_Encoder = Callable[[slice, Floats], Floats]
+_Encoder = Callable[[slice, ChunkReader, Floats], Floats]
 _BLOCK = 64  # words of each bitset that stay in cache together
 _MAX_ROWS, _MAX_BITS = 1 << 16, 1 << 25  # in one chunk
 _FEW_THRESHOLDS = 64  # beyond which searching beats comparing
@@ -66,11 +66,12 @@ class BitsetEngine:
 
     def margin(self, features: FeatureTable, base: float, threads: int) -> Floats:
         chunks = _chunks(features.n_rows, self._offsets[-1])
-        margin = np.empty(_padded(features.n_rows))
+        margin, reader = np.empty(_padded(features.n_rows)), self._reader(features)
 
         def score(rows: slice) -> None:
             into = margin[rows.start : _padded(rows.stop)]
-            _add_votes(self._bitsets(encoders, rows), self._index, self._votes, base, into)
+            bitsets = self._bitsets(encoders, rows, reader(rows))
+            _add_votes(bitsets, self._index, self._votes, base, into)
 
         with thread_map(min(threads, len(chunks))) as run:
             encoders = run(partial(_encoder, features), self._splits)
@@ -79,16 +80,20 @@ class BitsetEngine:
 
     def first_matches(self, features: FeatureTable) -> Iterator[tuple[slice, Bools]]:
         encoders = [_encoder(features, splits) for splits in self._splits]
+        reader = self._reader(features)
         for rows in _chunks(features.n_rows, max(len(self._votes), self._offsets[-1])):
-            bitsets, size = self._bitsets(encoders, rows), rows.stop - rows.start
+            bitsets, size = self._bitsets(encoders, rows, reader(rows)), rows.stop - rows.start
             bits = _first_matches(bitsets, 0, bitsets.shape[1], self._index).view(np.uint8)
             yield rows, np.unpackbits(bits, axis=1, count=size, bitorder="little").view(np.bool_)
 
-    def _bitsets(self, encoders: list[_Encoder], rows: slice) -> Words:
+    def _reader(self, features: FeatureTable) -> Callable[[slice], ChunkReader]:
+        return features.chunks(s.feature for s in self._splits if features.in_chunks(s.feature))
+
+    def _bitsets(self, encoders: list[_Encoder], rows: slice, read: ChunkReader) -> Words:
         buffer = np.zeros(_padded(rows.stop - rows.start))
         bitsets = np.empty((self._offsets[-1], len(buffer) // 64), np.uint64)
         for encode, thresholds, at in zip(encoders, self._thresholds, self._offsets, strict=False):
-            x = encode(rows, buffer).view()
+            x = encode(rows, read, buffer).view()
             x.setflags(write=False)  # as Polars's arrays are, so that one compiled kernel serves
             test = _compare if len(thresholds) <= _FEW_THRESHOLDS else _search
             test(x, thresholds, bitsets[at : at + 1 + len(thresholds)])
@@ -96,22 +101,28 @@ class BitsetEngine:
 
 
 def _encoder(features: FeatureTable, splits: Splits) -> _Encoder:
-    values, codes = splits.definition.factorized(features.table)
+    if features.in_chunks(splits.feature):
+        return lambda rows, read, buffer: _filling(read(splits.feature), buffer)
+    values, codes = features.factorized(splits.feature)
     if isinstance(values, Categories):
         coded = np.array([*map(splits.encode, values.labels), np.nan])
         values, codes = (coded, values.codes) if codes is None else (coded[values.codes], codes)
 
-    def encode(rows: slice, buffer: Floats) -> Floats:
-        if codes is not None:
-            _gather(values, codes[rows], buffer)
-            return buffer
-        part = values[rows]
-        if len(part) == len(buffer) and part.dtype == np.float64 and part.flags.c_contiguous:
-            return part
-        buffer[: len(part)] = part
+    def encode(rows: slice, read: ChunkReader, buffer: Floats) -> Floats:
+        if codes is None:
+            return _filling(values[rows], buffer)
+        _gather(values, codes[rows], buffer)
         return buffer
 
     return encode
+
+
+def _filling(part: Any, buffer: Floats) -> Floats:
+    """The numbers in the buffer's form, copied only if they must be."""
+    if len(part) == len(buffer) and part.dtype == np.float64 and part.flags.c_contiguous:
+        return cast(Floats, part)
+    buffer[: len(part)] = part
+    return buffer
 
 
 def _padded(rows: int) -> int:

@@ -17,6 +17,8 @@ _NOT_IMPUTED = (
     "This model has no rule for that, so such rows may be flagged wrongly. Fill them in, or fit "
     "the model again, which counts a missing value as typical."
 )
+_CHECK = "Check that nothing was lost on the way here."
+_FORMULA_MISSING = f"A formula that reads it is then missing too. {_CHECK}"
 
 
 def column_checks(
@@ -62,13 +64,18 @@ def _if_missing(
     column: Column, seen: Numbers | Labels, conditions: list[Condition], typical: TypicalValues
 ) -> str | None:
     """What a missing value does, or None if the training rows had some."""
+    own, tested = Feature(column.name), {c.feature for c in conditions}
     # A formula reads a column's own typical number, or else counts as typical itself.
-    in_arithmetic = column.name in typical.definitions.typical
-    tested = [seen.feature] if in_arithmetic else [c.feature for c in conditions]
-    if not (known := [feature for feature in tested if feature in typical]):
+    if any(column.name in typical.definitions[feature].filled for feature in tested):
+        tested.add(own)
+    if not (known := {feature for feature in tested if feature in typical}):
         expected = seen.missing or not conditions or any(c.missing for c in conditions)
         return None if expected else _NOT_IMPUTED
-    if (value := typical[known[0]]) is None:
-        return None
-    shown = f", {value_text(value)}" if Feature(column.name) in known[:1] else ""
-    return f"It counts as the typical value{shown}. Check that nothing was lost on the way here."
+    if all(typical[feature] is None for feature in known):
+        # A formula may have been missing for another cause than this column.
+        lacked = seen.missing or typical.get(own) is None
+        return None if lacked else _FORMULA_MISSING
+    if own not in known and all(feature.operator for feature in known):
+        return f"A formula that reads it counts as its own typical value. {_CHECK}"
+    shown = "" if own not in known or (value := typical[own]) is None else f", {value_text(value)}"
+    return f"It counts as the typical value{shown}. {_CHECK}"

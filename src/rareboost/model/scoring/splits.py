@@ -20,7 +20,7 @@ class Splits:
     """One feature's `thresholds`, and the `tests` of each condition on it."""
 
     def __init__(self, definition: FeatureDefinition, conditions: Sequence[Condition]) -> None:
-        self.definition, key = definition, definition.key
+        self.feature, self.definition, key = conditions[0].feature, definition, definition.key
         labels = {label for c in conditions if isinstance(c, Among) for label in c.labels}
         self.codes = {k: float(i) for i, k in enumerate(sorted(set(map(key, labels))))}
         ends = {end for c in conditions if isinstance(c, Range) for end in (c.low, c.high)}

@@ -1,6 +1,6 @@
 """What a reader must know beside a model's rules: units, clocks, and what a missing value does."""
 
-from rareboost.features.feature import Feature
+from rareboost.features.feature import Feature, FeatureDefinition
 from rareboost.model.data import ModelData
 from rareboost.model.typical import value_text
 from rareboost.runtime.text import printable
@@ -12,15 +12,14 @@ _MAX_TYPICAL = 12  # in a summary
 def legend(model: ModelData, whole: bool) -> str:
     definitions = model.feature_set
     notes = [f"{f.text} = {f.formula}" for f in definitions.named.values()]
-    notes += dict.fromkeys(line for f in model.features for line in definitions[f].notes)
-    # Where its columns have typical values, arithmetic that does not divide is never missing.
-    used = dict.fromkeys(part for f in model.features for part in f.parts() if _may_lack(part))
+    notes += dict.fromkeys(note for f in model.features for note in definitions[f].notes)
+    used = dict.fromkeys(each for f in model.features for each in _imputed(f, definitions[f]))
     typical = [
         f"{f.subject} = {value_text(v)}" for f in used if (v := model.typical.get(f)) is not None
     ]
     if not whole and len(typical) > _MAX_TYPICAL:
         typical[_MAX_TYPICAL:] = [f"and {len(typical) - _MAX_TYPICAL:,} more"]
-    lines = [printable(note) for note in notes]
+    lines = [printable(line) for note in notes for line in note.split("\n")]
     if typical:
         lines.append("Where training had no missing value, one counts as the typical value:")
     for i, text in enumerate(typical):
@@ -30,5 +29,10 @@ def legend(model: ModelData, whole: bool) -> str:
     return "\n".join(lines)
 
 
-def _may_lack(feature: Feature) -> bool:
-    return feature.operator not in ("+", "-", "*", "abs", "min", "max")
+def _imputed(feature: Feature, definition: FeatureDefinition) -> list[Feature]:
+    """Those whose typical values can stand in when this feature is tested."""
+    columns = [Feature(name) for name in definition.filled]
+    # Where its columns have typical values, arithmetic that does not divide is never missing.
+    divides = any(part.operator == "/" for part in feature.parts())
+    whole = len(columns) == len(definition.inputs) and not divides
+    return columns if whole else [feature, *columns]

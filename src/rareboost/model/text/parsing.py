@@ -7,7 +7,7 @@ from typing import cast
 from msgspec.structs import replace
 
 from rareboost.errors import RareBoostError, suggestion, warn
-from rareboost.features.feature import Feature
+from rareboost.features.feature import Feature, formula
 from rareboost.features.feature_set import FeatureSet
 from rareboost.features.parsing import COMPARISON, EQUAL, UNEQUAL, FeatureParser
 from rareboost.features.tokenizer import NAME
@@ -135,12 +135,20 @@ class _RuleParser(FeatureParser):
         return Range(feature, low, high)
 
     def names_column(self, feature: Feature) -> bool:
-        """Whether a column comes next, and not a label. A bare word that is both is a label."""
+        """Whether a column comes next, and not a label.
+
+        A bare word that is both is a label, unless the model already compares the two columns.
+        """
         word, definition = NAME.match(self.text, self.here()), self.definitions[feature]
         if word is None or _BARE_LABEL.match(self.text, word.end()):
             return self.text.startswith("`", self.at)
         other = self.definitions.get(Feature(word[0]))
         if word[0] == feature.column or not (other and other.categorical):
+            return False
+        if formula("!=", feature, Feature(word[0])) in self.definitions:
+            return True
+        comparable = definition.inputs[0].stored_as == other.inputs[0].stored_as
+        if feature != Feature(feature.column) or not comparable:
             return False
         labels = definition.labels or (self.known(feature) if self.known else ())
         return definition.key(word[0]) not in map(definition.key, labels)

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from rareboost.features.feature import Feature
 from rareboost.model.stages import Rule, Stage, rules_of
 from rareboost.runtime.text import aligned, percent
 
 MAX_LISTED = 50  # rules; a longer model is summarised
-_SHOWN = 10  # rules, and columns, in a summary
+_SHOWN = 10  # rules, columns and formulas in a summary
 _WIDTH = 100
 
 
@@ -48,16 +49,19 @@ def list_rules(intercept: float, stages: Sequence[Stage]) -> str:
 
 
 def summarise_rules(rules: Sequence[Rule]) -> str:
-    weight: dict[str, float] = defaultdict(float)
+    weight: dict[Feature, float] = defaultdict(float)
     for rule in rules:
         for condition in rule.conditions:
-            weight[condition.feature.text] += abs(rule.vote) / len(rule.conditions)
-    total = sum(weight.values()) or 1.0
-    heaviest = sorted(weight, key=lambda name: -weight[name])[:_SHOWN]
-    shares = aligned([("", name, percent(weight[name] / total, 0)) for name in heaviest], "<<>")
+            weight[condition.feature] += abs(rule.vote) / len(rule.conditions)
+    total, lines = sum(weight.values()) or 1.0, []
+    heaviest = sorted(weight, key=lambda feature: -weight[feature])
+    for noun, is_formula in (("Columns", False), ("Formulas", True)):
+        if shown := [f for f in heaviest if bool(f.operator) == is_formula][:_SHOWN]:
+            shares = aligned([("", f.text, percent(weight[f] / total, 0)) for f in shown], "<<>")
+            lines.append(f"{noun} that carry the most votes:\n{shares}\n")
     largest = sorted(rules, key=lambda rule: -abs(rule.vote))[:_SHOWN]
-    opening = (
-        f"Columns that carry the most votes:\n{shares}\n\nThe {len(largest)} largest votes of "
-        f"{len(rules):,}. For all of them, use `rareboost show --all` or model.describe():"
+    lines.append(
+        f"The {len(largest)} largest votes of {len(rules):,}. For all of them, use "
+        "`rareboost show --all` or model.describe():"
     )
-    return "\n".join([opening, *map(rule_line, largest)])
+    return "\n".join([*lines, *map(rule_line, largest)])
