@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from formula_models import FORMULAS, orders
 
 import rareboost as rb
 from rareboost.partitions import cluster as back_end
@@ -59,6 +60,20 @@ def test_a_dask_frame_is_fitted_and_scored(cluster, payments):
     rows = frame.compute()
     assert np.array_equal(alerts, model.alert(rows))
     assert alerts[rows["fraud"] == "yes"].mean() > 0.8
+
+
+def test_workers_compute_formulas(cluster):
+    rows = orders(12_000, 0)
+    frame = dd.from_pandas(rows.to_pandas(), npartitions=2)
+    derive = [FORMULAS[0], "auto"]
+    estimator = rb.RuleBoostClassifier(max_rules=3, cv=2, memory="1MB", derive=derive)
+    with distributed.Client(cluster):
+        model = estimator.fit(frame, "y").model_
+        alerts, features = model.alert(frame), model.transform(frame)
+    assert "sampled_rows" in model.training.settings
+    assert {"usage", "billed_in != sent_to"} <= set(features.columns)
+    assert np.array_equal(alerts, model.alert(rows))
+    assert (alerts != rows["y"]).sum() < rows["y"].sum() / 10
 
 
 def test_a_worker_killed_in_mid_fit_changes_nothing(cluster, payments, tmp_path):

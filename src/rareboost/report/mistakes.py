@@ -17,8 +17,9 @@ class Mistake(NamedTuple):
     row: int  # from 1
     probability: float
     value: float | None
-    reasons: list[tuple[Reason, list[str]]]  # each with the values of its formulas
+    reasons: list[Reason]
     features: list[tuple[str, str]]  # names and values
+    formulas: dict[int | None, list[str]]  # by rule, the values of its formulas
 
 
 def worst_mistakes(rows: LabelledRows, columns: list[str], count: int) -> list[list[Mistake]]:
@@ -46,13 +47,13 @@ def _described(rows: LabelledRows, worst: Ints, columns: list[str]) -> list[Mist
         row = int(worst[i])
         # An override, which contributes nothing, comes first. Then those that push the wrong way.
         wrong_way = -1 if decided.alert[row] else 1
-        ranked = list(zip(reasons, why.formula_values(i), strict=True))
-        ranked.sort(key=lambda pair: (pair[0].contribution != 0, wrong_way * pair[0].contribution))
+        ranked = sorted(reasons, key=lambda r: (r.contribution != 0, wrong_way * r.contribution))
+        formulas = dict(zip((r.rule for r in reasons), why.formula_values(i), strict=True))
         value = None if decided.value is None else float(decided.value[row])
         shown = [(name, column[i]) for name, column in texts.items()]
         probability = float(decided.probability[row])
         number = int(rows.sample.positions[row] if rows.sample else row) + 1
-        mistakes.append(Mistake(number, probability, value, ranked[:_MAX_REASONS], shown))
+        mistakes.append(Mistake(number, probability, value, ranked[:_MAX_REASONS], shown, formulas))
     return mistakes
 
 
