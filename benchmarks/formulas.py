@@ -43,7 +43,9 @@ def machines() -> None:
     for name, derive in DERIVE.items():
         models = [fitted(X.iloc[a], y[a], max_rules=10, derive=derive) for a, _ in folds]
         scores = [ap(m, X.iloc[b], y[b]) for m, (_, b) in zip(models, folds, strict=True)]
-        print(f"{name}: AP {np.mean(scores):.3f}", *filter(None, map(formulas_of, models)), sep="\n")
+        print(
+            f"{name}: AP {np.mean(scores):.3f}", *filter(None, map(formulas_of, models)), sep="\n"
+        )
     print(fitted(X, y, max_rules=10))
 
 
@@ -126,7 +128,10 @@ def noise() -> None:
             # The interval is that of a test set of as many rows as were held out.
             report = rb.evaluate(short, new[: len(y)], new_y[: len(y)])
             low, high = report.metrics["f1"].low, report.metrics["f1"].high
-            fresh, claimed = suite.f1(new_y, short.alert(new)), 2 * own.tp / (2 * own.tp + own.fp + own.fn)
+            fresh, claimed = (
+                suite.f1(new_y, short.alert(new)),
+                2 * own.tp / (2 * own.tp + own.fp + own.fn),
+            )
             rows.append(
                 {
                     "Short models with a formula": bool(formulas_of(short)),

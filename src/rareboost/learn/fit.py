@@ -132,12 +132,8 @@ def fit_model(
         task = Task(*labelled, rows, folds, k_fold, config.measure, config.seed, each, progress)
         task = dataclasses.replace(task, search=config.search)
         risks = RiskFeatures(task, cache(partial(_blocks, inputs, schema, config.seed)))
-        schema, learned = risks.grouped(learner(risks.task))
-        features = risks.held_out(feature_set_for(schema, learned.scorer.features, {}), table)
-        typical = typical_settings(learned.scorer.features, features, rows, task.weight)
-        features = risks.held_out(feature_set_for(schema, learned.scorer.features, typical), table)
-        task = dataclasses.replace(task, features=features)
-        model, data = _calibrated(task, learned, schema, typical, inputs, config, threads)
+        learned = learner(risks.task)
+        model, data = _calibrated(risks, learned, inputs, config, threads)
         training = model.training
         training = replace(training, notes=(*notes, *training.notes), common_weight=factor)
         model = finish(replace(model, training=training), data, policy)
@@ -176,10 +172,18 @@ def _inner_folds(inputs: Inputs, schema: Schema, config: FitConfig, notes: list[
 
 
 def _calibrated(
-    task: Task, learned: LearnerResult, schema: Schema, typical: dict[str, Setting], inputs: Inputs, config: FitConfig, threads: int
+    risks: RiskFeatures, learned: LearnerResult, inputs: Inputs, config: FitConfig, threads: int
 ) -> tuple[Model, TuningData]:
     """The model with the algorithm's own decision, and the margins to tune another on."""
-    rows, scorer = task.rows, learned.scorer.imputing(TypicalValues(typical, task.features.definitions))
+    (schema, learned), task, rows = risks.grouped(learned), risks.task, risks.task.rows
+
+    def features_with(typical: dict[str, Setting]) -> FeatureTable:
+        definitions = feature_set_for(schema, learned.scorer.features, typical)
+        return risks.held_out(definitions, inputs.table)
+
+    typical = typical_settings(learned.scorer.features, features_with({}), rows, task.weight)
+    task = dataclasses.replace(task, features=features_with(typical))
+    scorer = learned.scorer.imputing(TypicalValues(typical, task.features.definitions))
     rare, weight, margin = task.rare[rows], task.weight[rows], scorer.margin(task.features, threads)
     oof_margin, constant = _validation_margin(task, learned, margin)
     train, validation = Margins(rows, margin[rows]), Margins(task.oof_rows, oof_margin)
@@ -189,7 +193,7 @@ def _calibrated(
     if task.folds:
         calibration, curve = calibrate(*data.labelled(validation))
     if constant:
-        prior = on_grid(prior_log_odds(rare, weight))
+        schema, prior = risks.schema, on_grid(prior_log_odds(rare, weight))
         scorer, train = RuleSet(prior, ()), Margins(rows, np.full(len(rows), prior))
         calibration, curve = Calibration(calibrated=calibration.calibrated), None
     source: FigureSource = "validation rows" if task.has_validation_set else "out of fold"

@@ -11,7 +11,6 @@ from rareboost.learn.derived.candidates import Candidates
 from rareboost.learn.derived.search import find_formulas
 from rareboost.learn.task import Task
 from rareboost.table.values import Floats
-UNION = OWN = 0
 
 
 class FoldBins:
@@ -45,13 +44,6 @@ class FoldBins:
         if not self._candidates or k in self._found:
             return binned(given + self._found.get(k, []))
         plain = binned(given)
-        if k == len(self.task.folds) and UNION and len(self._found) > 1:
-            from collections import Counter
-            votes = Counter(r.feature for j in sorted(self._found) for r in self._found[j])
-            rs = {r.feature: r for j in self._found for r in self._found[j]}
-            plain = binned(given + [rs[f] for f in votes if votes[f] >= UNION])
-            if not OWN:
-                return plain
         found = find_formulas(self.task, k, plain, self._candidates, admit)
         self._found[k] = [bins.ranked[0] for bins in found]
         return plain.extended(found)

@@ -84,8 +84,11 @@ class LabelRisk:
         if not 0 < rare.sum() < len(rare):
             return None
         weight = weight / np.average(weight[rare], weights=weight[rare])  # a rare row counts as 1
-        cells = np.array([np.bincount(self.cell[rows], weight * side, size) for side in (rare, ~rare)])
-        totals = np.array([np.bincount(self.cell_label, side, len(self.labels)) for side in cells])
+        cells = np.array(
+            [np.bincount(self.cell[rows], weight * side, size) for side in (rare, ~rare)]
+        )
+        by_label = [np.bincount(self.cell_label, side, len(self.labels)) for side in cells]
+        totals = np.array(by_label, np.float64)
         others = np.maximum(totals[:, self.cell_label] - cells, 0)
         share = float(cells[0].sum() / cells.sum())
 

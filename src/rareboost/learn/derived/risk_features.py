@@ -35,8 +35,9 @@ class _HeldOutRisk(ColumnFeature):
 
 class RiskFeatures:
     def __init__(self, task: Task, blocks: Callable[[], Ints]) -> None:
+        self.schema = task.features.definitions.schema  # without risk groups
         self.risks: dict[Feature, LabelRisk] = {}
-        for column in task.features.definitions.schema.usable if task.search else ():
+        for column in self.schema.usable if task.search else ():
             if column.kind == "categorical" and not column.order:
                 values = task.features[Feature(column.name)]
                 assert isinstance(values, Categories)
@@ -61,7 +62,7 @@ class RiskFeatures:
 
     def grouped(self, learned: LearnerResult) -> tuple[Schema, LearnerResult]:
         """Merge the steps that no rule tells apart. From here on, values are groups' numbers."""
-        schema, scorer = self.task.features.definitions.schema, learned.scorer
+        schema, scorer = self.schema, learned.scorer
         ends: dict[Feature, set[int]] = {f: set() for f in scorer.features if f in self.risks}
         if not ends:
             return schema, learned
@@ -71,7 +72,9 @@ class RiskFeatures:
         cuts, columns = {f: sorted(steps) for f, steps in ends.items()}, dict(schema.by_name)
         for feature, own in cuts.items():
             steps, groups = self.values[feature], self.risks[feature].groups(self.task.rows, own)
-            self.values[feature] = np.where(np.isnan(steps), np.nan, np.searchsorted(own, steps) + 1)
+            self.values[feature] = np.where(
+                np.isnan(steps), np.nan, np.searchsorted(own, steps) + 1
+            )
             columns[feature.column] = replace(columns[feature.column], risk_groups=groups)
 
         def renumbered(c: Condition) -> Condition:

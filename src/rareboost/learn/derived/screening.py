@@ -7,9 +7,11 @@ from rareboost.learn.derived.candidates import DIFFERS, MINUS, PLUS, TIMES, Pair
 from rareboost.runtime.jit import Float32s, Uint8s, kernel, summing_kernel
 from rareboost.table.values import Floats, Ints
 
-MAX_PAIRS, MAX_CANDIDATES = 2100, 600
-_SCREENING_ROWS, _SHARE, _OWN = 600, 1, 0.5
+# Each stage costs more for one formula than the stage before, and so gets fewer.
 _MAX_SCREENED = 500  # columns, among which every pair is screened
+MAX_PAIRS = 2100  # whose formulas are tried on a small sample
+MAX_CANDIDATES = 600  # formulas that rules are grown on
+_SCREENING_ROWS = 600
 _EDGES = 24
 
 
@@ -30,10 +32,7 @@ def promising_pairs(values: Floats, importance: Floats, gradient: Floats) -> tup
         together = (product - correlation * g.sum()) ** 2 / (variance + 1e-9)
         beyond = (apart - np.maximum(alone[a] ** 2, alone[b] ** 2)) / (noise + 1e-9)
         weight = np.sqrt(importance[columns] + 0.05 * importance.mean())
-        places = [
-            (-score).argsort(kind="stable").argsort()
-            for score in (weight[a] * weight[b], together, beyond)
-        ]
+        places = [*map(_places, (weight[a] * weight[b], together, beyond))]
         place = np.minimum(places[0], 4 * np.minimum(places[1], places[2]))
         best = np.sort(place.argsort(kind="stable")[:MAX_PAIRS])
         a, b = a[best], b[best]
@@ -49,16 +48,18 @@ def shortlist(
     inclusion = np.minimum(_SCREENING_ROWS * np.abs(residual) / np.abs(residual).sum(), 1)
     rows = np.flatnonzero(np.diff(np.floor(inclusion.cumsum()), prepend=0))
     own = np.arange(len(values))
-    doubled = Pairs(np.full(len(own), PLUS), own, own)
+    doubled = Pairs(np.full(len(own), PLUS), own, own)  # which rank rows as the columns do
     g = residual[rows] / inclusion[rows]
     g -= np.abs(g) * g.sum() / np.abs(g).sum()
     alone, together = (
-        _kuiper(bin_formulas(values, each, probes[::2], rows).X_binned, g) for each in (doubled, pairs)
+        _kuiper(bin_formulas(values, each, probes[::2], rows).X_binned, g)
+        for each in (doubled, pairs)
     )
-    excess = together - _OWN * np.maximum(alone[pairs.left], alone[pairs.right])
-    weight = np.append(importance + 0.05 * importance.mean(), np.full(len(own) - len(importance), 1e9))
-    places = _places(excess), _places(weight[pairs.left] * weight[pairs.right])
-    best = np.sort(np.minimum(_SHARE * places[0], places[1]).argsort(kind="stable")[:MAX_CANDIDATES])
+    excess = together - 0.5 * np.maximum(alone[pairs.left], alone[pairs.right])
+    weight = np.full(len(own), 1e9)  # dates and codes have few formulas, which are all kept
+    weight[: len(importance)] = importance + 0.05 * importance.mean()
+    place = np.minimum(_places(excess), _places(weight[pairs.left] * weight[pairs.right]))
+    best = np.sort(place.argsort(kind="stable")[:MAX_CANDIDATES])
     return Pairs(*(each[best] for each in pairs))
 
 

@@ -31,8 +31,10 @@ _RARE_ROWS, _COMMON_ROWS = 800, 1500
 _PROBES = 48  # rows of each class that place a candidate's bins
 _ROUNDS, _PATIENCE, _CONDITIONS = 30, 6, 3
 _RATE, _RIDGE = 0.5, 2.0
-_PER_LOG, _FLAT, _PILOT_BATCHES = 2.0, 4.0, 2
-_MAX_PLAIN, _VOTE_RIDGE = 150, 0.3
+# The best of n chance gains in deviance grows with log n. Candidates overlap, so by less than 2.
+_PER_LOG, _FLAT = 2.0, 4.0
+_MAX_PLAIN = 150  # beyond this many features, a formula's rivals are those that seem to matter
+_VOTE_RIDGE, _PILOT_BATCHES = 0.3, 2
 _PILOT_GROWTH = GrowParams(4, 3.0, np.empty(0, np.int64), 2.0, 0, 30, 6.0, 1.0)
 _PILOT_STEPS = BoostParams(0.5, 4.0, 3.0, 1500.0, 10, 0.9)
 
@@ -52,24 +54,21 @@ def find_formulas(
     rare, probability = task.rare[train], sigmoid(pilot.margins()[: len(train)])
     rows, weight = _sample(rare, pilot.weight[: len(train)], probability, rng)
     rare = rare[rows]
+
     values = np.array([candidates.values(column, train[rows]) for column in candidates.columns])
     position = {ranked.feature: f for f, ranked in enumerate(plain.ranked)}
     quantities = [position[Feature(c.name)] for c in candidates.columns[: candidates.n_quantities]]
-    gradient = weight * (rare - np.average(rare, weights=weight))
-    a, b = promising_pairs(values, pilot.importance[quantities], gradient)
-    pairs = candidates.between(a, b)
+    importance, residual = pilot.importance[quantities], weight * (rare - probability[rows])
+    a, b = promising_pairs(values, importance, weight * (rare - np.average(rare, weights=weight)))
     probes = np.concatenate([rng.choice(np.flatnonzero(side), _PROBES) for side in (rare, ~rare)])
-    residual = weight * (rare - probability[rows])
-    pairs = shortlist(values, pairs, probes, pilot.importance[quantities], residual)
+    pairs = shortlist(values, candidates.between(a, b), probes, importance, residual)
+
     rivals = np.arange(len(plain.ranked))
     if len(rivals) > _MAX_PLAIN:
-        rivals = np.union1d(
-            np.flatnonzero(pilot.importance), np.take(quantities, np.append(a, b)).astype(int)
-        )
-    known, new = (
-        _Features(plain.data.take(rivals, rows), rng),
-        _Features(bin_formulas(values, pairs, probes, np.arange(len(rows))), rng),
-    )
+        paired = np.take(quantities, np.append(a, b)).astype(int)
+        rivals = np.union1d(np.flatnonzero(pilot.importance), paired)
+    known = _Features(plain.data.take(rivals, rows), rng)
+    new = _Features(bin_formulas(values, pairs, probes, np.arange(len(rows))), rng)
     search, found, idle = _Search(rare, weight, known, new), list[Bins](), 0
     for _ in range(_ROUNDS):
         rule, idle = search.add_rule(), idle + 1
@@ -81,11 +80,8 @@ def find_formulas(
                     joined([search.known.data, bins.data.take(np.arange(1), rows)]), rng
                 )
                 idle = 0
-        if (
-            len(found) >= MAX_FORMULAS
-            or idle >= _PATIENCE
-            or (idle > 1 and rule.gain < search.penalty)
-        ):
+        exhausted = idle >= _PATIENCE or (idle > 1 and rule.gain < search.penalty)
+        if exhausted or len(found) >= MAX_FORMULAS:
             break
     return found
 
@@ -161,9 +157,8 @@ class _Search:
             if penalty < np.inf:
                 j, rows = self.new.narrowed(rule.rows, self.stats, obj)
                 other = self._scored(rows, tuple(dict.fromkeys([*rule.formulas, j])))
-                if j >= 0 and other.gain > max(best.gain, rule.gain) + penalty * (
-                    j not in rule.formulas
-                ):
+                price = 0 if j in rule.formulas else penalty
+                if j >= 0 and other.gain > max(best.gain, rule.gain) + price:
                     best = other
             if best.gain <= rule.gain + 1:
                 break

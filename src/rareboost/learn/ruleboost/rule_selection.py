@@ -67,7 +67,9 @@ class RuleSelector:
         share = np.average(self.target, weights=self.weight)
         self.refit([self.candidate((), 0)], np.array([np.log(share / (1 - share))]))
 
-    def fit(self, size: int, preferred: Callable[[int], list[int]] = lambda f: []) -> tuple[float, list[tuple[tuple[BinCondition, ...], float]]]:
+    def fit(
+        self, size: int, preferred: Callable[[int], list[int]] = lambda f: []
+    ) -> tuple[float, list[tuple[tuple[BinCondition, ...], float]]]:
         """The intercept, and at most `size` rules with their votes.
 
         `preferred` gives the bins of a feature after which a cut reads best.
@@ -103,7 +105,11 @@ class RuleSelector:
                 first, last, trials = passes[1], passes[n_bins[f] - 1], []
                 for cut in preferred(f) if first != last else ():
                     moved = bytes([passes[0], *[first] * cut]).ljust(len(passes), bytes([last]))
-                    conditions = (*rules[k].conditions[:j], (f, moved), *rules[k].conditions[j + 1 :])
+                    conditions = (
+                        *rules[k].conditions[:j],
+                        (f, moved),
+                        *rules[k].conditions[j + 1 :],
+                    )
                     trials.append(self.candidate(conditions, rules[k].sign))
                 saved = [float((gains * rule.mask).sum()) for rule in (rules[k], *trials)]
                 saved[0] -= min(_PREFERENCE, 0.1 * saved[0])
