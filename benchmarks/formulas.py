@@ -8,16 +8,19 @@
 import sys
 import warnings
 from collections.abc import Callable
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import suite
+from msgspec.structs import astuple
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import TargetEncoder
 
 import rareboost as rb
+from rareboost.measures import as_measure
 
 Labelled = tuple[pd.DataFrame, np.ndarray]
 DERIVE = {"Plain columns": None, "With the search": "auto"}
@@ -124,14 +127,12 @@ def noise() -> None:
         for seed in range(20):
             (X, y), (new, new_y) = unrelated(5000, seed, signal), unrelated(50_000, 99, signal)
             short, long = fitted(X, y, max_rules=10), fitted(X, y)
-            own = short.training.counts
-            # The interval is that of a test set of as many rows as were held out.
-            report = rb.evaluate(short, new[: len(y)], new_y[: len(y)])
-            low, high = report.metrics["f1"].low, report.metrics["f1"].high
-            fresh, claimed = (
+            claimed, fresh = (
+                as_measure("f1").objective(*short.training.counts),
                 suite.f1(new_y, short.alert(new)),
-                2 * own.tp / (2 * own.tp + own.fp + own.fn),
             )
+            # The interval is that of a test set of as many rows as were held out.
+            _, low, high, _ = astuple(rb.evaluate(short, new[: len(y)], new_y[: len(y)]).measure)
             rows.append(
                 {
                     "Short models with a formula": bool(formulas_of(short)),
@@ -159,7 +160,42 @@ def time() -> None:
     print(suite.markdown(frame.assign(Ratio=frame.iloc[:, 1] / frame.iloc[:, 0]), 2))
 
 
-PARTS: list[Callable[[], None]] = [machines, planted, shops, noise, time]
+def openfe() -> None:
+    """Both peers are LightGBM with 250 trees, a rate of 0.03, 15 leaves and an L2 of 5."""
+    from lightgbm import LGBMClassifier
+    from openfe import OpenFE, transform
+
+    def booster(X: pd.DataFrame, y: np.ndarray, new: pd.DataFrame) -> np.ndarray:
+        peer = LGBMClassifier(
+            n_estimators=250, learning_rate=0.03, num_leaves=15, reg_lambda=5, n_jobs=1, verbose=-1
+        )
+        return np.asarray(peer.fit(X, y).predict_proba(new))[:, 1]
+
+    def with_openfe(X: pd.DataFrame, y: np.ndarray, new: pd.DataFrame) -> np.ndarray:
+        label = pd.DataFrame({"y": y}, index=X.index)
+        found = OpenFE().fit(X, label, task="classification", n_jobs=1, verbose=False)
+        X, new = transform(X, new, found[:10], n_jobs=1)
+        return booster(X, y, new)
+
+    methods = {
+        "LightGBM": booster,
+        "OpenFE and LightGBM": with_openfe,
+        "RuleBoost": lambda X, y, new: fitted(X, y).margin(new),
+    }
+    fitted(*orders(5000, 0))  # loads the kernels
+    for name, method in methods.items():
+
+        def run(X: Any, y: Any, new: Any, new_y: Any, method: Any = method) -> suite.Scores:
+            start = perf_counter()
+            score = method(X, y, new)
+            return {"ap": average_precision_score(new_y, score), "seconds": perf_counter() - start}
+
+        suite.measure("openfe", name, run, ["abalone_19", "mammography", "page_blocks"])
+    for score, digits in (("ap", 3), ("seconds", 1)):
+        print(suite.markdown(suite.by_set(suite.stored("openfe"), score), digits))
+
+
+PARTS: list[Callable[[], None]] = [machines, planted, shops, noise, time, openfe]
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
