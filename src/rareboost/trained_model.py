@@ -16,6 +16,7 @@ from rareboost.measures import Metric, as_measure
 from rareboost.model import reasons, storage
 from rareboost.model.data import By, ImportanceBy, ModelData, compared, decide, features_for
 from rareboost.model.decisions import BandGoals, Decided
+from rareboost.model.history.attaching import with_history
 from rareboost.model.scoring.python_predictor import KERNEL_LOAD_TIME, PythonPredictor
 from rareboost.model.text import printing
 from rareboost.model.text.rule_printing import MAX_LISTED
@@ -40,6 +41,9 @@ class Model(ModelData, frozen=True):
     Rows may be a pandas, Polars or Arrow frame, an array, a sparse matrix, or a dict for one row.
     A Polars LazyFrame or a Dask DataFrame is scored in batches.
     Columns are matched by name, and only those in `columns` are needed.
+
+    If the model was fitted on a log, `history` takes earlier rows, with the labels known so far.
+    The rows being scored are history for each other, too.
     """
 
     @cached_property
@@ -53,38 +57,41 @@ class Model(ModelData, frozen=True):
     @property
     def _columns_to_read(self) -> tuple[str, ...] | None:
         """None, for all, if columns are known by position."""
-        return self.columns if self.schema.named else None
+        return (*self.columns, *(each.name for each in self.past)) if self.schema.named else None
 
-    def _features(self, X: Any, threads: int = 1) -> FeatureTable:
+    def _features(self, X: Any, threads: int = 1, history: Any = None) -> FeatureTable:
+        X = with_history(self, X, history, threads)
         return features_for(self, as_table(in_memory(X, self._columns_to_read)), threads)
 
-    def transform(self, X: Any) -> "pl.DataFrame":
+    def transform(self, X: Any, *, history: Any = None) -> "pl.DataFrame":
         """The `features` of each row, named as the rules print them.
 
         Numbers are floats, labels are text, comparisons are booleans, and missing values are null.
         """
         from rareboost.features.frames import feature_frame
 
-        return feature_frame(self._features(X), self.features)
+        return feature_frame(self._features(X, history=history), self.features)
 
-    def margin(self, X: Any, *, n_jobs: int | None = -1) -> Floats:
+    def margin(self, X: Any, *, n_jobs: int | None = -1, history: Any = None) -> Floats:
         """Each row's raw score: the intercept plus its votes."""
         if isinstance(X, dict) or self._is_batched(X):
-            return self.decide(X, n_jobs=n_jobs).margin
-        features = self._features(X, threads := thread_count(n_jobs))
+            return self.decide(X, n_jobs=n_jobs, history=history).margin
+        features = self._features(X, threads := thread_count(n_jobs), history)
         if self._python and self._python.spend_time_on(features.n_rows):
             return self._python.engine.margin(features)
         return self.scorer.margin(features, threads)
 
-    def probability(self, X: Any, *, n_jobs: int | None = -1) -> Floats:
+    def probability(self, X: Any, *, n_jobs: int | None = -1, history: Any = None) -> Floats:
         """Each row's probability of being rare."""
         if isinstance(X, dict):
-            return self.decide(X, n_jobs=n_jobs).probability
-        return self.calibration.probability(self.margin(X, n_jobs=n_jobs))
+            return self.decide(X, n_jobs=n_jobs, history=history).probability
+        return self.calibration.probability(self.margin(X, n_jobs=n_jobs, history=history))
 
-    def decide(self, X: Any, *, n_jobs: int | None = -1) -> Decided:
+    def decide(self, X: Any, *, n_jobs: int | None = -1, history: Any = None) -> Decided:
         """Each row's `margin`, `probability` and `alert`, and its `band` or `value` if any."""
         python = self._python
+        if self.past or history is not None:
+            X = with_history(self, X, history, thread_count(n_jobs))
         if isinstance(X, dict) and python and self.schema.named and python.is_one_row(X):
             return python.decide_row(X)
         if self._is_batched(X):
@@ -117,28 +124,32 @@ class Model(ModelData, frozen=True):
         table, mismatches = compared(self, as_table(frame))
         return self.decide(table, n_jobs=1), mismatches
 
-    def alert(self, X: Any, *, n_jobs: int | None = -1) -> Bools:
+    def alert(self, X: Any, *, n_jobs: int | None = -1, history: Any = None) -> Bools:
         """Whether each row is flagged as rare."""
-        return self.decide(X, n_jobs=n_jobs).alert
+        return self.decide(X, n_jobs=n_jobs, history=history).alert
 
-    def predict(self, X: Any, *, n_jobs: int | None = -1) -> NDArray[Any]:
+    def predict(self, X: Any, *, n_jobs: int | None = -1, history: Any = None) -> NDArray[Any]:
         """Each row's label as given in training; True or False if there were more than two."""
-        return self._outcomes[self.decide(X, n_jobs=n_jobs).alert.astype(np.intp)]
+        return self._outcomes[self.decide(X, n_jobs=n_jobs, history=history).alert.astype(np.intp)]
 
-    def explain(self, X: Any, top: int | None = 3, *, by: By | None = None) -> reasons.Explanation:
+    def explain(
+        self, X: Any, top: int | None = 3, *, by: By | None = None, history: Any = None
+    ) -> reasons.Explanation:
         """For each row, the `top` rules or columns that raised its margin most.
 
         `top=None` lists every contribution, the negative ones too. A network has no rules, so
         it is explained `by="column"`, which also sums up a long model.
         """
-        return reasons.explain(self, self._features(X), top, by)
+        return reasons.explain(self, self._features(X, history=history), top, by)
 
-    def importance(self, X: Any, *, by: ImportanceBy = "column") -> dict[str, float]:
+    def importance(
+        self, X: Any, *, by: ImportanceBy = "column", history: Any = None
+    ) -> dict[str, float]:
         """Each column's share in how the margin varies over these rows, the largest first.
 
         The columns of a rule's formula share its part equally. `by="feature"` keeps it whole.
         """
-        return reasons.importance(self, self._features(X), by)
+        return reasons.importance(self, self._features(X, history=history), by)
 
     def to_sql(
         self, table: str, dialect: str = "duckdb", *, reasons: int = 0, prefix: str = ""

@@ -30,7 +30,7 @@ from rareboost.table.values import Bools, Floats
 from rareboost.trained_model import Model
 
 _NOT_SETTINGS = {"measure", "pos_label", "kinds", "missing_values"}  # recorded in other ways
-_NOT_SETTINGS |= {"n_jobs", "verbose", "checkpoint", "memory"}
+_NOT_SETTINGS |= {"n_jobs", "verbose", "checkpoint", "memory", "entities"}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -49,6 +49,9 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     gap : str, timedelta or number
         With `times`, how long labels take to arrive, as "30d" or in the times' own unit. Inner
         folds leave that long between the rows that they train on and those that they judge.
+    entities : list of columns
+        With `times`, the IDs in a log of events, such as ["card", "merchant"]. Rules may then test
+        each one's earlier rows and, given a `gap`, their labels.
     kinds : dict
         Overrules the kind of a column: "numeric", "categorical", "date", or "text" to leave it out.
     missing_values : list, or dict of lists by column
@@ -87,6 +90,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     pos_label: Any = None
     cv: int = 5
     gap: float | str | timedelta | None = None
+    entities: str | Sequence[str] | None = None
     kinds: Mapping[str, str] | None = None
     missing_values: MissingCodes | None = None
     derive: str | Sequence[str] | None = None
@@ -125,7 +129,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         judges. `validation`, as (X, y), or a frame if `y` is a name, replaces the inner folds.
         """
         config = self._config()
-        if validation is not None and self.gap is not None:
+        if validation is not None and self.gap is not None and not config.entities:
             raise RareBoostError(
                 "Validation rows replace the inner folds, so a gap has no effect. Leave it out, "
                 "and leave the gap between the two tables."
@@ -152,7 +156,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return FitConfig(
             self.method, self._learner, settings, measure, seed, threads, self.cv, self.gap,
             self.kinds, self.missing_values, self.value, self.review_cost, self.bands,
-            self.common_kept, self.rare_share, *self._derive(),
+            self.common_kept, self.rare_share, *self._derive(), self._entities(),
         )  # fmt: skip
 
     def _derive(self) -> tuple[tuple[str, ...], bool]:
@@ -165,6 +169,16 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         texts = [] if given is None else list(given)
         return tuple(text for text in texts if text != "auto"), "auto" in texts
+
+    def _entities(self) -> tuple[str, ...]:
+        given = [self.entities] if isinstance(self.entities, str) else self.entities
+        if given is None:
+            return ()
+        if not (isinstance(given, Collection) and all(isinstance(name, str) for name in given)):
+            raise RareBoostError(
+                f'entities is {given!r}. Give the names of columns, such as ["card", "merchant"].'
+            )
+        return tuple(dict.fromkeys(given))
 
     def _measure(self) -> Measure | None:
         measure = None if self.measure is None else as_measure(self.measure)
@@ -183,7 +197,7 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not is_lazy(X):
             table = as_table(X)
             if self.memory is None or table.n_rows <= rows_to_fit(memory, len(table.names)):
-                return read_inputs(table, *roles, self.pos_label)
+                return read_inputs(table, *roles, self.pos_label, config.entities)
         from rareboost.streaming.checkpoint import Checkpoint  # these three import Polars
         from rareboost.streaming.roles import with_roles
         from rareboost.streaming.sampler import Sampler
@@ -234,20 +248,20 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         distance[distance == 0] = -1e-300  # no alert, whichever class sorts first
         return np.asarray(-distance if self._is_flipped() else distance)
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any, *, history: Any = None) -> Floats:
         """The margin's distance from the threshold: above 0 exactly where `classes_[1]` wins."""
         check_is_fitted(self)
-        return self._decision(self.model_.decide(X, n_jobs=self.n_jobs))
+        return self._decision(self.model_.decide(X, n_jobs=self.n_jobs, history=history))
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, *, history: Any = None) -> NDArray[Any]:
         """Labels, cut at the measure's threshold and not at a probability of one half."""
         check_is_fitted(self)
-        return self._labels(self.model_.alert(X, n_jobs=self.n_jobs))
+        return self._labels(self.model_.alert(X, n_jobs=self.n_jobs, history=history))
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, *, history: Any = None) -> Floats:
         """The probability of each of `classes_`."""
         flipped = self._is_flipped()
-        rare = self.model_.probability(X, n_jobs=self.n_jobs)
+        rare = self.model_.probability(X, n_jobs=self.n_jobs, history=history)
         return np.column_stack([rare, 1 - rare] if flipped else [1 - rare, rare])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -19,6 +19,7 @@ from rareboost.learn.task import Learner
 from rareboost.measures import Metric
 from rareboost.model.data import decide, features_for
 from rareboost.model.decisions import Decided
+from rareboost.model.history.attaching import with_history
 from rareboost.model.rule_set import RuleSet
 from rareboost.partitions.lazy import in_memory
 from rareboost.table.schema import Schema
@@ -74,7 +75,9 @@ class BoostedRipper(RareClassifier):
         check_is_fitted(self)
         model = self.model_
         rules = model.scorer.as_rules()
-        features = features_for(model, as_table(in_memory(X, model.columns)))
+        features = features_for(
+            model, as_table(in_memory(with_history(model, X, None), model._columns_to_read))
+        )
         margin = np.full(features.n_rows, rules.intercept)
         for stage in rules.stages:
             margin = margin + RuleSet(0.0, (stage,)).margin(features)

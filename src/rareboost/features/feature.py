@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,9 @@ from rareboost.table.values import Categories, Floats, Values
 
 Transform = Literal["weekday", "hour", "month", "risk_group"]
 TimeUnit = Literal["days", "hours", "minutes", "seconds"]
-Operator = Literal["+", "-", "*", "/", "=", "!=", "abs", "min", "max", TimeUnit]
+Since = Literal["since_last", "since_rare"]
+Statistic = Literal["count", "sum", "mean", "distinct", "rare_count", "rare_share", Since]
+Operator = Literal["+", "-", "*", "/", "=", "!=", "abs", "min", "max", TimeUnit, Statistic]
 FeatureValues = Floats | Categories
 Cell = float | str | None  # one row's value: a number, a label's key, or missing
 CellReader = Callable[[Mapping[str, Any]], Cell]
@@ -26,22 +28,42 @@ MAX_OPERATIONS = 40  # in one formula
 SECONDS = {"days": 86_400.0, "hours": 3600.0, "minutes": 60.0, "seconds": 1.0}
 _PRECEDENCE = {"=": 0, "!=": 0, "+": 1, "-": 1, "*": 2, "/": 2}
 _TIGHTEST = 3
+_STATISTICS = frozenset(get_args(Statistic))
+
+
+class Over(Frozen, frozen=True):
+    """The earlier rows that a statistic is taken over, and the column that it reads in them."""
+
+    by: tuple[str, ...]
+    window: str | None = None  # as it prints; None for all time
+    of: str | None = None
+    unit: TimeUnit | None = None  # of the time since a row, if times are dates
+
+    def spelled(self, statistic: str) -> str:
+        function = f"{self.unit}_{statistic}" if self.unit else statistic
+        of = "" if self.of is None else f"{quote_name(self.of)} "
+        window = f", {self.window}" if self.window else ""
+        return f"{function}({of}by {' and '.join(map(quote_name, self.by))}{window})"
 
 
 class Feature(Frozen, frozen=True):
     """How a rule or a network refers to a feature: a column, a transform of one, or a formula.
 
-    A formula's `column` is its name. That is its own text, unless the user gave it another.
+    A formula's `column` is its name. That is its own text, unless the user gave it another. A
+    statistic of an entity's past is a formula that has `over` in place of operands.
     """
 
     column: str
     transform: Transform | None = None
     operator: Operator | None = None
     operands: tuple["Feature | float", ...] = ()
+    over: Over | None = None
 
     def __post_init__(self) -> None:
+        if (self.operator in _STATISTICS) != bool(self.over and self.over.by):
+            raise ValueError("only a statistic has an entity, and it needs one")
         if self.operator or self.operands:
-            arity = 1 if self.operator == "abs" else 2
+            arity = 0 if self.over else 1 if self.operator == "abs" else 2
             if self.transform or not self.operator or len(self.operands) != arity:
                 raise ValueError("a formula has the wrong number of operands")
             if sum(bool(part.operator) for part in self.parts()) > MAX_OPERATIONS:
@@ -62,6 +84,8 @@ class Feature(Frozen, frozen=True):
     @property
     def formula(self) -> str:
         """The text of its operation."""
+        if self.over:
+            return self.over.spelled(str(self.operator))
         return _spelled(self.operator, self.operands)
 
     @property
@@ -95,6 +119,10 @@ def formula(operator: Operator, *operands: Feature | float) -> Feature:
     return Feature(_spelled(operator, operands), None, operator, operands)
 
 
+def statistic(name: Statistic, over: Over) -> Feature:
+    return Feature(over.spelled(name), None, name, over=over)
+
+
 @lru_cache(4096)
 def _spelled(operator: str, operands: tuple[Feature | float, ...]) -> str:
     if (level := _PRECEDENCE.get(operator)) is None:
@@ -121,6 +149,7 @@ class FeatureDefinition(ABC):
     opaque = False  # whether its value alone tells a reader too little, so reasons add its inputs
     notes: tuple[str, ...] = ()  # what a reader of the rules must know, such as its unit
     filled: Mapping[str, float] = {}  # by input column, what it reads in place of a missing number
+    past: tuple[Any, ...] = ()  # each `History` in it, which must be computed beforehand
     in_chunks = False  # whether scoring computes it for a few rows at a time, to save memory
 
     @abstractmethod

@@ -4,7 +4,7 @@ Past this point nothing asks what kind a feature is. Learners, scorers, reasons,
 see a FeatureTable: named numbers and labels.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -17,6 +17,7 @@ from rareboost.features.columns import CategoricalColumn, ColumnFeature, Numeric
 from rareboost.features.date_parts import Hour, Month, Weekday
 from rareboost.features.feature import SECONDS, Feature, FeatureDefinition, FeatureValues, Shared
 from rareboost.features.formulas import Arithmetic, Constant, Elapsed, Equality, Operand
+from rareboost.features.history.statistics import STATISTICS, History
 from rareboost.features.risk_groups import RiskGroupOf
 from rareboost.table.conform import conform
 from rareboost.table.schema import Column, Schema
@@ -63,6 +64,8 @@ class FeatureSet(dict[Feature, FeatureDefinition]):
         operator, operands = feature.operator, feature.operands
         if operator is None:
             raise RareBoostError(f"the column {feature.column!r} does not match the schema")
+        if operator in STATISTICS:
+            return STATISTICS[operator](feature, self.schema)
         if operator in SECONDS:
             return Elapsed(operator, *map(self._date, operands))
         if operator in ("=", "!="):
@@ -95,8 +98,14 @@ class FeatureSet(dict[Feature, FeatureDefinition]):
 
     def inputs(self, features: Iterable[Feature]) -> tuple[str, ...]:
         """The raw columns that these features read, in the schema's order."""
-        used = {column.name for feature in features for column in self[feature].inputs}
+        definitions = [self[feature] for feature in features]
+        used = {column.name for each in definitions for column in each.inputs}
+        used.update(part.time.name for each in definitions for part in each.past)
         return tuple(name for name in self.schema.by_name if name in used)
+
+    def past(self, features: Iterable[Feature]) -> tuple[History, ...]:
+        """The statistics of earlier rows that these features read."""
+        return tuple({part.name: part for f in features for part in self[f].past}.values())
 
     def monitored(self, name: str) -> Feature:
         """The feature by which drift in a raw column is measured."""
@@ -111,6 +120,7 @@ class FeatureTable:
     definitions: FeatureSet
     table: Table
     fixed: Mapping[Feature, FeatureValues] = field(default_factory=dict)  # in place of their own
+    withheld: frozenset[Feature] = frozenset()  # from learners
 
     def __getitem__(self, feature: Feature) -> FeatureValues:
         if feature in self.fixed:
@@ -125,10 +135,13 @@ class FeatureTable:
     def in_chunks(self, feature: Feature) -> bool:
         return self.definitions[feature].in_chunks and feature not in self.fixed
 
-    def chunks(self, features: Iterable[Feature]) -> Callable[[slice], ChunkReader]:
+    def chunks(self, features: Collection[Feature]) -> Callable[[slice], ChunkReader]:
         """Gives these features for a range of rows. They share each column's conversion."""
-        stored: dict[str, Any] = {}
-        for name in self.definitions.inputs(features):
+        stored: dict[str, Any] = {
+            p.name: self.table[p.name] for p in self.definitions.past(features)
+        }
+        read = {part.column for feature in features for part in feature.parts()}
+        for name in filter(read.__contains__, self.definitions.inputs(features)):
             values = self.table.stored(name)
             column = self.definitions.schema.by_name[name]
             stored[name] = values if isinstance(values, np.ndarray) else conform(column, values)
@@ -146,7 +159,7 @@ class FeatureTable:
 
     def learnable(self) -> list[Feature]:
         """The features that any fold may learn from."""
-        free = (feature for feature in self.definitions if not self.min_rare(feature))
+        free = (f for f in self.definitions if not self.min_rare(f) and f not in self.withheld)
         return [feature for feature in free if self.definitions[feature].is_learnable(self.table)]
 
     def min_rare(self, feature: Feature) -> int:

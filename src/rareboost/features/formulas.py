@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rareboost.errors import RareBoostError
 from rareboost.features.columns import ColumnFeature
@@ -77,6 +78,7 @@ class Formula(FeatureDefinition):
         self.operands = operands
         self.inputs = tuple({c.name: c for each in operands for c in each.inputs}.values())
         self.notes = tuple(note for each in operands for note in each.notes)
+        self.past = tuple(part for each in operands for part in each.past)
         self.filled = {name: x for each in operands for name, x in each.filled.items()}
 
     def _reader(self, checks: Checks, function: Callable[..., Cell]) -> CellReader:
@@ -172,7 +174,7 @@ class Instant(ColumnFeature):
 
     categorical = False
 
-    def values(self, table: Table) -> Floats:
+    def instants(self, table: Table) -> NDArray[np.datetime64]:
         dates = cast(Dates, conform(self.column, table[self.column.name]))
         ticks = dates.ticks
         if (zone := self.column.time_zone) and not dates.time_zone:
@@ -180,6 +182,10 @@ class Instant(ColumnFeature):
             # near instant, at which the second looks up the offset.
             for _ in range(2):
                 ticks = dates.ticks - (Dates(ticks, "UTC").wall_clock(zone) - ticks)
+        return ticks
+
+    def values(self, table: Table) -> Floats:
+        ticks = self.instants(table)
         return np.where(np.isnat(ticks), np.nan, ticks.astype("datetime64[s]").view(np.int64))
 
     def cell_reader(self, checks: Checks) -> CellReader:

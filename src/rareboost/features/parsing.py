@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable
-from typing import cast, get_args
+from typing import NoReturn, cast, get_args
 
 from msgspec.structs import replace
 
@@ -13,11 +13,17 @@ from rareboost.features.feature import (
     SECONDS,
     Feature,
     Operator,
+    Over,
+    Since,
+    Statistic,
+    TimeUnit,
     Transform,
     formula,
+    statistic,
 )
 from rareboost.features.feature_set import FeatureSet
 from rareboost.features.tokenizer import NAME, Tokenizer, quote_name
+from rareboost.table.spans import SPAN, read_span, span_text
 
 MAX_LENGTH, MAX_NESTING = 2000, 10
 NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?![\w.])")
@@ -31,7 +37,12 @@ _SUM, _PRODUCT, _POWER = (
 _PLAIN_SIGNS = str.maketrans("\u2212\xd7\xf7", "-*/")
 _ONE_NAME = re.compile(rf"(?:{NAME.pattern}|`(?:[^\\`]|\\.)*`)\s*")
 _NAMING = re.compile(rf"{_ONE_NAME.pattern}=(?!=)")
-_FUNCTIONS = ("abs", "min", "max", *SECONDS, *get_args(Transform))
+_STATISTICS: dict[str, tuple[Statistic, TimeUnit | None]] = {
+    **{name: (name, None) for name in get_args(Statistic)},
+    **{f"{unit}_{name}": (name, unit) for name in get_args(Since) for unit in get_args(TimeUnit)},
+}
+_FUNCTIONS = ("abs", "min", "max", *SECONDS, *get_args(Transform), *_STATISTICS)
+_BY = re.compile(r"by\b(?!\s+by\s+[^\s,)])", re.IGNORECASE)  # a column may be named so, too
 Term = Feature | float
 
 
@@ -104,6 +115,8 @@ class FeatureParser(Tokenizer):
         if function in get_args(Transform):
             at = self.here()
             return self._column(self.name(), cast(Transform, function), at)
+        if function in _STATISTICS:
+            return self._statistic(function, start)
         if function in SECONDS:
             end = self._date()
             self.expect("-", f"Write the time between two dates as {function}(end - start).")
@@ -114,9 +127,39 @@ class FeatureParser(Tokenizer):
             terms.append(self.expression())
         return self.combined(function, start, *terms)
 
-    def _date(self) -> Feature:
+    def _statistic(self, function: str, start: int) -> Feature:
+        """What follows the bracket in mean(amount by card and merchant, 30d)."""
+        of, window, (name, unit) = None, None, _STATISTICS[function]
+        if not self.take(_BY):
+            of = self._known_name()
+            self.expect("by", "Expected `by`, as in count(by card) or mean(amount by card, 30d).")
+        by = [self._known_name()]
+        while self.skip("and"):
+            by.append(self._known_name())
+        if self.skip(","):
+            span = self.take(SPAN) or self.fail("Expected a window, such as 1h or 30d.")
+            dated = span[-1].isalpha()
+            window = span_text(read_span(span, dated, "window"), dated)
+        feature = statistic(name, Over(tuple(by), window, of, unit))
+        try:
+            self.definitions[feature]
+        except ValueError as error:
+            self._fail_with(error, start)
+        return feature
+
+    def _fail_with(self, error: ValueError, start: int) -> NoReturn:
+        text = str(error).rstrip(".")
+        self.fail(
+            f"{text if text.split()[0] in _FUNCTIONS else text[0].upper() + text[1:]}.", start
+        )
+
+    def _known_name(self) -> str:
         start, name = self.here(), self.name()
         self._require(name, start)
+        return name
+
+    def _date(self) -> Feature:
+        start, name = self.here(), self._known_name()
         if self.definitions.schema.by_name[name].kind != "date":
             self.fail(f"{name!r} holds no dates. If it should, set its kind to date.", start)
         return Feature(name)
@@ -163,7 +206,7 @@ class FeatureParser(Tokenizer):
             feature = formula(cast(Operator, operator), *operands)
             definition = self.definitions[feature]
         except ValueError as error:
-            self.fail(f"{str(error)[0].upper()}{str(error)[1:].rstrip('.')}.", start)
+            self._fail_with(error, start)
         return feature if definition.inputs else float(definition.cell_reader({})({}) or 0.0)
 
 

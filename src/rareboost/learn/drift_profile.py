@@ -63,7 +63,9 @@ def profile_of(model: ModelData, features: FeatureTable, rare: Bools, weight: Fl
     return Profile(
         rows=large.effective_rows,
         rare_share=float(np.average(rare, weights=weight)),
-        columns=tuple(_column(model.feature_set.monitored(name), large) for name in model.columns),
+        columns=tuple(
+            _column(model.feature_set.monitored(name), large) for name in _profiled(model)
+        ),
         scored_rows=sample.effective_rows,
         alerts=float(share[decided.alert].sum()),
         overridden=float(share[decided.alert].sum() - share[by_score].sum()),
@@ -72,6 +74,13 @@ def profile_of(model: ModelData, features: FeatureTable, rare: Bools, weight: Fl
         pivotal=_rounded(pivotal / np.maximum(fires, 1e-300), 3),
         formulas=tuple(_column(feature, large) for feature in _main_formulas(model, fires)),
     )
+
+
+def _profiled(model: ModelData) -> list[str]:
+    """In a log, new IDs and later times are no drift, unless a rule tests them."""
+    log, tested = model.schema.log, {p.column for f in model.features for p in f.parts()}
+    moving = {log.time, *log.entities} - tested if log else set()
+    return [name for name in model.columns if name not in moving]
 
 
 def _main_formulas(model: ModelData, fires: Floats) -> list[Feature]:
@@ -98,7 +107,8 @@ def typical_settings(
     )
     for feature in dict.fromkeys([*used, *operands]):
         values = features[feature]
-        lacking = is_missing(values)[rows].any()
+        # History is missing where there is none, which is no fault in the data.
+        lacking = is_missing(values)[rows].any() or features.definitions[feature].past
         settings[setting_name(feature)] = None if lacking else _typical(values[sample])
     return settings
 

@@ -20,6 +20,9 @@ from rareboost.learn.drift_profile import typical_settings
 from rareboost.learn.finish import calibrate, finish, policy_for
 from rareboost.learn.fold_margins import rescaled_oof_margin
 from rareboost.learn.folds import Fold, make_folds
+from rareboost.learn.history.lasting import lasting
+from rareboost.learn.history.log_schema import log_kinds, log_schema
+from rareboost.learn.history.offering import with_bank
 from rareboost.learn.inputs import Inputs, common_weight, read_gap
 from rareboost.learn.task import Learner, LearnerResult, Task
 from rareboost.learn.validation_set import Validation, append_validation
@@ -39,7 +42,6 @@ from rareboost.runtime.threads import thread_map
 from rareboost.table.data_warnings import data_warnings
 from rareboost.table.inference import infer_schema
 from rareboost.table.schema import MissingCodes, Schema
-from rareboost.table.table import Table
 from rareboost.table.values import Bools, Floats, Ints, as_bytes
 from rareboost.trained_model import Model
 
@@ -83,10 +85,16 @@ class FitConfig:
     rare_share: float | None
     formulas: tuple[str, ...]  # the user's own
     search: bool
+    entities: tuple[str, ...]
 
-    def resolve(self, table: Table) -> tuple[FeatureSet, Learner, Policy]:
+    def resolve(self, inputs: Inputs) -> tuple[FeatureSet, Learner, Policy]:
         """What the parameters mean for this table, or an error if they do not suit it."""
-        schema = infer_schema(table, self.kinds, self.missing_values)
+        log, kinds = inputs.log, dict(self.kinds or {})
+        kinds = log_kinds(log, inputs.dated, kinds) if log else kinds
+        schema = infer_schema(inputs.table, kinds, self.missing_values)
+        if log:
+            gap = None if self.gap is None else read_gap(self.gap, inputs)
+            schema = log_schema(schema, inputs, log, gap)
         learner, costs = self.learner_for(schema), None
         if self.value is not None or self.review_cost is not None:
             if self.bands is not None:
@@ -106,7 +114,7 @@ def fit_model(
     inputs: Inputs, validation: Validation | None, config: FitConfig, verbose: bool
 ) -> tuple[Model, dict[str, Any]]:
     """The model, and the attributes that its learner gives the estimator."""
-    definitions, learner, policy = config.resolve(inputs.table)
+    definitions, learner, policy = config.resolve(inputs)
     schema, shuffled = definitions.schema, inputs.times is None and validation is None
     notes = data_warnings(inputs.table, schema, inputs.rare, set(config.kinds or ()), shuffled)
     notes = [f"{note} {_ON_SAMPLE}" for note in notes] if inputs.source else notes
@@ -125,12 +133,13 @@ def fit_model(
         notes += _copied_validation(inputs, schema, folds[0])
     for note in notes:
         warn(note)
-    table, k_fold = inputs.table, len(folds) > 1 and inputs.times is None
-    threads = config.threads if table.n_rows * len(table.names) >= _CELLS_TO_THREAD else 1
+    k_fold, cells = len(folds) > 1 and inputs.times is None, len(rows) * len(inputs.table.names)
+    threads = config.threads if cells >= _CELLS_TO_THREAD else 1
     with progress_bar(verbose) as progress, thread_map(threads) as each:
-        labelled = FeatureTable(definitions, table), inputs.rare, inputs.weight
+        inputs, definitions = with_bank(inputs, definitions, config.search, each)
+        labelled = FeatureTable(definitions, inputs.table), inputs.rare, inputs.weight
         task = Task(*labelled, rows, folds, k_fold, config.measure, config.seed, each, progress)
-        task = dataclasses.replace(task, search=config.search)
+        task = lasting(dataclasses.replace(task, search=config.search), inputs)
         risks = RiskFeatures(task, cache(partial(_blocks, inputs, schema, config.seed)))
         learned = learner(risks.task)
         model, data = _calibrated(risks, learned, inputs, config, threads)

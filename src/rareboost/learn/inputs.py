@@ -1,22 +1,27 @@
 """Read and check what `fit` was given: the table, labels, weights, groups and times."""
 
-import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rareboost.errors import RareBoostError
+from rareboost.features.history.joining import joined
+from rareboost.features.history.statistics import History
 from rareboost.model.curve import Curve
 from rareboost.runtime.text import counted
+from rareboost.runtime.threads import Map
 from rareboost.table.conform import as_times
+from rareboost.table.schema import Schema
+from rareboost.table.spans import read_span
 from rareboost.table.sparse import screened
 from rareboost.table.table import Table, as_table
-from rareboost.table.target import Target, choose_target, coded_labels
+from rareboost.table.target import Target, choose_target, coded_labels, unlabelled
 from rareboost.table.values import (
     Bools,
     Categories,
@@ -28,8 +33,6 @@ from rareboost.table.values import (
     is_missing,
 )
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-
 
 class SourceStats(NamedTuple):
     """The large table that some rows were sampled from."""
@@ -38,6 +41,17 @@ class SourceStats(NamedTuple):
     rare_rows: int
     recount: Callable[..., Curve]  # `streaming.recount.recount`, bound to that table
     clear_checkpoint: Callable[[], None]
+
+
+class LogSource(NamedTuple):
+    """The whole log that some rows come from."""
+
+    time: str
+    entities: tuple[str, ...]
+    label: str | None
+    period: tuple[float, float]  # its first and last times
+    columns: Callable[[Schema, Sequence[History], Map], dict[str, Floats]]  # for those rows
+    table: Table | None = None  # if it is in memory
 
 
 @dataclass(frozen=True)
@@ -52,6 +66,7 @@ class Inputs:
     times: Floats | None = None  # dates are in seconds
     dated: bool = False
     source: SourceStats | None = None  # if the rows are a sample
+    log: LogSource | None = None  # if they have entities
 
     @property
     def roles(self) -> list[str]:
@@ -65,16 +80,24 @@ class Inputs:
 
 
 def read_inputs(
-    X: Any, y: Any, sample_weight: Any, groups: Any, times: Any, pos_label: Any
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    times: Any,
+    pos_label: Any,
+    entities: tuple[str, ...] = (),
 ) -> Inputs:
+    """In a log, a row without a label or a weight is still part of the others' history."""
     table = as_table(X)
     if y is None:
         raise RareBoostError("fit requires y to be passed, but the target y is None.")
     if table.n_rows == 0:
         raise RareBoostError("The table has no rows (0 sample(s)). Give rows to learn from.")
     name = target_name(y)
-    labels, codes = coded_labels(per_row(table, y, "target column"), name)
-    weight = read_weights(table, sample_weight)
+    given, weight = per_row(table, y, "target column"), read_weights(table, sample_weight)
+    labels, codes = _known_labels(given, name) if entities else coded_labels(given, name)
+    weight = np.where(codes < 0, 0, weight)
     kept = np.flatnonzero(weight)
     counts = np.bincount(codes[kept], minlength=len(labels)).tolist()
     target = choose_target(name, labels, counts, pos_label)
@@ -82,19 +105,57 @@ def read_inputs(
     group_ids = None if groups is None else _group_ids(_values(table, groups, "group column")[kept])
     clock = None if times is None else _read_times(per_row(table, times, "time column"), kept)
     dated = isinstance(clock, Dates)
-    # A time column of dates still gives features (weekday, hour, month); a numeric one is dropped.
-    roles = [y, sample_weight, groups, None if dated else times]
-    table = table.without([role for role in roles if isinstance(role, str)])
+    log = _log_source(table, given, target, times, entities, kept) if entities else None
+    # A time column of dates still gives features (weekday, hour, month), and a log needs its own.
+    roles = [y, sample_weight, groups, None if dated or log else times]
+    table = table.without([r for r in roles if isinstance(r, str) and r not in entities])
     if not table.names:
         raise RareBoostError(
             f"The table has 0 feature(s) (shape=({table.n_rows}, 0)) while a minimum of 1 is "
             "required. Give columns to learn from, besides the target."
         )
-    if isinstance(clock, Dates):
-        clock = clock.ticks.astype(np.int64) / 1e6
     table = screened(table, rare & (weight > 0))
     table = table if len(kept) == table.n_rows else table.take(kept)
-    return Inputs(table, target, rare[kept], weight[kept], group_ids, clock, dated)
+    numbers = None if clock is None else _as_numbers(clock)
+    return Inputs(table, target, rare[kept], weight[kept], group_ids, numbers, dated, log=log)
+
+
+def _known_labels(y: Any, name: str | None) -> tuple[list[Any], Ints]:
+    """As `coded_labels`, but with -1 for a label that is missing."""
+    values = as_values(y, name or "y")
+    if not (unknown := unlabelled(values)).any() or unknown.all():
+        return coded_labels(y, name)
+    codes = np.full(len(unknown), -1)
+    labels, codes[~unknown] = coded_labels(values[~unknown], name)
+    # Whole numbers became floats only to make room for the missing ones.
+    return [int(x) if isinstance(x, float) and x.is_integer() else x for x in labels], codes
+
+
+def _log_source(
+    table: Table, y: Any, target: Target, times: Any, entities: tuple[str, ...], kept: Ints
+) -> LogSource:
+    if not (isinstance(times, str) and table.named):
+        raise RareBoostError(
+            "Entities need the name of a time column, as in times='time' (--time), to tell which "
+            "of their rows came first."
+        )
+    for name in entities:
+        if table.require(name, "entity column") in (times, target.name):
+            raise RareBoostError(f"{name!r} cannot be an entity, since it has another role.")
+    clock = _as_numbers(_read_times(table.raw(times), np.arange(table.n_rows)))
+    table = table if target.name is None else table.with_columns({target.name: y})
+    period, columns = (float(clock.min()), float(clock.max())), partial(_past, table, target, kept)
+    return LogSource(times, entities, target.name, period, columns, table)
+
+
+def _past(
+    table: Table, target: Target, rows: Ints, schema: Schema, features: Sequence[History], each: Map
+) -> dict[str, Floats]:
+    return joined(schema, target, features, table, None, rows, each).columns
+
+
+def _as_numbers(times: Floats | Dates) -> Floats:
+    return times.ticks.astype(np.int64) / 1e6 if isinstance(times, Dates) else times
 
 
 def target_name(y: Any) -> str | None:
@@ -174,13 +235,7 @@ def read_gap(gap: float | str | timedelta | None, inputs: Inputs) -> float:
         return 0.0
     if inputs.times is None:
         raise RareBoostError("A gap needs times (--time), to tell which rows came first.")
-    if isinstance(gap, timedelta):
-        gap = f"{gap.total_seconds():f}s"
-    match = re.fullmatch(r"(\d+\.?\d*) ?([smhdw]?)", str(gap).strip())
-    if not match or bool(match[2]) != inputs.dated:
-        form = "a duration such as 30d or 12h" if inputs.dated else "a number in the times' unit"
-        raise RareBoostError(f"The gap is {gap!r}. For these times, give {form}.")
-    return float(match[1]) * _SECONDS.get(match[2], 1)
+    return read_span(gap, inputs.dated, "gap")
 
 
 def common_weight(inputs: Inputs, common_kept: Any, rare_share: Any) -> float:

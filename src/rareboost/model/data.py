@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from rareboost.features.feature import Feature
 from rareboost.features.feature_set import FeatureSet, FeatureTable
+from rareboost.features.history.statistics import History
 from rareboost.model.calibration import Calibration
 from rareboost.model.conditions import Condition
 from rareboost.model.decisions import Decided, Decision
@@ -108,6 +109,11 @@ class ModelData(Frozen, frozen=True, dict=True):
     def columns(self) -> tuple[str, ...]:
         """The columns that scoring reads."""
         return self.feature_set.inputs(filter(None, [*self.features, self.decision.value_feature]))
+
+    @cached_property
+    def past(self) -> tuple[History, ...]:
+        """The statistics of earlier rows that scoring reads."""
+        return self.feature_set.past(self.features)
 
     @cached_property
     def typical(self) -> TypicalValues:

@@ -32,7 +32,13 @@ class _File(msgspec.Struct):
 def write(model: ModelData, path: str | os.PathLike[str]) -> None:
     """In the lowest version that can hold the model, so that earlier releases can read it."""
     versions = [column.format_version for column in model.schema.columns]
-    version = max([1, *versions, *(feature.format_version for feature in model.features)])
+    version = max(
+        [
+            2 if model.schema.log else 1,
+            *versions,
+            *(feature.format_version for feature in model.features),
+        ]
+    )
     model = with_conditions(model, _unmarked)
     content = msgspec.json.encode({"format": FORMAT, "version": version, "model": model})
     if len(content) > MAX_BYTES:

@@ -154,7 +154,7 @@ class Sampler:
         sample = self._draw(plan, sizes.tolist(), only, "Pass 2: a first sample")
         inputs = self._weighted(sample)
         self.progress("Pass 2: fitting a pilot model", 0, None)
-        given = self.config.resolve(inputs.table)[0]  # a bad parameter fails before a long pass
+        given = self.config.resolve(inputs)[0]  # a bad parameter fails before a long pass
         pilot = _pilot(inputs, given, self.config)
         weight = self.roles.weights(sample)[~inputs.rare]
         importance = weight * pilot.importance(inputs.table)[~inputs.rare]

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from msgspec import UNSET, UnsetType
 
 from rareboost.errors import RareBoostError, listing, suggestion
 from rareboost.runtime.frozen import Frozen
@@ -43,8 +44,13 @@ class Column(Frozen, frozen=True):
     literal: tuple[str, ...] = ()  # words such as NA that are labels here, not missing
     order: tuple[str, ...] = ()  # the labels of an ordered categorical, the lowest first
     risk_groups: tuple[RiskGroup, ...] = ()  # of a column with many labels, the safest first
+    decimals: int | None = (
+        None  # in a log, the places to which history reads its numbers or seconds
+    )
 
     def __post_init__(self) -> None:
+        if abs(self.decimals or 0) > 300:
+            raise ValueError("a column has an impossible number of decimals")
         if self.risk_groups:
             takes_others = sum(group.labels is None for group in self.risk_groups)
             if takes_others != 1 or self.kind != "categorical":
@@ -71,11 +77,23 @@ class Column(Frozen, frozen=True):
         return 2 if self.order or self.risk_groups or self.stored_as == "duration" else 1
 
 
+class Log(Frozen, frozen=True):
+    """What makes a table a log of events."""
+
+    time: str
+    entities: tuple[str, ...]
+    label: str | None  # the target's column, if it has a name
+    gap: float | None  # the time that a label takes to arrive, in seconds for dates
+    first: int  # the times of the first and last training rows, in ticks
+    last: int
+
+
 class Schema(Frozen, frozen=True, dict=True, omit_defaults=False):
     """The training columns, in order. Without names, they are matched by position."""
 
     columns: tuple[Column, ...]
     named: bool = True
+    log: Log | UnsetType = UNSET  # None would be written to files of format 1
 
     @cached_property
     def by_name(self) -> dict[str, Column]:

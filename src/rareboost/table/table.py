@@ -76,6 +76,11 @@ class Table:
 
         return Table(self.names, self.n_rows, raw, typed, self.named, self.hints, checked=True)
 
+    def with_columns(self, columns: Mapping[str, Any]) -> "Table":
+        """The table with these arrays or values added, or in place of its own."""
+        names = tuple(dict.fromkeys([*self.names, *columns]))
+        return replace(self.with_checked(columns), names=names, checked=self.checked)
+
     def stored(self, name: str) -> Values | NDArray[Any]:
         """The column at the least cost: plain numbers keep their width, and long text is hashed."""
         if self.n_rows <= _FEW_ROWS:

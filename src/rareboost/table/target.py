@@ -72,12 +72,14 @@ def coded_labels(y: Any, name: str | None) -> tuple[list[Label], NDArray[np.intp
     return [labels[i] for i in order], np.argsort(order)[codes]
 
 
-def _refuse_missing(values: Values, name: str | None) -> None:
+def unlabelled(values: Values) -> Bools:
     if isinstance(values, Categories):
-        absent = values.lookup([not label.strip() for label in values.labels], True)
-    else:
-        absent = is_missing(values) | np.isinf(np.asarray(values))
-    if absent.any():
+        return values.lookup(np.array([not label.strip() for label in values.labels], bool), True)
+    return is_missing(values) | (isinstance(values, np.ndarray) and np.isinf(values))
+
+
+def _refuse_missing(values: Values, name: str | None) -> None:
+    if (absent := unlabelled(values)).any():
         raise RareBoostError(
             f"The target {name or 'y'!r} has {int(absent.sum()):,} missing (or NaN or infinite) "
             f"labels, the first in row {int(absent.argmax()) + 1:,}. Label or remove those rows."

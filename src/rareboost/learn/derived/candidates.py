@@ -50,7 +50,7 @@ class Candidates:
                 x = cast(Floats, features[feature])[rows]
                 x = np.sort(x[np.isfinite(x)])
                 distinct = x[np.append(True, x[1:] > x[:-1])[: len(x)]]
-                if _are_codes(column.name, distinct, len(x)):
+                if are_codes(column.name, distinct, len(x)):
                     codes.append(column)
                 elif len(distinct) >= _MIN_DISTINCT:
                     quantities[column] = x
@@ -157,7 +157,7 @@ def _summary(ordered: Floats, levels: Floats) -> list[float]:
     return [*sized[(levels * len(sized)).astype(int)], float(np.mean(ordered > 0))]
 
 
-def _are_codes(name: str, distinct: Floats, count: int) -> bool:
+def are_codes(name: str, distinct: Floats, count: int) -> bool:
     """Whole numbers that are named as codes, or that recur, have one length and leave gaps."""
     if len(distinct) < 2 or (distinct % 1).any() or np.abs(distinct).max() > 2**53:
         return False

@@ -38,7 +38,8 @@ class RiskFeatures:
         self.schema = task.features.definitions.schema  # without risk groups
         self.risks: dict[Feature, LabelRisk] = {}
         for column in self.schema.usable if task.search else ():
-            if column.kind == "categorical" and not column.order:
+            offered = Feature(column.name) not in task.features.withheld
+            if column.kind == "categorical" and offered and not column.order:
                 values = task.features[Feature(column.name)]
                 assert isinstance(values, Categories)
                 if np.count_nonzero(values[task.rows].counts() > 1) > MAX_BINS - 2:
@@ -47,6 +48,7 @@ class RiskFeatures:
         self.values = {feature: risk.steps(task.rows) for feature, risk in self.risks.items()}
         by_fold = {feature: risk.steps for feature, risk in self.risks.items()}
         features = self.held_out(task.features.definitions, task.features.table)
+        features = dataclasses.replace(features, withheld=task.features.withheld)
         self.task = dataclasses.replace(task, features=features, by_fold=by_fold)
 
     def held_out(self, definitions: FeatureSet, table: Table) -> FeatureTable:

@@ -87,7 +87,7 @@ class BitsetEngine:
             yield rows, np.unpackbits(bits, axis=1, count=size, bitorder="little").view(np.bool_)
 
     def _reader(self, features: FeatureTable) -> Callable[[slice], ChunkReader]:
-        return features.chunks(s.feature for s in self._splits if features.in_chunks(s.feature))
+        return features.chunks([s.feature for s in self._splits if features.in_chunks(s.feature)])
 
     def _bitsets(self, encoders: list[_Encoder], rows: slice, read: ChunkReader) -> Words:
         buffer = np.zeros(_padded(rows.stop - rows.start))

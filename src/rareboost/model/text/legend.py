@@ -1,6 +1,7 @@
 """What a reader must know beside a model's rules: units, clocks, and what a missing value does."""
 
 from rareboost.features.feature import Feature, FeatureDefinition
+from rareboost.features.history.joining import look_back_text
 from rareboost.model.data import ModelData
 from rareboost.model.typical import value_text
 from rareboost.runtime.text import printable
@@ -13,6 +14,8 @@ def legend(model: ModelData, whole: bool) -> str:
     definitions = model.feature_set
     notes = [f"{f.text} = {f.formula}" for f in definitions.named.values()]
     notes += dict.fromkeys(note for f in model.features for note in definitions[f].notes)
+    if model.past:
+        notes.append(f"The model looks back {look_back_text(model.past)}. Score it with history.")
     used = dict.fromkeys(each for f in model.features for each in _imputed(f, definitions[f]))
     typical = [
         f"{f.subject} = {value_text(v)}" for f in used if (v := model.typical.get(f)) is not None

@@ -14,6 +14,7 @@ import numpy as np
 
 from rareboost.features.feature import Cell, Feature
 from rareboost.features.feature_set import FeatureTable
+from rareboost.features.history.statistics import History
 from rareboost.features.tokenizer import number_text
 from rareboost.model.conditions import Among, Condition, Range
 from rareboost.table.schema import Column
@@ -33,8 +34,15 @@ class Readings:
         definitions = {feature: table.definitions[feature] for feature in known}
         opaque = {feature: each for feature, each in definitions.items() if each.opaque}
         self._inputs = {f: [Feature(c.name) for c in each.inputs] for f, each in opaque.items()}
+        self._past = {feature: _statistics(table, feature) for feature in opaque}
+        for feature in [feature for feature in opaque if self._past[feature]]:
+            # A statistic stands for its own inputs.
+            direct = (p for p in feature.parts() if not p.operator and not p.transform)
+            self._inputs[feature] = [*dict.fromkeys(direct), *self._past[feature]]
         self._filled = {feature: each.filled for feature, each in opaque.items()}
         self._values: dict[Feature, Values] = {feature: table[feature] for feature in definitions}
+        for past in self._past.values():
+            self._values |= {part: table[part] for part in past}
         for column in {column for each in opaque.values() for column in each.inputs}:
             self._values[Feature(column.name)] = raw_values(table, column)
         cuts: dict[Feature, set[float]] = {feature: set() for feature in opaque}
@@ -59,11 +67,26 @@ class Readings:
         if feature not in self._inputs:
             return self._stated(feature, rows, None)
         own = self._stated(feature, rows, _FORMULA_DIGITS, self._cuts[feature])
+        past, filled = self._past[feature], self._filled[feature]
+        if feature.over and not feature.is_named_formula:
+            return self._worded(feature, past[feature], rows, self._cuts[feature])
         inputs = (
-            self._stated(each, rows, _INPUT_DIGITS, filled=self._filled[feature].get(each.column))
+            self._worded(each, past[each], rows)
+            if each in past
+            else self._stated(each, rows, _INPUT_DIGITS, filled=filled.get(each.column))
             for each in self._inputs[feature]
         )
         return [f"{text} ({', '.join(rest)})" for text, *rest in zip(own, *inputs, strict=True)]
+
+    def _worded(
+        self, feature: Feature, definition: History, rows: Ints, cuts: Sequence[float] = ()
+    ) -> list[str]:
+        def number(x: float) -> str:
+            return number_text(rounded(x, _FORMULA_DIGITS, cuts))
+
+        cells = cells_of(self._values[feature], rows)
+        distinct = {cell: definition.in_words(cell, number) for cell in set(cells)}
+        return [distinct[cell] for cell in cells]
 
     def _stated(
         self,
@@ -87,6 +110,10 @@ class Readings:
         cells = cells_of(values, rows)
         distinct = {cell: text(cell) for cell in set(cells)}
         return [distinct[cell] for cell in cells]
+
+
+def _statistics(table: FeatureTable, feature: Feature) -> dict[Feature, History]:
+    return {part: table.definitions[part].past[0] for part in feature.parts() if part.over}
 
 
 def rounded(x: float, digits: int, cuts: Sequence[float] = ()) -> float:

@@ -1,0 +1,1 @@
+"""Features of an entity's past: their definitions, and their values on a whole log."""

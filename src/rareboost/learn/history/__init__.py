@@ -1,0 +1,1 @@
+"""Learn from logs: the history features to offer, and those that hold on later rows."""

@@ -1,0 +1,1 @@
+"""Give a model the past that it needs: for a table, or for one event after another."""
