@@ -29,6 +29,7 @@ nav:
   - Tutorial: tutorial.md
   - Files and limits: files.md
   - Columns: columns.md
+  - Formulas and risk groups: formulas.md
   - Evaluating: evaluating.md
   - Deploying: deploying.md
   - Living with a model: living.md
