@@ -1,6 +1,6 @@
 """Write a model file and a pickle of every kind, with their predictions, into a new folder.
 
-python tests/release/make_saved.py tests/release/saved/v2-COMMIT
+python tests/release/make_saved.py tests/release/saved/v2-COMMIT [KIND ...]
 """
 
 import gzip
@@ -8,12 +8,19 @@ import pickle
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 import rareboost as rb
 
 ROUNDS = {"n_estimators": 4, "cv": 2}
 BANDS = {"decline": "recall@precision=0.8", "review": "alerts=0.03", "approve": None}
+FORMULAS = [
+    "usage = amount / max(limit, 1)",
+    "abs(amount - limit) * 2 + min(attempts, 3)",
+    "days(time - card_issued)",
+    "billed_in != sent_to",
+]
 ESTIMATORS = {
     "ruleboost": rb.RuleBoostClassifier(max_rules=210, cv=2),
     "rules": rb.RuleBoostClassifier(
@@ -31,6 +38,27 @@ ESTIMATORS = {
     "csb1": rb.CSB1Classifier(**ROUNDS),
     "csb2": rb.CSB2Classifier(**ROUNDS),
     "network": rb.MeasureNetClassifier(n_hidden=2, n_generations=20, cv=2),
+    "formulas": rb.RuleBoostClassifier(max_rules=12, derive=FORMULAS, cv=2),
+    "risk_groups": rb.RuleBoostClassifier(max_rules=12, cv=2),
+    "formula_network": rb.MeasureNetClassifier(n_hidden=2, n_generations=20, cv=2, derive=FORMULAS),
+}
+EDITS = {
+    "edited": (
+        "rules",
+        {
+            "add": "weekday(time) = Sun and amount > 99",
+            "always": "attempts > 4",
+            "never": "merchant = fuel",
+        },
+    ),
+    "formula_edits": (
+        "formulas",
+        {
+            "add": ["amount / limit > 0.5", "abs(amount - limit) * 2 + min(attempts, 3) < 900"],
+            "always": "amount > limit",
+            "never": "hours(time - card_issued) > 4700",
+        },
+    ),
 }
 
 
@@ -45,15 +73,44 @@ def payments(*args, **options):
     )
 
 
-def main(folder):
+def with_formulas(rows, seed):
+    """With more frauds, which only formulas and the risk groups of 400 shops can find."""
+    rng, n, countries = np.random.default_rng(seed), len(rows), ["DE", "FR", "US"]
+    limit, shop, age = rng.integers(100, 3000, n), rng.integers(0, 400, n), rng.uniform(0, 200, n)
+    billed_in = rng.choice(countries, n)
+    sent_to = np.where(rng.random(n) < 0.15, rng.choice(countries, n), billed_in)
+    rare = (rows["amount"].to_numpy() > 0.8 * limit) | ((billed_in != sent_to) & (age <= 30))
+    rare |= (shop < 10) & (rng.random(n) < 0.7)
+    return rows.with_columns(
+        fraud=pl.when(pl.Series(rare)).then(pl.lit("yes")).otherwise("fraud"),
+        limit=limit,
+        card_issued=pl.col("time") - pl.duration(seconds=pl.Series(age * 86_400).cast(int)),
+        billed_in=billed_in,
+        sent_to=sent_to,
+        shop=np.char.add("s", shop.astype(str)),
+    )
+
+
+def with_special_cases(rows):
+    """With more rows, each of which has a value that formulas or risk groups treat specially."""
+    cells = [("limit", 0), ("limit", None), ("amount", None), ("amount", np.inf)]
+    cells += [("card_issued", None), ("sent_to", None), ("sent_to", "Peru")]
+    cells += [("shop", None), ("shop", "new")]
+    changed = (
+        rows[i : i + 1].with_columns(pl.lit(cell, rows.schema[name]).alias(name))
+        for i, (name, cell) in enumerate(cells)
+    )
+    return pl.concat([rows, *changed])
+
+
+def main(folder, kinds):
+    training, later = with_formulas(payments(4000), 0), with_formulas(payments(random_state=1), 1)
+    rows = with_special_cases(later.group_by("fraud", maintain_order=True).head(30).drop("fraud"))
+    fitted = {name: ESTIMATORS[name].fit(training, "fraud") for name in kinds or ESTIMATORS}
+    for name, (old, changes) in EDITS.items():
+        if old in fitted:
+            fitted[name] = rb.edit(fitted[old], later[:4000], **changes).model
     folder.mkdir()
-    training, later = payments(4000), payments(random_state=1)
-    rows = later.group_by("fraud", maintain_order=True).head(30).drop("fraud")
-    fitted = {name: estimator.fit(training, "fraud") for name, estimator in ESTIMATORS.items()}
-    changes = {"add": "weekday(time) = Sun and amount > 99", "never": "merchant = fuel"}
-    fitted["edited"] = rb.edit(
-        fitted["rules"], later[:4000], always="attempts > 4", **changes
-    ).model
     predictions = {}
     for name, kept in fitted.items():
         model = getattr(kept, "model_", kept)
@@ -66,4 +123,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:])
