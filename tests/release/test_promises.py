@@ -61,6 +61,13 @@ def test_this_format_version_has_a_model_of_each_kind():
         assert kinds >= {*METHODS, "rules", "bands", "saving", "edited"}
 
 
+def test_every_kind_of_formula_is_in_a_saved_model():
+    parts = {part for path in FILES for f in rb.load(path).features for part in f.parts()}
+    assert {part.operator for part in parts} >= {*"+-*/", "abs", "min", "max", "days", "!="}
+    assert any(part.is_named_formula for part in parts)
+    assert any(part.transform == "risk_group" for part in parts)
+
+
 def test_no_public_name_argument_flag_or_json_key_is_gone():
     released = set((HERE / "surface.txt").read_text("utf-8").splitlines())
     assert len(released) > 1000
