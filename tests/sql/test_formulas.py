@@ -134,6 +134,24 @@ def test_the_time_between_zones_is_that_between_instants(check):
     check("hours(a - b)", dates, ("2024-03-31T12:00:00+02:00", "2024-03-30T12:00:00+01:00", 23))
 
 
+@pytest.mark.filterwarnings("ignore::rareboost.RareBoostWarning")
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/New_York"])
+def test_a_time_that_lost_its_zone_is_read_on_the_training_clock(place, zone):
+    dates = [Column("a", "date", time_zone=zone), Column("b", "date", time_zone="UTC")]
+    days = [(3, 10), (3, 31), (10, 27), (11, 3)]  # on which one of the clocks changes
+    times = [dt.datetime(2024, *day, hour, 30) for day in days for hour in range(8)]
+    gap = parsed("hours(a - b)", dates)
+    model = voting(dates, *([exactly(gap, hours)] for hours in (-2, -1, 4, 5, None)))
+    typed = pl.DataFrame({"a": [*times, None]}).with_columns(b=pl.col("a"))
+    assert len(set(model.margin(typed))) == 3
+    for rows in (typed, typed.cast(pl.String)):
+        if place[0] == "sqlite":
+            with pytest.raises(rb.RareBoostError, match="a needs an offset from UTC"):
+                agree(model, rows, place)
+        else:
+            agree(model, rows, place)
+
+
 def test_labels_are_equal_as_in_python(check):
     rows = [(" De", "dE ", False), ("DE", "FR", True), ("É", "é", True), ("É", "É", False)]
     rows += [("k", "\u212a", True), ("a", "a\t", True), ("", "", None), ("x", "NA", None)]
@@ -254,6 +272,13 @@ def test_every_dialect_parses(dialect):
     (query,) = sqlglot.parse(model.to_sql("p", dialect, reasons=1), dialect)
     read = {c.name.lower() for c in query.find_all(sqlglot.exp.Column) if c.table == "t"}
     assert set("abcd") <= read
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_the_time_between_zones_parses_in_every_dialect(dialect):
+    dates = [Column(name, "date", time_zone="Europe/Berlin") for name in "ab"]
+    query = voting(dates, [Range(parsed("days(a - b)", dates), 1.0)]).to_sql("p", dialect)
+    assert isinstance(sqlglot.parse_one(query, dialect), sqlglot.exp.Select)
 
 
 def test_a_formula_can_be_recognised_and_its_columns_are_read_once():

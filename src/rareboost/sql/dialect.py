@@ -52,6 +52,7 @@ class Dialect:
     zoned_clock: str | None = None  # of an instant, in {zone} or by its {changes} and {offsets}
     seconds: str | None = None  # of a duration, in an engine that has one type for them
     whole_seconds: str  # from any fixed start to a `clock`, rounded down
+    zoned_seconds: str | None = None  # the `whole_seconds` in {zone}, from those in UTC
     hour: str = "EXTRACT(HOUR FROM {x})"
     weekday: str = "EXTRACT(ISODOW FROM {x})"  # Monday is 1
     month: str = "EXTRACT(MONTH FROM {x})"
@@ -151,14 +152,17 @@ class Dialect:
             return plain
         if self.zoned_clock is None:
             return self.utc_clock.format(x=sql) if self.utc_clock and zone == "UTC" else None
-        changes = offset_changes(zone) if "{changes}" in self.zoned_clock else {}
-        zoned = self.zoned_clock.format(
+        zoned = self.in_zone(self.zoned_clock, zone, sql)
+        return f"CASE WHEN {self.has_zone.format(x=sql)} THEN {zoned} ELSE {plain} END"
+
+    def in_zone(self, template: str, zone: str, sql: str) -> str:
+        changes = offset_changes(zone) if "{changes}" in template else {}
+        return template.format(
             x=sql,
             zone=self.string(zone),
             changes=",".join(map(str, changes)),
             offsets=",".join(map(str, changes.values())),
         )
-        return f"CASE WHEN {self.has_zone.format(x=sql)} THEN {zoned} ELSE {plain} END"
 
 
 @cache

@@ -35,6 +35,7 @@ _SQLITE = Dialect(
     # Fractions of a second are cut off, because they would round up into the next day.
     clock="DATETIME(SUBSTR(TRIM({x}), 1, 19))",
     utc_clock="DATETIME(SUBSTR(TRIM({x}), 1, 19) || LTRIM(SUBSTR(TRIM({x}), 20), '.0123456789'))",
+    has_zone="SUBSTR(TRIM({x}), 11) GLOB '*[-+ZzUu]*'",
     whole_seconds="CAST(STRFTIME('%s', {x}) AS INTEGER)",
     hour="CAST(STRFTIME('%H', {x}) AS INTEGER)",
     weekday="(STRFTIME('%w', {x}) + 6) % 7 + 1",
@@ -58,6 +59,7 @@ _DUCKDB = Dialect(
     zoned_clock="TIMEZONE({zone}, CAST({x} AS TIMESTAMPTZ))",
     seconds="EPOCH(CAST({x} AS INTERVAL))",
     whole_seconds="EPOCH(DATE_TRUNC('second', {x}))",
+    zoned_seconds="EPOCH(TIMEZONE({zone}, TO_TIMESTAMP({x})))",
 )
 
 _POSTGRES = Dialect(
@@ -79,6 +81,7 @@ _POSTGRES = Dialect(
     zoned_clock="TIMEZONE({zone}, CAST({x} AS TIMESTAMPTZ))",
     seconds="EXTRACT(EPOCH FROM CAST({x} AS INTERVAL))",
     whole_seconds="DATE_PART('epoch', DATE_TRUNC('second', {x}))",
+    zoned_seconds="DATE_PART('epoch', TIMEZONE({zone}, TO_TIMESTAMP({x})))",
     hour="DATE_PART('hour', {x})",
     weekday="DATE_PART('isodow', {x})",
     month="DATE_PART('month', {x})",
@@ -101,6 +104,7 @@ _BIGQUERY = Dialect(
     has_zone=f"REGEXP_CONTAINS(CAST({{x}} AS STRING), {_OFFSET})",
     zoned_clock="DATETIME(CAST({x} AS TIMESTAMP), {zone})",
     whole_seconds="UNIX_SECONDS(TIMESTAMP({x}))",
+    zoned_seconds="UNIX_SECONDS(TIMESTAMP(DATETIME(TIMESTAMP_SECONDS({x}), {zone})))",
     weekday="MOD(EXTRACT(DAYOFWEEK FROM {x}) + 5, 7) + 1",
     limits=(
         Limit("characters", 1_024_000, "BigQuery allows {} in a query"),
@@ -122,12 +126,17 @@ _SNOWFLAKE = Dialect(
     f"AND REGEXP_INSTR(CAST({{x}} AS TEXT), {_OFFSET}) > 0",
     zoned_clock="CAST(CONVERT_TIMEZONE({zone}, CAST({x} AS TIMESTAMP_TZ)) AS TIMESTAMP_NTZ)",
     whole_seconds="DATE_PART(EPOCH_SECOND, DATE_TRUNC('SECOND', {x}))",
+    zoned_seconds="DATE_PART(EPOCH_SECOND, "
+    "CONVERT_TIMEZONE('UTC', {zone}, TO_TIMESTAMP_NTZ({x}, 0)))",
     weekday="DAYOFWEEKISO({x})",
     decimals=True,
     upper_case_names=True,
     limits=(Limit("bytes", 1_000_000, "Snowflake can retry only a statement of up to {}"),),
 )
 
+# The cast rounds towards zero, so the count starts before any date.
+_SPARK_START = "TIMESTAMP_NTZ '0001-01-01 00:00:00'"
+_SPARK_SECONDS = f"CAST(CAST({{x}} - {_SPARK_START} AS INTERVAL SECOND) AS BIGINT)"
 _SPARK = Dialect(
     name="spark",
     layout="exclude",
@@ -142,9 +151,10 @@ _SPARK = Dialect(
     # By way of the epoch, since the connection's clock shows one hour twice in autumn.
     zoned_clock="CONVERT_TIMEZONE('UTC', {zone}, TIMESTAMP_NTZ '1970-01-01 00:00:00' "
     "+ UNIX_MICROS(CAST({x} AS TIMESTAMP)) * INTERVAL '0.000001' SECOND)",
-    # The cast rounds towards zero, so the count starts before any date.
-    whole_seconds="CAST(CAST({x} - TIMESTAMP_NTZ '0001-01-01 00:00:00' AS INTERVAL SECOND) "
-    "AS BIGINT)",
+    whole_seconds=_SPARK_SECONDS,
+    zoned_seconds=_SPARK_SECONDS.format(
+        x=f"CONVERT_TIMEZONE('UTC', {{zone}}, {_SPARK_START} + {{x}} * INTERVAL '1' SECOND)"
+    ),
     weekday="WEEKDAY({x}) + 1",
     substitutes=True,
 )
@@ -184,6 +194,8 @@ _MYSQL = Dialect(
     zoned_clock=f"{_MYSQL_UTC} + INTERVAL ELT(INTERVAL(TO_SECONDS({_MYSQL_UTC}) "
     "- TO_SECONDS('1970-01-01'), {changes}), {offsets}) + 0 SECOND",
     whole_seconds="TO_SECONDS({x})",
+    zoned_seconds="({x} + CAST(ELT(INTERVAL({x} - TO_SECONDS('1970-01-01'), {changes}), {offsets}) "
+    "AS SIGNED))",
     weekday="WEEKDAY({x}) + 1",
     concat=("CONCAT", ","),
     infinity=_LARGEST,
@@ -207,6 +219,7 @@ _TSQL = Dialect(
     truths=("0", "1"),
     clock="CAST({x} AS DATETIME2)",
     utc_clock="CAST(SWITCHOFFSET({x}, 0) AS DATETIME2)",
+    has_zone="CAST({x} AS NVARCHAR(99)) LIKE '%:%[Zz+-]%'",
     whole_seconds="DATEDIFF_BIG(SECOND, '19700101', {x})",
     hour="DATEPART(HOUR, {x})",
     weekday="(DATEPART(WEEKDAY, {x}) + @@DATEFIRST + 5) % 7 + 1",

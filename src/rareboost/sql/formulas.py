@@ -14,6 +14,7 @@ from rareboost.features.formulas import (
     Operand,
 )
 from rareboost.sql.features import ColumnSql, DateSql, FeatureSql, Steps
+from rareboost.sql.layout import case
 
 _OPERATIONS = {
     "+": "{0} + {1}",
@@ -61,7 +62,20 @@ class _ArithmeticSql(FeatureSql):
 
 class _InstantSql(DateSql):
     def value(self) -> str:
-        return self._of_clock(self.dialect.whole_seconds, self.column.time_zone and "UTC")
+        d, zone = self.dialect, self.column.time_zone
+        seconds = self._of_clock(d.whole_seconds, zone and "UTC")
+        if not zone or zone == "UTC":
+            return seconds
+        # A time that lost its zone is read on the training clock.
+        read = self.steps.step("read", self.feature, seconds)
+        has_zone = d.has_zone.format(x=self.source)
+        if d.zoned_seconds is None:
+            lost = self._failure(f"needs an offset from UTC, since {d.name} does not know {zone}")
+            return case([(f"{read} IS NULL OR {has_zone}", read)], lost)
+        # These are Python's two rounds. Engines differ on a time that a clock skips or repeats.
+        first = f"2 * {read} - {d.in_zone(d.zoned_seconds, zone, read)}"
+        near = self.steps.step("near", self.feature, case([(f"NOT ({has_zone})", first)], None))
+        return f"COALESCE({read} + {near} - {d.in_zone(d.zoned_seconds, zone, near)}, {read})"
 
 
 class _ElapsedSql(FeatureSql):
