@@ -70,7 +70,8 @@ def vote_sign(rule: Rule, model: Model, table: Table) -> int:
             )
         return sign
     if len(signs) > 1:
-        names = listing(name for name in _inputs(model, rule.conditions) if name in monotone)
+        tested = dict.fromkeys(name for c in rule.conditions for name in _inputs(model, (c,)))
+        names = listing(name for name in tested if name in monotone)
         raise RareBoostError(
             f"The model is monotone in {names}, and no vote for the rule {rule} would keep it so. "
             "Bound each such column on one side, and all towards more risk or all towards less."
