@@ -33,7 +33,7 @@ def reloaded(model, tmp_path):
 
 @pytest.fixture(scope="module")
 def short():
-    return fitted(max_rules=3)
+    return fitted(max_rules=3, derive=None)
 
 
 @pytest.fixture(scope="module")

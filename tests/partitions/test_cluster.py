@@ -73,7 +73,7 @@ def test_workers_compute_formulas(cluster):
     assert "sampled_rows" in model.training.settings
     assert {"usage", "billed_in != sent_to"} <= set(features.columns)
     assert np.array_equal(alerts, model.alert(rows))
-    assert (alerts != rows["y"]).sum() < rows["y"].sum() / 10
+    assert (alerts != rows["y"].to_numpy()).sum() < rows["y"].sum() / 10
 
 
 def test_a_worker_killed_in_mid_fit_changes_nothing(cluster, payments, tmp_path):
