@@ -34,7 +34,7 @@ def blocks_of(
     return blocks
 
 
-class _Estimate(NamedTuple):
+class _Shares(NamedTuple):
     share: float  # of rare rows among all
     by_label: Floats  # the estimated share, from all the rows
     by_cell: Floats  # the same without the cell's own rows
@@ -77,7 +77,7 @@ class LabelRisk:
             groups.append(RiskGroup(float(f"{mean:.3g}"), labels))
         return tuple(groups)
 
-    def _estimate(self, train: Ints) -> _Estimate | None:
+    def _estimate(self, train: Ints) -> _Shares | None:
         """With the prior that best predicts each cell from the others. None if none does well."""
         rows = train[self.present[train]]
         rare, weight, size = self.rare[rows], self.weight[rows], len(self.cell_label)
@@ -101,4 +101,4 @@ class LabelRisk:
         best, prior = max((likelihood(shares(others, prior)), prior) for prior in _PRIORS)
         if best < likelihood(share) + _MIN_GAIN:
             return None
-        return _Estimate(share, shares(totals, prior), shares(others, prior))
+        return _Shares(share, shares(totals, prior), shares(others, prior))

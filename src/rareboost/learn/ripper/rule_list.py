@@ -194,7 +194,7 @@ def learn_ripper(task: Task, n_optimizations: int) -> LearnerResult:
     fold_map, histogram_map = (task.map, serial_map) if len(folds) > 1 else (serial_map, task.map)
 
     def fit(k: int) -> tuple[Stage, Floats]:
-        (train, validation), bins = folds[k], fold_bins(k)
+        (train, validation), bins = folds[k], fold_bins(k + task.has_validation_set)
         ripper = Ripper(bins, task.rare[train], task.weight[train], task.rng(k), histogram_map)
         counts, decode, rules = np.zeros(len(train), np.int32), BinDecoder(bins), []
         margin = np.full(len(train) + len(validation), np.nan)
