@@ -46,6 +46,10 @@ Derive = Annotated[
 NoDerive = Annotated[bool, Option("--no-derive", help="Do not search for formulas.")]
 Time = Annotated[Text, option("COL", "Dates or numbers. No fold trains on the future.")]
 Gap = Annotated[Text, option("SPAN", "With --time, how late labels arrive, as 30d.")]
+Entities = Annotated[
+    Texts, option("COL", "With --time, an ID whose earlier rows count; may be repeated.")
+]
+History = Annotated[Text, option("DATA", "Earlier rows of the log, with the labels known so far.")]
 Group = Annotated[Text, option("COL", "Rows of one group stay in one fold.")]
 Weight = Annotated[Text, option("COL", "Each row's weight.")]
 Seed = Annotated[int, Option(metavar="N", min=0, help="One seed gives one result on one machine.")]

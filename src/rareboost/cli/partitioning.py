@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 from rareboost.cli.options import Text, option
 
 if TYPE_CHECKING:
+    from rareboost.cli.reading import ReadFlags
     from rareboost.files.table_file import TableFile
     from rareboost.partitions.parts import Parts
     from rareboost.table.table import Table
+    from rareboost.trained_model import Model
 
 Memory = Annotated[Text, option("SIZE", "The memory for rows, as 2GB. By default 1GB.")]
 Scheduler = Annotated[Text, option("ADDRESS", "Read the rows on this Dask cluster.")]
@@ -30,6 +32,13 @@ def open_parts(
     budget, local = read_memory(memory), partial(on_threads, thread_count(threads))
     with nullcontext(local) if scheduler is None else connect(scheduler) as backend:
         yield partition_file(file, budget, backend)
+
+
+def open_history(
+    reading: "ReadFlags", path: str | None, model: "Model", memory: str | None
+) -> "Table | Parts | None":
+    """What --history names."""
+    return None if path is None else whole_or_parts(reading.for_scoring(path, model), memory)
 
 
 def whole_or_parts(file: "TableFile", memory: str | None, threads: int = -1) -> "Table | Parts":

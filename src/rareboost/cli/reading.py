@@ -59,6 +59,10 @@ class ReadFlags:
         every_column: bool = False,
     ) -> "TableFile":
         """Open a file whose columns are typed as the model's were. Only those in use are read."""
+        # In a log, labels are history too, and every column helps to recognise a repeated row.
+        log = model.schema.log
+        every_column = every_column or bool(log) or not model.schema.named
+        optional = [*model.schema.by_name, *filter(None, [log and log.label])]
         return self._open(
             path,
             {},
@@ -66,7 +70,7 @@ class ReadFlags:
             target=target or model.target.name,
             labelled=labelled,
             needed=[*model.columns, *filter(None, extra)],
-            optional=model.schema.by_name if every_column or not model.schema.named else (),
+            optional=optional if every_column else (),
             keep=keep,
         )
 
