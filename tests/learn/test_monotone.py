@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 import rareboost as rb
-from rareboost.editing.rules import vote_sign
+from rareboost.editing.rules import _needed_signs
+from rareboost.table.table import as_table
 
 
 def table(seed, rows=700):
@@ -44,7 +45,10 @@ def test_probability_never_moves_the_other_way(max_rules, seed, a, b):
     for each in (model, refitted):
         assert violations(each, new, directions) == 0
         # By construction: each rule is itself monotone, and so are sums and rising functions.
-        assert all(vote_sign(r.conditions, each) * r.vote >= 0 for r in each.rules)
+        for rule in each.rules:
+            assert all(
+                s * rule.vote >= 0 for s in _needed_signs(rule.conditions, each, as_table(X))
+            )
         assert each.calibration.slope > 0
 
 

@@ -114,8 +114,9 @@ class Candidates:
         """The formulas between these pairs of quantities, and all those of dates and codes."""
         scales = self.scales
         alike = scales.alike(a, b)
-        # Between two nearly constant columns, a ratio is only a difference in disguise.
-        scaled = ~(alike & scales.steady[a] & scales.steady[b])
+        # A ratio or product with a nearly constant column is only the other column in disguise,
+        # and one of two such columns that are alike is only their difference.
+        scaled = (scales.steady[a] == scales.steady[b]) & ~(alike & scales.steady[a])
         larger, divisor = scales.median[a] >= scales.median[b], scales.as_divisor
         below = np.where(divisor[a] > divisor[b], a, b)
         parts = [

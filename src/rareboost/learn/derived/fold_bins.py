@@ -1,5 +1,6 @@
 """Each fold's binned features: those given, and those that its own training rows call for."""
 
+from collections import Counter
 from collections.abc import Mapping
 from functools import cache
 from typing import cast
@@ -43,10 +44,20 @@ class FoldBins:
         ]
         if not self._candidates or k in self._found:
             return binned(given + self._found.get(k, []))
-        plain = binned(given)
-        found = find_formulas(self.task, k, plain, self._candidates, admit)
-        self._found[k] = [bins.ranked[0] for bins in found]
-        return plain.extended(found)
+        agreed = self._agreed() if k == len(self.task.folds) else []
+        known = binned(given + agreed)
+        found = find_formulas(self.task, k, known, self._candidates, admit)
+        self._found[k] = agreed + [bins.ranked[0] for bins in found]
+        return known.extended(found)
+
+    def _agreed(self) -> list[RankedFeature]:
+        """What two inner folds found. A short model needs it to imitate the folds' rules."""
+        for k in range(len(self.task.folds)):
+            if k not in self._found:
+                self(k)
+        found = [r for k in range(len(self.task.folds)) for r in self._found[k]]
+        votes = Counter(r.feature for r in found)
+        return list({r.feature: r for r in found if votes[r.feature] > 1}.values())
 
     def _ranked(self, feature: Feature) -> RankedFeature:
         table = self.task.features

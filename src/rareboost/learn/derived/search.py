@@ -7,6 +7,7 @@ every feature known so far by more than the best of so many candidates would by 
 
 import math
 from collections.abc import Callable
+from itertools import permutations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ _PROBES = 48  # rows of each class that place a candidate's bins
 _ROUNDS, _PATIENCE, _CONDITIONS = 30, 6, 3
 _RATE, _RIDGE = 0.5, 2.0
 # The best of n chance gains in deviance grows with log n. Candidates overlap, so by less than 2.
-_PER_LOG, _FLAT = 2.0, 4.0
+_PER_LOG, _FLAT = 1.5, 2.0
 _MAX_PLAIN = 150  # beyond this many features, a formula's rivals are those that seem to matter
 _VOTE_RIDGE, _PILOT_BATCHES = 0.3, 2
 _PILOT_GROWTH = GrowParams(4, 3.0, np.empty(0, np.int64), 2.0, 0, 30, 6.0, 1.0)
@@ -69,12 +70,18 @@ def find_formulas(
         rivals = np.union1d(np.flatnonzero(pilot.importance), paired)
     known = _Features(plain.data.take(rivals, rows), rng)
     new = _Features(bin_formulas(values, pairs, probes, np.arange(len(rows))), rng)
-    search, found, idle = _Search(rare, weight, known, new), list[Bins](), 0
+    # For each candidate, where its two columns are among the rivals, or -1.
+    place = {f: i for i, f in enumerate(rivals.tolist())}
+    own = np.full(len(values), -1)
+    own[: len(quantities)] = [place.get(f, -1) for f in quantities]
+    search = _Search(rare, weight, known, new, own[np.transpose(pairs[1:])])
+    found, idle = list[Bins](), 0
     for _ in range(_ROUNDS):
         rule, idle = search.add_rule(), idle + 1
         for j in rule.formulas:
             new.tried = new.tried[new.tried != j]
-            if bins := admit(candidates.feature(*(int(each[j]) for each in pairs))):
+            feature = candidates.feature(*(int(each[j]) for each in pairs))
+            if feature not in position and (bins := admit(feature)):
                 found.append(bins)
                 search.known = _Features(
                     joined([search.known.data, bins.data.take(np.arange(1), rows)]), rng
@@ -106,11 +113,14 @@ class _Features:
         self.params = _PILOT_GROWTH._replace(monotone=free, n_splits=256, label_penalty=2.0)
         self.passes = np.zeros(256, np.uint8)
 
-    def narrowed(self, rows: RowIds, stats: Float32s, obj: Objective) -> tuple[int, RowIds]:
+    def narrowed(
+        self, rows: RowIds, stats: Float32s, obj: Objective, only: int | None = None
+    ) -> tuple[int, RowIds]:
         """The feature of the best condition, or -1, and the rows that meet it."""
         data, work, passes = self.data, self.work, self.passes
-        histogram(data.X_binned, rows, stats, self.tried, data.starts, work.hist)
-        f = growing.best_condition(data, work, self.tried, self.params, obj, passes)[0]
+        tried = self.tried if only is None else np.array([only])
+        histogram(data.X_binned, rows, stats, tried, data.starts, work.hist)
+        f = growing.best_condition(data, work, tried, self.params, obj, passes)[0]
         return f, rows if f < 0 else split_rows(data.X_binned[f], passes, rows)[0]
 
 
@@ -122,8 +132,11 @@ class _Trial(NamedTuple):
 
 
 class _Search:
-    def __init__(self, rare: Bools, weight: Floats, known: _Features, new: _Features) -> None:
+    def __init__(
+        self, rare: Bools, weight: Floats, known: _Features, new: _Features, inputs: Ints
+    ) -> None:
         self.rare, self.weight, self.known, self.new = rare, weight, known, new
+        self.inputs = inputs
         self.margin = np.full(len(rare), math.log(weight[rare].sum() / weight[~rare].sum()))
         self.stats = np.ones((len(rare), 4), np.float32)
         self.penalty = _PER_LOG * math.log(len(new.tried) + 1) + _FLAT
@@ -159,11 +172,26 @@ class _Search:
                 other = self._scored(rows, tuple(dict.fromkeys([*rule.formulas, j])))
                 price = 0 if j in rule.formulas else penalty
                 if j >= 0 and other.gain > max(best.gain, rule.gain) + price:
-                    best = other
+                    box = self._box(rule, self.inputs[j], obj)
+                    best = other if other.gain > box.gain + price else box
             if best.gain <= rule.gain + 1:
                 break
             rule = best
         return rule
+
+    def _box(self, rule: _Trial, inputs: Ints, obj: Objective) -> _Trial:
+        """The rule's rows inside or outside a box of two columns, which a formula may imitate."""
+        boxes, known = [rule], self.known
+        for sign, order in product((1, -1), permutations(inputs) if inputs.min() >= 0 else ()):
+            within, stats = rule.rows, self.stats.copy()
+            stats[:, G] *= sign
+            for f in order * 2:  # each cut moves once the other is known
+                found, rows = known.narrowed(within, stats, obj, f)
+                passing = split_rows(known.data.X_binned[f], known.passes, rule.rows)[0]
+                within = rule.rows if found < 0 else passing
+            rows = rows if sign > 0 else np.setdiff1d(rule.rows, rows, assume_unique=True)
+            boxes.append(self._scored(rows, rule.formulas))
+        return max(boxes, key=lambda box: box.gain)
 
     def _scored(self, rows: RowIds, formulas: tuple[int, ...]) -> _Trial:
         gain, vote = deviance_gain(rows, self.rare, self.weight, self.p)

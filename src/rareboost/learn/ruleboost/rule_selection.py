@@ -25,6 +25,7 @@ _RIDGE = 1.5  # on the votes
 _PENALTY = 0.25  # the loss that a condition, or a change to one, must save
 _PREFERENCE = 2.0  # the loss that a preferred cut may add, up to a tenth of what its rule saves
 _CANDIDATES = 20  # grown for each rule that is added
+_FEW_RULES = 10  # up to which a second start is tried
 _PASSES, _SWAPS = 3, 5  # over all rules at the end, and the swaps tried in each
 
 
@@ -74,12 +75,14 @@ class RuleSelector:
 
         `preferred` gives the bins of a feature after which a cut reads best.
         """
-        failures = 0
-        while (before := len(self.rules)) <= size and failures < 3:
-            self._add(min(1 + before // 25, size + 1 - before))
-            failures += len(self.rules) <= before
-            self._refine(range(before, len(self.rules)))
-        best = self.loss, self.rules, self.votes
+        empty, starts = (self.rules, self.votes), []
+        # Broad rules that vote down can share out a few patterns in a way that no swap undoes.
+        for signs in [(1, -1), (1,)][: 1 + (size <= _FEW_RULES)]:
+            self.refit(*empty)
+            self._add_up_to(size, signs)
+            starts.append((self.loss, self.rules, self.votes))
+        best = min(starts, key=lambda start: start[0])
+        self.refit(*best[1:])
         for _ in range(_PASSES):
             self._refine(range(1, len(self.rules)))
             for _ in range(_SWAPS):
@@ -94,6 +97,13 @@ class RuleSelector:
         self._prefer_cuts(preferred)
         rules, (intercept, *votes) = self.rules[1:], self.votes.tolist()
         return intercept, [(r.conditions, vote) for r, vote in zip(rules, votes, strict=True)]
+
+    def _add_up_to(self, size: int, signs: tuple[int, ...]) -> None:
+        failures = 0
+        while (before := len(self.rules)) <= size and failures < 3:
+            self._add(min(1 + before // 25, size + 1 - before), signs)
+            failures += len(self.rules) <= before
+            self._refine(range(before, len(self.rules)))
 
     def _prefer_cuts(self, preferred: Callable[[int], list[int]]) -> None:
         """Move each one-sided condition to a preferred cut, if the rows hardly tell them apart."""
@@ -160,12 +170,12 @@ class RuleSelector:
         votes = self.votes - self.inverse[k] * self.votes[k] / max(self.inverse[k, k], 1e-12)
         self.refit(self.rules[:k] + self.rules[k + 1 :], np.delete(votes, k))
 
-    def _grow_candidates(self) -> list[CandidateRule]:
+    def _grow_candidates(self, signs: tuple[int, ...]) -> list[CandidateRule]:
         """Rules grown on the gradient, each from its own sample of features and splits."""
         params, rows, rules = self.params, np.arange(len(self.target), dtype=np.uint32), {}
         features = np.zeros(params.max_conditions, np.int64)
         passes = np.zeros((params.max_conditions, self.max_bins), np.uint8)
-        for sign in (1, -1):
+        for sign in signs:
             self.work.stats[:, G], self.work.stats[:, H] = sign * self.g, self.h
             obj = Objective(sign, float(self.h.sum()), 0.5, params.ridge, params.min_support)
             for _ in range(_CANDIDATES // 2):
@@ -182,9 +192,9 @@ class RuleSelector:
             or np.count_nonzero(covered(self.all_data, rule.conditions)[: self.n_train]) >= least
         )
 
-    def _add(self, count: int) -> bool:
+    def _add(self, count: int, signs: tuple[int, ...] = (1, -1)) -> bool:
         """Add up to `count` of the best new rules. Returns whether any gained enough."""
-        if not (candidates := self._grow_candidates()):
+        if not (candidates := self._grow_candidates(signs)):
             return False
         masks = np.array([rule.mask for rule in candidates])
         overlap = sum_covered(masks, self.masks, self.h)
