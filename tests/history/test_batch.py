@@ -110,6 +110,15 @@ def test_an_id_is_the_same_however_it_is_stored(spelled):
     assert np.array_equal(model.margin(log[200:], history=past), model.margin(log)[200:])
 
 
+def test_ids_too_long_for_a_float_stay_apart():
+    log = random_log(0, 5000).with_columns(pl.col("card") + 4 * 10**18)
+    estimator = rb.MeasureNetClassifier(entities="card", derive="count(by card)", measure=None)
+    model = estimator.set_params(n_generations=2).fit(log[:300], "fraud", times="time").model_
+    as_text = model.transform(log.with_columns(pl.col("card").cast(pl.String)))["count(by card)"]
+    assert model.transform(log)["count(by card)"].equals(as_text)
+    assert as_text.max() < len(log) / 2
+
+
 def test_windows_are_of_real_time_across_a_change_of_the_clocks():
     def zoned(log):
         utc = pl.col("time").dt.replace_time_zone("UTC")

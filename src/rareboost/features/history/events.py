@@ -95,6 +95,9 @@ class Events:
         if column.kind == "text":
             column = replace(column, kind="categorical")
         parts: list[Any] = [table.stored(name) for table in self.tables]
+        # As stored, integers too long for a float could merge. As read, they are labels.
+        for k, table in enumerate(self.tables):
+            parts[k] = parts[k] if isinstance(parts[k], Categories) else table[name]
         is_text = any(isinstance(part, Categories) for part in parts)
         if column.kind == "categorical" and is_text:
             numbers: dict[str, int] = {}
