@@ -17,6 +17,7 @@ from rareboost.model import reasons, storage
 from rareboost.model.data import By, ImportanceBy, ModelData, compared, decide, features_for
 from rareboost.model.decisions import BandGoals, Decided
 from rareboost.model.history.attaching import with_history
+from rareboost.model.history.stream import Span, Stream, open_stream
 from rareboost.model.scoring.python_predictor import KERNEL_LOAD_TIME, PythonPredictor
 from rareboost.model.text import printing
 from rareboost.model.text.rule_printing import MAX_LISTED
@@ -141,6 +142,22 @@ class Model(ModelData, frozen=True):
         it is explained `by="column"`, which also sums up a long model.
         """
         return reasons.explain(self, self._features(X, history=history), top, by)
+
+    def stream(
+        self,
+        history: Any = None,
+        *,
+        state: str | os.PathLike[str] | None = None,
+        key: str | None = None,
+        max_delay: Span | None = None,
+    ) -> Stream:
+        """A scorer of one event after another, which keeps the past that the model reads.
+
+        It starts from the earlier rows in `history`, or from the `state` that a stream saved.
+        `key` names a column that identifies events, so that a repeated one counts once.
+        An event up to `max_delay` late is scored exactly. The default is the longest window.
+        """
+        return open_stream(self, history, state, key, max_delay)
 
     def importance(
         self, X: Any, *, by: ImportanceBy = "column", history: Any = None

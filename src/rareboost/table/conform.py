@@ -85,13 +85,17 @@ def wrong_kind(column: Column, values: Values, row: int) -> RareBoostError:
     )
 
 
+def spelling_of(column: Column, label: str) -> str:
+    """Where labels are numbers, 07 and 7.0 are spelled 7."""
+    numeric = column.stored_as == "number" and NUMBER.fullmatch(label.strip(" "))
+    return label_text(float(label)) if numeric else label
+
+
 def _merge_spellings(column: Column, values: Categories) -> Categories:
     """One label for each key, spelled as it most often is, in declared order or by key."""
     labels = values.labels
     if column.stored_as == "number":
-        labels = tuple(
-            label_text(float(t)) if NUMBER.fullmatch(t.strip(" ")) else t for t in labels
-        )
+        labels = tuple(spelling_of(column, label) for label in labels)
     keys = [column.key(label) for label in labels]
     absent = {"", *map(column.key, column.missing_codes)}
     counts = values.counts().tolist() if len(set(keys)) < len(keys) else [0] * len(keys)
