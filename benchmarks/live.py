@@ -10,6 +10,7 @@ import argparse
 import resource
 import tempfile
 import time
+import warnings
 from collections import deque
 from datetime import timedelta
 from pathlib import Path
@@ -33,6 +34,7 @@ def main() -> None:
     parser.add_argument("--events", type=int, default=1_000_000)
     parser.add_argument("--model", help="a model of the card log, in place of fitting ten rules")
     options = parser.parse_args()
+    warnings.filterwarnings("ignore", "The model looks back")  # the log starts from nothing
     if options.model:
         model = rb.load(options.model)
     else:

@@ -47,14 +47,14 @@ class EntryReader:
         self.details = [by_name[n] for n in detail_columns(model, names) if needs_details]
         self.tick = time_reader(model.checks[names[0]])
         self._readers = [(names[0], self.tick), *_readers(self._columns[1:])]
+        self._needed = frozenset(names)
         self._detail_readers = _readers(self.details)
         self._read_key = self._key and cell_reader(self._key)
         self._read_outcome = outcome_reader(self._log, model.target)
 
     def cells(self, event: Event) -> Cells:
-        for name, _ in self._readers:
-            if name not in event:
-                raise self._lacking(event)
+        if not event.keys() >= self._needed:
+            raise self._lacking(event)
         return tuple([read(event[name]) for name, read in self._readers])
 
     def entry(self, event: Event) -> LedgerEntry:

@@ -8,9 +8,10 @@ from rareboost.features.history.events import RARE, UNKNOWN
 from rareboost.features.history.joining import needed_columns
 from rareboost.features.history.statistics import Ages, History, Series
 from rareboost.model.history.cells import Cells
-from rareboost.model.history.tracks import LabelRuns, Tracks
+from rareboost.model.history.tracks import LabelRuns, Track, Tracks
 
-Answer = Callable[[Cells], Any]  # a number, or None where it is missing
+# From an event's tick and its track in each series, to a number, or None where that is missing.
+Answer = Callable[[int, Sequence[Track | None]], Any]
 
 
 class LivePast:
@@ -22,17 +23,25 @@ class LivePast:
         self.columns = needed_columns(features)  # of an event's cells; the time is first
         self.tracks: dict[Series, Tracks] = {}
         self.runs: dict[Series, LabelRuns] = {}
-        self.answers = {feature.name: feature.of(self) for feature in features}
-        self._every, valued, self._known, self._rare = (
+        self._places: dict[Tracks, int] = {}
+        self._answers = [(feature.name, feature.of(self)) for feature in features]
+        self._finders = [(tracks.by_entity.get, tracks.entity) for tracks in self._places]
+        every, valued, self._known, self._rare = (
             [tracks for series, tracks in self.tracks.items() if series.rows == rows]
             for rows in ("all", "valued", "known", "rare")
         )
-        self._unlabelled: list[Tracks | LabelRuns] = [*self._every, *valued, *self.runs.values()]
+        self._unlabelled: list[Tracks | LabelRuns] = [*every, *valued, *self.runs.values()]
         self.stores = [*self._unlabelled, *self._known, *self._rare]
         # A label can be corrected for as long as any of these series needs its row.
         self.label_reach = max((each.reach for each in self._known + self._rare), default=0)
         for tracks in self._known + self._rare:
             tracks.reach = self.label_reach if tracks.lasting else tracks.reach
+
+    def fill(self, row: dict[str, Any], cells: Cells) -> None:
+        """Put each feature of this event into the row."""
+        tick, found = cells[0], [find(entity(cells)) for find, entity in self._finders]
+        for name, answer in self._answers:
+            row[name] = None if (value := answer(tick, found)) is None else float(value)
 
     def add(self, cells: Cells) -> None:
         for store in self._unlabelled:
@@ -58,7 +67,11 @@ class LivePast:
         sizes = [len(tracks.by_entity) for tracks in self.tracks.values()]
         return max([*sizes, *(len(runs.ends) for runs in self.runs.values())])
 
-    def _asked(self, series: Series, ages: Ages) -> Tracks:
+    def _place(self, series: Series, ages: Ages) -> int:
+        """Where an answer finds its track."""
+        return self._places.setdefault(self._tracks(series, ages), len(self._places))
+
+    def _tracks(self, series: Series, ages: Ages) -> Tracks:
         by = [self.columns.index(name) for name in series.by]
         of = None if series.of is None else self.columns.index(series.of)
         if series.rows in ("opens", "closes"):
@@ -72,48 +85,50 @@ class LivePast:
         return tracks
 
     def count(self, series: Series, ages: Ages) -> Answer:
-        tracks, (near, far) = self._asked(series, ages), ages
-        find, entity = tracks.by_entity.get, tracks.entity
+        place, (near, far) = self._place(series, ages), ages
 
-        def count(cells: Cells) -> int:
-            if (track := find(entity(cells))) is None:
+        def count(tick: int, found: Sequence[Track | None]) -> int:
+            if (track := found[place]) is None:
                 return 0
-            stop = bisect_right(track.ticks, cells[0] - near)
+            stop = bisect_right(track.ticks, tick - near)
             if far is None:
                 return track.dropped + stop
-            return stop - bisect_left(track.ticks, cells[0] - far)
+            return stop - bisect_left(track.ticks, tick - far)
 
         return count
 
     def total(self, series: Series, ages: Ages) -> Answer:
-        tracks, (near, far) = self._asked(series, ages), ages
-        find, entity = tracks.by_entity.get, tracks.entity
+        place, (near, far) = self._place(series, ages), ages
 
-        def total(cells: Cells) -> int:
-            if (track := find(entity(cells))) is None or not (totals := track.totals):
+        def total(tick: int, found: Sequence[Track | None]) -> int:
+            if (track := found[place]) is None or not (totals := track.totals):
                 return 0
-            before = 0 if far is None else totals[bisect_left(track.ticks, cells[0] - far)]
-            return totals[bisect_right(track.ticks, cells[0] - near)] - before
+            before = 0 if far is None else totals[bisect_left(track.ticks, tick - far)]
+            return totals[bisect_right(track.ticks, tick - near)] - before
 
         return total
 
     def least_age(self, series: Series, ages: Ages) -> Answer:
-        tracks, (near, far) = self._asked(series, ages), ages
-        find, entity = tracks.by_entity.get, tracks.entity
+        place, (near, far) = self._place(series, ages), ages
 
-        def least_age(cells: Cells) -> int | None:
-            track = find(entity(cells))
-            if track is None or not (stop := bisect_right(track.ticks, cells[0] - near)):
+        def least_age(tick: int, found: Sequence[Track | None]) -> int | None:
+            track = found[place]
+            if track is None or not (stop := bisect_right(track.ticks, tick - near)):
                 return None
-            age: int = cells[0] - track.ticks[stop - 1]
+            age = tick - track.ticks[stop - 1]
             return age if far is None or age <= far else None
 
         return least_age
 
     def minus(self, a: Answer, b: Answer) -> Answer:
-        return lambda cells: a(cells) - b(cells)
+        return lambda tick, found: a(tick, found) - b(tick, found)
 
     def ratio(self, a: Answer, b: Answer | float) -> Answer:
         if not callable(b):
-            return lambda cells: None if (x := a(cells)) is None else x / b
-        return lambda cells: x / y if (y := b(cells)) and (x := a(cells)) is not None else None
+            return lambda tick, found: None if (x := a(tick, found)) is None else x / b
+
+        def ratio(tick: int, found: Sequence[Track | None]) -> Any:
+            divisor = b(tick, found)
+            return x / divisor if divisor and (x := a(tick, found)) is not None else None
+
+        return ratio

@@ -24,7 +24,16 @@ class StreamMemory:
         self.recent = deque[int](maxlen=RECENT)
         self.horizon = _NEVER  # the whole past of any event from this time on is kept
         self.until_sweep = RECENT
-        self.extent: Extent | None = None
+        self.extent = None
+
+    @property
+    def extent(self) -> Extent | None:
+        """Of every event so far, pruned or not."""
+        return Extent(self._first, self._last, self._pause) if self._first <= self._last else None
+
+    @extent.setter
+    def extent(self, extent: Extent | None) -> None:
+        self._first, self._last, self._pause = extent or (-_NEVER, _NEVER, 0)
 
     def remember(self, entry: LedgerEntry) -> None:
         if entry.key and (old := self.ledger.repeated(entry)):
@@ -36,8 +45,10 @@ class StreamMemory:
         if entry.key or self.reads_labels:
             self.ledger.add(entry)
         self.recent.append(tick := entry.tick)
-        first, last, pause = self.extent or (tick, tick, 0)
-        self.extent = Extent(min(first, tick), max(last, tick), max(pause, tick - last))
+        if tick < self._first:
+            self._first, self._last = tick, max(self._last, tick)
+        elif tick > self._last:
+            self._pause, self._last = max(self._pause, tick - self._last), tick
         self.until_sweep -= 1
         if self.until_sweep <= 0:
             self.sweep()

@@ -56,17 +56,14 @@ def _signature(model: ModelData, key: str | None) -> Any:
     details = detail_columns(model, [*columns]) if labelled and key is None else ()
     signature = {
         "statistics": sorted(feature.name for feature in model.past),
-        "columns": [
-            _READING(model.schema.by_name[name])
-            for name in [*sorted(columns), *details]
-        ],
+        "columns": [_READING(model.schema.by_name[name]) for name in [*sorted(columns), *details]],
         "rare": model.target.rare if labelled else (),
     }
     return msgspec.json.decode(msgspec.json.encode(signature))
 
 
-def encode_state(model: ModelData, memory: StreamMemory | None, key: str | None) -> bytes:
-    saved = memory and _SavedMemory(
+def _saved(memory: StreamMemory) -> _SavedMemory:
+    return _SavedMemory(
         memory.delay,
         memory.horizon,
         memory.until_sweep,
@@ -76,6 +73,10 @@ def encode_state(model: ModelData, memory: StreamMemory | None, key: str | None)
         [[*runs.ends.items()] for runs in memory.past.runs.values()],
         memory.ledger.entries(),
     )
+
+
+def encode_state(model: ModelData, memory: StreamMemory | None, key: str | None) -> bytes:
+    saved = _saved(memory) if memory else None
     state = msgspec.json.encode(_State(_signature(model, key), key, saved))
     return msgspec.json.encode(_StateFile(FORMAT, VERSION, zlib.crc32(state), msgspec.Raw(state)))
 

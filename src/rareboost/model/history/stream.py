@@ -136,8 +136,7 @@ class _StreamHistory:
     def row(self, event: Event, cells: Cells) -> dict[str, Any]:
         """The event with its history features."""
         row = dict(event)
-        for name, answer in self.memory.past.answers.items():
-            row[name] = None if (value := answer(cells)) is None else float(value)
+        self.memory.past.fill(row, cells)
         return row
 
     def remember(self, entry: LedgerEntry) -> None:

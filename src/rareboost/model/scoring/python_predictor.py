@@ -1,7 +1,7 @@
 """Predict without Numba: margins from the lookup engine, then probabilities and alerts."""
 
 import datetime as dt
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ class PythonPredictor:
         )
         value = model.decision.value_feature
         self._read_value = model.feature_set[value].cell_reader(model.checks) if value else None
+        self._of_margin = lru_cache(4096)(self._decided)
 
     @cached_property
     def engine(self) -> LookupEngine:
@@ -46,10 +47,18 @@ class PythonPredictor:
         return all(isinstance(row.get(name, ...), _SCALARS) for name in self._columns)
 
     def decide_row(self, row: dict[str, Any]) -> Decided:
-        decision, calibration = self._model.decision, self._model.calibration
         margin = self.engine.row_margin(row)
+        override = self._overrides.row_margin(row) if self._model.decision.overrides else None
+        if self._read_value:
+            return self._decided(margin, override, np.array([self._read_value(row)], np.float64))
+        # A short model has few margins, and copying arrays is far quicker than computing them.
+        margins, probability, alert, band, _ = self._of_margin(margin, override)
+        band = None if band is None else band.copy()
+        return Decided(margins.copy(), probability.copy(), alert.copy(), band)
+
+    def _decided(self, margin: float, override: float | None, value: Any = None) -> Decided:
+        decision, calibration = self._model.decision, self._model.calibration
         log_odds = min(max(calibration.slope * margin + calibration.offset, -700.0), 700.0)
         probability = 1 / (1 + float(np.exp(-log_odds)))  # math.exp can differ in the last bit
-        override = np.array([self._overrides.row_margin(row)]) if decision.overrides else None
-        value = np.array([self._read_value(row)], np.float64) if self._read_value else None
-        return decision.decide(np.array([margin]), np.array([probability]), value, override)
+        sign = None if override is None else np.array([override])
+        return decision.decide(np.array([margin]), np.array([probability]), value, sign)
