@@ -29,6 +29,9 @@ def test_the_demo_finds_the_planted_patterns(cli):
     assert "synthetic" in out
     for condition in ("channel = online", "attempts > 2", "abroad = true"):
         assert condition in out
+    of_the_log = out.split("raw log")[1]
+    for feature in ("rare_", "(by merchant", "amount / mean(amount by card"):
+        assert feature in of_the_log
 
 
 @pytest.fixture
