@@ -30,6 +30,7 @@ nav:
   - Files and limits: files.md
   - Columns: columns.md
   - Formulas and risk groups: formulas.md
+  - Event logs: logs.md
   - Evaluating: evaluating.md
   - Deploying: deploying.md
   - Living with a model: living.md
