@@ -73,12 +73,20 @@ class Measure(NamedTuple):
     label: str
     objective: Metric
     constraint: Constraint | None = None
+    per_day: float | None = None  # a budget of alerts a day, whose share `at_volume` settles
 
     @property
     def budget(self) -> float | None:
         """The share of rows that may be flagged, if that is the constraint."""
         limit = self.constraint
         return limit.limit if limit and limit.rate is alert_share else None
+
+    def at_volume(self, rows_per_day: float) -> "Measure":
+        """With a budget of alerts a day as its share of that many rows."""
+        if self.per_day is None or self.constraint is None:
+            return self
+        share = min(self.per_day / rows_per_day, 1.0)
+        return self._replace(constraint=self.constraint._replace(limit=share))
 
     def fitness(self, *counts: Any) -> Floats:
         """The objective where the constraint holds; below zero, by the shortfall, elsewhere."""
@@ -99,10 +107,12 @@ _CONSTRAINED = {
     "recall@fpr": (recall, fpr, False, 0.01),
     "alerts": (recall, alert_share, False, 0.02),
 }
+_PERIODS_A_DAY = {"hour": 24.0, "day": 1.0, "week": 1 / 7}
 EXAMPLES = (
     *("f1", "f2", "f0.5"),
     *_PLAIN,
     *(f"{head}={form[-1]}" for head, form in _CONSTRAINED.items()),
+    "alerts=100/day",
     "cost:fn=50,fp=1",
 )
 
@@ -120,6 +130,8 @@ def as_measure(stated: str | Metric) -> Measure:
         return Measure(name, name, _PLAIN[name])
     if re.fullmatch(r"f[\d.]+", name):
         return Measure(name, name, fbeta(_positive(name[1:], name, "beta", 1e6)))
+    if head == "alerts" and "/" in limit:
+        return _daily_budget(name, *limit.split("/", 1))
     if head in _CONSTRAINED:
         objective, rate, is_floor, _ = _CONSTRAINED[head]
         rate_name = rate.__name__.replace("_", " ")
@@ -141,6 +153,15 @@ def _positive(text: str, name: str, what: str, most: float) -> float:
             f"In the measure {name!r}, {what} must be a number above 0 and at most {most:g}."
         )
     return value
+
+
+def _daily_budget(name: str, count: str, period: str) -> Measure:
+    if period not in _PERIODS_A_DAY:
+        raise RareBoostError(
+            f"In the measure {name!r}, count the alerts by hour, day or week, as in alerts=100/day."
+        )
+    per_day = _positive(count, name, "the number of alerts", 1e12) * _PERIODS_A_DAY[period]
+    return as_measure("alerts=1")._replace(name=name, per_day=per_day)
 
 
 def _cost(name: str) -> Measure:

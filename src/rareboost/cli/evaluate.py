@@ -4,12 +4,12 @@ import json
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import rareboost as rb
 from rareboost.cli import options as shared
 from rareboost.cli.options import option
-from rareboost.cli.partitioning import Memory, Scheduler, open_parts
+from rareboost.cli.partitioning import Memory, Scheduler, open_history, open_parts
 from rareboost.cli.reading import ReadFlags
 from rareboost.errors import RareBoostError, warn
 
@@ -25,6 +25,10 @@ def evaluate(
     against: Annotated[
         list[Path] | None, option("MODEL", "Compare with this model; may be repeated.")
     ] = None,
+    history: shared.History = None,
+    per: shared.Per = None,
+    top: shared.Top = None,
+    time: shared.OtherTime = None,
     target: shared.OtherTarget = None,
     weight: shared.Weight = None,
     as_json: shared.Json = False,
@@ -35,15 +39,44 @@ def evaluate(
 ) -> None:
     """Measure a model on labelled rows, with 95% intervals."""
     loaded, others = rb.load(model), {str(path): rb.load(path) for path in against or ()}
-    needed = [weight, *(name for other in others.values() for name in other.columns)]
+    needed = [weight, per, time, *(name for other in others.values() for name in other.columns)]
 
     def run(file: "TableFile") -> "Evaluation":
         with open_parts(file, memory, scheduler, threads) as parts:
-            return rb.evaluate(loaded, parts, file.target, weight, against=others, verbose=True)
+            rows = parts, file.target, weight
+            return rb.evaluate(
+                loaded,
+                *rows,
+                against=others,
+                history=past,
+                per=per,
+                top=top,
+                times=time,
+                verbose=True,
+            )
 
     merged = _merge_schemas(loaded, others.values())
+    past = read_history(reading, history, merged, target, memory)
+    needed += time_needed(loaded, time, per)
     result = evaluate_file(run, reading, data, merged, target, needed)
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)
+
+
+def read_history(
+    reading: ReadFlags, path: str | None, model: "rb.Model", target: str | None, memory: str | None
+) -> Any:
+    """The history has its labels in the same column as the rows."""
+    from rareboost.evaluation.logs.history import labelled_by
+
+    return open_history(reading, path, labelled_by(model, target), memory)
+
+
+def time_needed(model: "rb.Model", time: str | None, per: str | None) -> list[str]:
+    """The model's own time column, if figures need it and it would not be read anyway."""
+    from rareboost.evaluation.logs.units import time_column
+
+    own = time_column(model) if per and not time else None
+    return [own] if own and own not in model.schema.by_name else []
 
 
 def evaluate_file(
@@ -72,9 +105,10 @@ def _merge_schemas(model: "rb.Model", others: Iterable["rb.Model"]) -> "rb.Model
     """The model with a schema that also types the columns that only the others use."""
     from msgspec.structs import replace
 
-    columns = dict(model.schema.by_name)
+    columns, log = dict(model.schema.by_name), model.schema.log
     for other in others:
+        log = log or other.schema.log
         for name in other.columns:
             if name not in columns or columns[name].left_out:
                 columns[name] = other.schema.by_name[name]
-    return replace(model, schema=replace(model.schema, columns=tuple(columns.values())))
+    return replace(model, schema=replace(model.schema, columns=tuple(columns.values()), log=log))

@@ -30,7 +30,8 @@ MeasureName = Annotated[
         "GOAL",
         "What the alert threshold is chosen for: f1 (the default), f2, f0.5, gmean, mcc, "
         "balanced_accuracy, recall@precision=0.9, precision@recall=0.8, recall@fpr=0.01, "
-        "alerts=0.02, cost:fn=50,fp=1, or none for the algorithm as published.",
+        "alerts=0.02, alerts=100/day (with --time), cost:fn=50,fp=1, or none for the algorithm as "
+        "published.",
         "--measure",
     ),
 ]
@@ -50,6 +51,12 @@ Entities = Annotated[
     Texts, option("COL", "With --time, an ID whose earlier rows count; may be repeated.")
 ]
 History = Annotated[Text, option("DATA", "Earlier rows of the log, with the labels known so far.")]
+Per = Annotated[Text, option("COL", "Also give figures by this ID, such as a card.")]
+Top = Annotated[
+    int | None,
+    option("K", "With --per, the IDs reviewed each day. By default the daily budget, or else 10."),
+]
+OtherTime = Annotated[Text, option("COL", "The column of times, if not the model's own.")]
 Group = Annotated[Text, option("COL", "Rows of one group stay in one fold.")]
 Weight = Annotated[Text, option("COL", "Each row's weight.")]
 Seed = Annotated[int, Option(metavar="N", min=0, help="One seed gives one result on one machine.")]

@@ -8,7 +8,7 @@ from typer import Option
 
 import rareboost as rb
 from rareboost.cli import options as shared
-from rareboost.cli.evaluate import evaluate_file
+from rareboost.cli.evaluate import evaluate_file, read_history, time_needed
 from rareboost.cli.options import Texts, option
 from rareboost.cli.partitioning import Memory, whole_or_parts
 from rareboost.cli.reading import ReadFlags
@@ -29,22 +29,38 @@ def report(
     examples: Annotated[
         int, Option(metavar="N", min=0, help="Misses and false alarms to show, with their values.")
     ] = 10,
+    history: shared.History = None,
+    per: shared.Per = None,
+    top: shared.Top = None,
+    time: shared.OtherTime = None,
     target: shared.OtherTarget = None,
     weight: shared.Weight = None,
     memory: Memory = None,
     reading: ReadFlags,
 ) -> None:
     """Write one self-contained HTML page on how a model does on labelled rows."""
-    from rareboost.evaluation.results import counts_summary
+    from rareboost.evaluation.results import counts_summary, log_summary
 
     loaded, segments = rb.load(model), segment or []
+    past = read_history(reading, history, loaded, target, memory)
 
     def write(file: "TableFile") -> "Evaluation":
         rows = whole_or_parts(file, memory), file.target, weight
         return rb.write_report(
-            output, loaded, *rows, segments=segments, examples=examples, memory=memory, verbose=True
+            output,
+            loaded,
+            *rows,
+            segments=segments,
+            examples=examples,
+            history=past,
+            per=per,
+            top=top,
+            times=time,
+            memory=memory,
+            verbose=True,
         )
 
-    result = evaluate_file(write, reading, data, loaded, target, [weight, *segments])
-    print(counts_summary(result.counts, result.weighted))
+    needed = [weight, per, time, *segments, *time_needed(loaded, time, per)]
+    result = evaluate_file(write, reading, data, loaded, target, needed)
+    print(counts_summary(result.counts, result.weighted), *log_summary(result), sep="\n")
     print(f"Saved to {output}", file=sys.stderr)

@@ -96,6 +96,7 @@ def edit(
         # The correction is scaled down if under half of these rows were training rows.
         optimism = min(2 * overlap, 1.0) * optimism_of(margin, rare, weight, old.training.curve)
     data = RefitData(features, rare, weight, folds, overlap or 0.0, margin, optimism)
+    data = data._replace(times=rows.times if rows.dated else None)
     with progress_bar(verbose) as progress:
         new = refitted(old, pending, goal, data, progress)
         if isinstance(given, LargeTable):

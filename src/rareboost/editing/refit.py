@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from rareboost.editing.rules import PendingEdit
 from rareboost.editing.votes import Refit, RefitData
-from rareboost.errors import RareBoostError
+from rareboost.errors import RareBoostError, warn
 from rareboost.learn.finish import calibrate, finish, policy_for
 from rareboost.measures import Measure, Metric, as_measure
 from rareboost.model.calibration import prior_log_odds
@@ -16,7 +16,8 @@ from rareboost.model.curve import curve_of
 from rareboost.model.decisions import BandGoals
 from rareboost.model.fingerprint import Fingerprint, fingerprint_of
 from rareboost.model.thresholds.bands import BandsPolicy
-from rareboost.model.thresholds.policy import Margins, TuningData, mark_recounted
+from rareboost.model.thresholds.daily import ROWS_PER_DAY, volume_settings, with_settings
+from rareboost.model.thresholds.policy import Margins, Policy, TuningData, mark_recounted
 from rareboost.model.training import MAX_SHORT_RULES, FigureSource
 from rareboost.runtime.progress import Progress
 from rareboost.table.table import Table
@@ -73,10 +74,25 @@ def refitted(
     train, decision = Margins(rows, model.scorer.margin(features)), model.decision
     overridden = decision.overrides or old.decision.overrides
     override_sign = decision.override_rules.margin(features) if overridden else None
-    data = TuningData(features, rare, weight, train, validation, override_sign)
+    data = TuningData(features, rare, weight, train, validation, override_sign, times=given.times)
     training = replace(training, own_curve=curve_of(*data.labelled(train)))
     model = replace(model, training=mark_recounted(training, False))
-    return finish(model, data, policy_for(measure, goal.bands, decision.costs))
+    policy = policy_for(measure, goal.bands, decision.costs)
+    return finish(_with_volume(model, data, policy), data, policy)
+
+
+def _with_volume(model: Model, data: TuningData, policy: Policy) -> Model:
+    """Rows with dates say anew how many rows a day brings."""
+    volume = {} if data.times is None else volume_settings(data.times, data.weight)
+    old, new = model.training.settings.get(ROWS_PER_DAY), volume.get(ROWS_PER_DAY)
+    changed = isinstance(old, float) and new and not 2 / 3 < new / old < 3 / 2
+    if changed and any(goal.per_day for goal in policy.goals):
+        warn(
+            "The daily budget now rests on these rows, of which a day brings "
+            f"{new:,.0f}, where the model had {old:,.0f}. If they are a sample, give them weights "
+            "(--weight), or leave the times out."
+        )
+    return replace(model, training=with_settings(model.training, {**volume}))
 
 
 def _with_new_votes(

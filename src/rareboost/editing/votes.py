@@ -38,6 +38,7 @@ class RefitData(NamedTuple):
     overlap: float
     old_margin: Floats
     optimism: Floats  # each row's in-sample margin minus its estimated out-of-fold margin
+    times: Floats | None = None  # in seconds, if they are dates
 
 
 def optimism_of(margin: Floats, rare: Bools, weight: Floats, curve: Curve) -> Floats:

@@ -19,6 +19,7 @@ from rareboost.learn.inputs import Inputs, per_row, read_inputs, target_name
 from rareboost.learn.task import Learner
 from rareboost.measures import Measure, Metric, as_measure
 from rareboost.model.decisions import BandGoals, Decided
+from rareboost.model.thresholds.daily import TIME_COLUMN
 from rareboost.model.training import Setting
 from rareboost.partitions.budget import read_memory, rows_to_fit
 from rareboost.partitions.lazy import is_lazy
@@ -40,8 +41,9 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     measure : str, function of (tp, fp, tn, fn), or None
-        The goal, such as "f1", "recall@precision=0.9" or "alerts=0.02". None gives the algorithm
-        as published: no inner folds, and its own decision.
+        The goal, such as "f1", "recall@precision=0.9" or "alerts=0.02"; with `times` that are
+        dates, also "alerts=100/day". None gives the algorithm as published: no inner folds, and
+        its own decision.
     pos_label : label or list of labels
         The rare class. By default, the less frequent of two labels.
     cv : int
@@ -137,6 +139,8 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         inputs = self._read(X, (y, sample_weight, groups, times), config)
         if _has_weights(inputs, sample_weight, validation):
             config = replace(config, settings=config.settings | {"weighted": True})
+        if isinstance(times, str):
+            config = replace(config, settings=config.settings | {TIME_COLUMN: times})
         held_out = None if validation is None else (validation, y, sample_weight)
         self._set_fitted(*fit_model(inputs, held_out, config, bool(self.verbose)))
         if inputs.source:

@@ -16,13 +16,16 @@ from rareboost.errors import RareBoostError, RareBoostWarning, check_count, warn
 from rareboost.estimators.base import RareClassifier
 from rareboost.estimators.methods import estimator_for
 from rareboost.evaluation import references
-from rareboost.evaluation.compare_results import Comparison, MethodResult
+from rareboost.evaluation.compare_results import BacktestPeriod, Comparison, MethodResult
 from rareboost.evaluation.intervals import Estimate, corrected_interval
+from rareboost.evaluation.logs.backtest import Backtest, as_dates, baseline_features, schema_of_log
 from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.learn.copies import find_copies
 from rareboost.learn.folds import Fold, make_folds
+from rareboost.learn.history.volume import dated_times, volume_of
 from rareboost.learn.inputs import Inputs, per_row, read_gap, read_inputs, target_name
 from rareboost.measures import Measure, Metric, as_measure, confusion, sweep
+from rareboost.model.thresholds.daily import Period, paced
 from rareboost.runtime.progress import Progress, progress_bar
 from rareboost.runtime.threads import thread_count
 from rareboost.streaming.large_table import GivenRoles, HeldTable, LargeTable, within_budget
@@ -33,7 +36,7 @@ from rareboost.table.data_warnings import data_warnings
 from rareboost.table.inference import infer_schema
 from rareboost.table.schema import Schema
 from rareboost.table.target import Label, Target, coded_labels
-from rareboost.table.values import Bools, Floats, Ints
+from rareboost.table.values import Bools, Floats, Ints, label_text
 
 DEFAULT_METHODS = ("ruleboost", "ruleboost:20", "ripper")
 _INNER_FOLDS = 5
@@ -60,6 +63,7 @@ def compare(
     measure: str | Metric | None = "f1",
     pos_label: Any = None,
     gap: float | str | timedelta | None = None,
+    entities: str | Sequence[str] | None = None,
     cv: int = 5,
     random_state: int = 0,
     n_jobs: int | None = -1,
@@ -71,24 +75,43 @@ def compare(
     `methods` holds names, where "ruleboost:20" means at most 20 rules, or maps names of your own to
     rareboost estimators. Each is trained for `measure`. Other arguments are as in `fit`. A table
     over the `memory` budget is compared on a weighted sample, which keeps the rare rows first.
+
+    With `times`, it is a backtest: each period is scored by models that were trained on earlier
+    rows. With `entities` too, all the earlier rows are its history.
     """
     check_count("cv", cv, 2)
     check_count("random_state", random_state, 0)
     tuned_for = None if measure is None else as_measure(measure)
     estimators = named_estimators(methods)
     given, sample = within_budget(X, GivenRoles(y, sample_weight, groups, times), memory), None
+    ids = _entities(entities, estimators)
+    if isinstance(given, LargeTable) and ids:
+        raise RareBoostError(
+            "A backtest with entities needs the whole log in memory, since a sample would lose "
+            "their history. Raise memory= (--memory), or compare on a shorter period."
+        )
     if isinstance(given, LargeTable):
         with progress_bar(verbose) as progress:
             sample, pos_label = _sample(given, target_name(y), pos_label, random_state, progress)
         given = HeldTable(sample.table, sample.roles)
-    inputs = read_inputs(given.table, *given.roles, pos_label)
-    span, schema = read_gap(gap, inputs), infer_schema(inputs.table)
-    runner = _FoldRunner(inputs, schema, tuned_for, span, random_state, thread_count(n_jobs))
+    inputs = read_inputs(given.table, *given.roles, pos_label, ids)
+    read_gap(gap, inputs)
+    tuned_for = tuned_for and paced(tuned_for, {**volume_of(inputs)})
+    if log := inputs.log:
+        schema, backtest = (
+            schema_of_log(inputs, log, gap),
+            Backtest.of(inputs, log, given.table, *given.roles[:2]),
+        )
+    else:
+        schema, backtest = infer_schema(inputs.table), None
+    runner = _FoldRunner(
+        inputs, schema, tuned_for, gap, random_state, thread_count(n_jobs), backtest
+    )
     if sample:  # among so many rare rows, any good column would look like a leak
         checked = inputs.table.take(sample.unstratified), inputs.rare[sample.unstratified]
     else:
         checked = inputs.table, inputs.rare
-    notes = data_warnings(checked[0], schema, checked[1], set(), shuffled=times is None)
+    notes = data_warnings(checked[0], schema, checked[1], set(ids), shuffled=times is None)
     folds = runner.outer_folds(cv, notes)
     for note in notes:
         warn(note)
@@ -112,17 +135,48 @@ def compare(
     split = [kind for kind, column in (("time", times), ("group", groups)) if column is not None]
     ranked_by = tuned_for or as_measure("f1")
     rows, rare_rows = sample.whole_size if sample else (len(inputs.rare), int(inputs.rare.sum()))
+    periods = _periods(inputs, folds, sample)
     return Comparison(
         rows=rows,
         rare_rows=rare_rows,
         folds=len(folds),
         split=" and ".join(split) or "class",
         measure_name=ranked_by.name,
-        methods=_ranked(results, ranked_by, folds, inputs.rare),
+        methods=_ranked(results, ranked_by, folds, inputs.rare, periods),
         warnings=tuple(notes),
         weighted=sample_weight is not None,
         sampled_rows=sample.table.n_rows if sample else None,
+        periods=periods,
+        entities=ids,
     )
+
+
+def _entities(entities: Any, estimators: Mapping[str, RareClassifier]) -> tuple[str, ...]:
+    ids = RareClassifier(entities=entities)._entities()
+    if not ids and (own := [name for name, each in estimators.items() if each.entities]):
+        raise RareBoostError(f"{own[0]!r} has entities. Give them to compare too, with entities=.")
+    return ids
+
+
+def _periods(
+    inputs: Inputs, folds: list[Fold], sample: Sample | None
+) -> tuple[BacktestPeriod, ...]:
+    if inputs.times is None:
+        return ()
+    size, periods = sample.stands_for if sample else np.ones(len(inputs.rare)), []
+    for train, rows in folds:
+        times = inputs.times[rows]
+        ends, days = [float(times.min()), float(times.max())], None
+        texts = [label_text(end) for end in ends]
+        if inputs.dated:
+            days = Period.of(times).days or None
+            dates = as_dates(np.array(ends)).astype(
+                "datetime64[D]" if (days or 0) >= 7 else "datetime64[s]"
+            )
+            texts = [str(date).replace("T", " ") for date in dates]
+        counts = (round(size[each].sum()) for each in (train, rows, rows[inputs.rare[rows]]))
+        periods.append(BacktestPeriod(texts[0], texts[1], days, *counts))
+    return tuple(periods)
 
 
 def _sample(
@@ -175,14 +229,18 @@ class _FoldRunner:
     inputs: Inputs
     schema: Schema
     measure: Measure | None
-    gap: float
+    gap: Any  # as it was given
     seed: int
     threads: int
+    backtest: Backtest | None
 
     @cached_property
     def encoded(self) -> references.EncodedData:
         features = FeatureTable(FeatureSet(self.schema), self.inputs.table)
-        return references.encode(features, self.inputs.rare, self.inputs.weight)
+        if self.inputs.log:
+            features = baseline_features(self.inputs, self.inputs.log, self.schema)
+        encoded = references.encode(features, self.inputs.rare, self.inputs.weight)
+        return encoded._replace(times=dated_times(self.inputs))
 
     @cached_property
     def copies(self) -> Ints | None:
@@ -197,7 +255,8 @@ class _FoldRunner:
     def _folds(self, rows: Ints, count: int) -> list[Fold]:
         rare, rng = self.inputs.rare[rows], np.random.default_rng(self.seed)
         copies = None if self.copies is None else self.copies[rows]
-        return make_folds(rare, count, rng, *self._groups_and_times(rows), self.gap, copies)
+        gap = read_gap(self.gap, self.inputs)
+        return make_folds(rare, count, rng, *self._groups_and_times(rows), gap, copies)
 
     def outer_folds(self, count: int, notes: list[str]) -> list[Fold]:
         """Those that hold out both classes. If that is fewer than asked for, a note says so."""
@@ -213,12 +272,18 @@ class _FoldRunner:
 
     def run_estimator(self, estimator: RareClassifier, fold: Fold) -> _FoldResult:
         table, rare, weight = self.inputs.table, self.inputs.rare, self.inputs.weight
-        estimator.set_params(pos_label=True, gap=self.gap or None, verbose=False)
+        estimator.set_params(pos_label=True, gap=self.gap, verbose=False)
         estimator.set_params(random_state=self.seed, n_jobs=self.threads)
         rows, start = fold.train, time.perf_counter()
-        estimator.fit(table.take(rows), rare[rows], weight[rows], *self._groups_and_times(rows))
-        seconds, model = time.perf_counter() - start, estimator.model_
-        decided = model.decide(table.with_checked({}).take(fold.validation))
+        if self.backtest:
+            model = self.backtest.fit(estimator, fold)
+            seconds, new = time.perf_counter() - start, self.backtest.rows_to_score(model, fold)
+        else:
+            groups, times = self._groups_and_times(rows)
+            times = as_dates(times) if self.inputs.dated else times
+            model = estimator.fit(table.take(rows), rare[rows], weight[rows], groups, times).model_
+            seconds, new = time.perf_counter() - start, table.with_checked({}).take(fold.validation)
+        decided = model.decide(new)
         scores = self._score(decided.margin, decided.alert, fold)
         return _FoldResult(*scores, *model.scorer.size, seconds, model.training.unmet)
 
@@ -239,7 +304,11 @@ class _FoldRunner:
 
 
 def _ranked(
-    results: dict[str, list[_FoldResult]], measure: Measure, folds: list[Fold], rare: Bools
+    results: dict[str, list[_FoldResult]],
+    measure: Measure,
+    folds: list[Fold],
+    rare: Bools,
+    periods: tuple[BacktestPeriod, ...],
 ) -> tuple[MethodResult, ...]:
     validation = np.concatenate([fold.validation for fold in folds])
     ratio, rare_rows = len(validation) / sum(len(f.train) for f in folds), rare[validation].sum()
@@ -254,7 +323,15 @@ def _ranked(
         gaps = by_method[name] - by_method[best]
         return None if name == best else corrected_interval(gaps, ratio, int(rare_rows))
 
-    limit = measure.constraint
+    limit, days = measure.constraint, np.array([period.days or np.nan for period in periods])
+    by_day = len(periods) > 0 and not np.isnan(days).any()
+    daily = {name: counts[name][:2].sum(0) / days if by_day else np.empty(0) for name in results}
+
+    def goal_met_in(name: str) -> int | None:
+        if measure.per_day:
+            return int(np.sum(daily[name] <= measure.per_day * (1 + 1e-12))) if by_day else None
+        return int(np.sum(limit.violation(*counts[name]) == 0)) if limit else None
+
     return tuple(
         MethodResult(
             name=name,
@@ -262,13 +339,14 @@ def _ranked(
             measure=float(scores[name].mean()),
             measure_by_fold=tuple(scores[name].tolist()),
             measure_gap=gap_to_best(scores, name),
-            goal_met_in=int(np.sum(limit.violation(*counts[name]) == 0)) if limit else None,
+            goal_met_in=goal_met_in(name),
             average_precision=float(precisions[name].mean()),
             average_precision_by_fold=tuple(precisions[name].tolist()),
             average_precision_gap=gap_to_best(precisions, name),
             size=round(float(np.median([r.size for r in results[name]]))),
             size_unit=results[name][0].unit,
             seconds=float(np.median([r.seconds for r in results[name]])),
+            alerts_per_day_by_fold=tuple(daily[name].tolist()),
         )
         for name in sorted(results, key=lambda each: -scores[each].mean())
     )

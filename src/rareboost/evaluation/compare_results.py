@@ -1,5 +1,8 @@
 """What `compare` returns, and how it prints. `--json` prints exactly these fields."""
 
+from collections.abc import Iterator
+
+from rareboost.errors import listing
 from rareboost.evaluation import formatting
 from rareboost.evaluation.formatting import TextTable, decimal, signed, with_interval
 from rareboost.evaluation.intervals import Estimate
@@ -23,6 +26,18 @@ class MethodResult(Result, frozen=True):
     size: int  # the median, as is `seconds`
     size_unit: str
     seconds: float
+    alerts_per_day_by_fold: tuple[float, ...] = ()  # if the folds are periods of dates
+
+
+class BacktestPeriod(Result, frozen=True):
+    """The rows that one fold by time holds out. Dates with a time zone are shown in UTC."""
+
+    first: str
+    last: str
+    days: float | None
+    training_rows: int
+    rows: int
+    rare_rows: int
 
 
 class Comparison(Result, frozen=True):
@@ -37,6 +52,8 @@ class Comparison(Result, frozen=True):
     warnings: tuple[str, ...]
     sampled_rows: int | None = None  # if the table was over the memory budget
     weighted: bool = False  # whether the figures count the user's weights
+    periods: tuple[BacktestPeriod, ...] = ()  # one for each fold, if they are by time
+    entities: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         heading = ["Method", "Mean", "From best", "95% interval", ""]
@@ -54,9 +71,11 @@ class Comparison(Result, frozen=True):
         note = formatting.wrapped(
             "logistic and histogram_booster are scikit-learn's, with thresholds chosen the same "
             "way. Intervals are paired, and allow for the training rows that folds share."
-            + " The order ignores the limit, so check where it held."
-            * limited
+            + " The order ignores the limit, so check where it held." * limited
+            + " The baselines get the same history features, but no formulas from the search."
+            * bool(self.entities)
         )
+        periods = "".join(f"{table}\n\n" for table in self._period_tables(title))
         sampling = ""
         if self.sampled_rows:
             sampling = f"Compared on {sample_text(self.sampled_rows, self.rows)}.\n"
@@ -64,8 +83,27 @@ class Comparison(Result, frozen=True):
             f"{self.folds} folds by {self.split} of {counted(self.rows, 'row')}, "
             f"{self.rare_rows:,} of them rare.\n{sampling}\n"
             f"{TextTable(title, '<>>><>>' + '>' * limited, by_measure)}\n\n"
-            f"{TextTable('Average precision' + mark, '<>>><', by_precision)}\n\n{note}"
+            f"{TextTable('Average precision' + mark, '<>>><', by_precision)}\n\n{periods}{note}"
         )
+
+    def _period_tables(self, title: str) -> Iterator[TextTable]:
+        if not self.periods:
+            return
+        rows = [["Period", "From", "To", "Rows", "Rare rows", "Training rows"]]
+        for i, p in enumerate(self.periods, 1):
+            sizes = (f"{size:,}" for size in (p.rows, p.rare_rows, p.training_rows))
+            rows.append([str(i), p.first, p.last, *sizes])
+        history = f", with the history by {listing(self.entities)}" * bool(self.entities)
+        note = f"Each period is scored by models trained on earlier rows only{history}."
+        yield TextTable("Periods", "<<<>>>", rows, note)
+        figures = {title: ("measure_by_fold", decimal)}
+        figures["Average precision"] = "average_precision_by_fold", decimal
+        if self.measure_name.startswith("alerts=") and self.methods[0].alerts_per_day_by_fold:
+            figures["Alerts a day"] = "alerts_per_day_by_fold", formatting.amount
+        for name, (field, fmt) in figures.items():
+            cells = [["Method", *(row[0] for row in rows[1:])]]
+            cells += [[m.name, *map(fmt, getattr(m, field))] for m in self.methods]
+            yield TextTable(f"{name}, by period", "<" + ">" * self.folds, cells)
 
 
 def _row(name: str, mean: float, gap: Estimate | None) -> list[str]:

@@ -14,11 +14,15 @@ from scipy.special import logit
 from rareboost.errors import RareBoostError, listing, warn
 from rareboost.evaluation import metrics
 from rareboost.evaluation.inputs import LabelledRows, as_model, read_labelled
+from rareboost.evaluation.logs.entities import entity_result
+from rareboost.evaluation.logs.history import with_histories
+from rareboost.evaluation.logs.units import Units, UnitSummary, read_units, summarise_units
 from rareboost.evaluation.results import Evaluation, OtherModel
 from rareboost.evaluation.score_groups import ScoreGroups, groups_of, merged
 from rareboost.model.data import compared
 from rareboost.model.decisions import Decided
 from rareboost.model.fingerprint import Hashes, sample_hashes, seen_share
+from rareboost.model.thresholds.daily import daily_goals
 from rareboost.partitions.frames import as_parts
 from rareboost.partitions.lazy import is_lazy
 from rareboost.partitions.parts import Parts
@@ -39,6 +43,8 @@ class BatchSummary:
     pairs: list[ScoreGroups]  # the first model with each of the others
     hashes: list[Hashes]  # to recognise training rows
     mismatches: list[Mismatch]
+    unlabelled: int
+    units: UnitSummary
 
     def __add__(self, other: "BatchSummary") -> "BatchSummary":
         return BatchSummary(
@@ -46,6 +52,8 @@ class BatchSummary:
             [merged(both) for both in zip(self.pairs, other.pairs, strict=True)],
             [np.concatenate(both) for both in zip(self.hashes, other.hashes, strict=True)],
             self.mismatches + other.mismatches,
+            self.unlabelled + other.unlabelled,
+            self.units + other.units,
         )
 
 
@@ -56,6 +64,10 @@ def evaluate(
     sample_weight: Any = None,
     *,
     against: Mapping[str, Model] | Sequence[Model] | Model = (),
+    history: Any = None,
+    per: str | None = None,
+    top: int | None = None,
+    times: str | None = None,
     verbose: bool = False,
 ) -> Evaluation:
     """How well a model does on labelled rows, each metric with a 95% interval.
@@ -63,47 +75,63 @@ def evaluate(
     `y` and `sample_weight` may be column names; `y` defaults to the model's own target column.
     Models in `against` are compared with it on the same rows, and for its measure. A Polars
     LazyFrame or a Dask DataFrame is read in batches.
+
+    For a log, `history` takes earlier rows, and a row without a label is only history. `per` names
+    a column of IDs, and adds figures by entity, such as the precision in each day's `top`. `times`
+    names the column of times, if it is not the model's own.
     """
     if not isinstance(against, Mapping):
         others: Sequence[Any] = against if isinstance(against, list | tuple) else [against]
         against = {f"model {i}": other for i, other in enumerate(others, 2)}
     models = [as_model(each) for each in (model, *against.values())]
+    if is_lazy(X) and not all(isinstance(column, str | None) for column in (y, sample_weight)):
+        raise RareBoostError("With a lazy frame, give the labels and weights as column names.")
+    X = as_parts(X) if is_lazy(X) else as_table(X)
+    units = read_units(models[0], X.names, times, per, top)
+    X, notes = with_histories(models, X, y, history)
     if is_lazy(X):
-        if not all(isinstance(column, str | None) for column in (y, sample_weight)):
-            raise RareBoostError("With a lazy frame, give the labels and weights as column names.")
         with progress_bar(verbose) as progress:
-            summary = summarise_parts(models, as_parts(X), y, sample_weight, progress)
+            summary = summarise_parts(models, as_parts(X), y, sample_weight, progress, units)
     else:
-        summary = _summarise_batch(models, y, sample_weight, X)
-    return evaluation_of(summary, models, list(against), weighted=sample_weight is not None)
+        summary = _summarise_batch(models, y, sample_weight, units, X)
+    return evaluation_of(summary, models, list(against), sample_weight is not None, notes)
 
 
 def summarise_parts(
-    models: list[Model], parts: Parts, y: str | None, weight: str | None, progress: Progress
+    models: list[Model],
+    parts: Parts,
+    y: str | None,
+    weight: str | None,
+    progress: Progress,
+    units: Units,
 ) -> BatchSummary:
     names = [c.name for each in models for c in each.schema.usable]
-    names += filter(None, [y or models[0].target.name, weight])
+    names += [statistic.name for each in models for statistic in each.past]
+    names += filter(None, [y or models[0].target.name, weight, *units.columns])
     columns = names if all(each.schema.named for each in models) else None
-    work = partial(_summarise_batch, models, y, weight)
+    work = partial(_summarise_batch, models, y, weight, units)
     return reduce(add, parts.map(work, columns, step="Scoring", progress=progress))
 
 
 def _summarise_batch(
-    models: list[Model], y: Any, weight: Any, X: Any, position: int = 0
+    models: list[Model], y: Any, weight: Any, units: Units, X: Any, position: int = 0
 ) -> BatchSummary:
     table, target = as_table(X), models[0].target
     y = target.name if y is None else y
-    rows = read_labelled(models[0], table, y, weight)
+    read = partial(read_labelled, in_log=any(model.schema.log for model in models))
+    rows = read(models[0], table, y, weight, *units.columns)
     for other in models[1:]:
-        if not np.array_equal(read_labelled(other, table, y, None).rare, rows.rare):
+        if not np.array_equal(read(other, table, y, None).rare, rows.rare):
             raise RareBoostError(
                 f"One model finds {listing(target.rare)} and another "
                 f"{listing(other.target.rare)}. Compare models of the same rare class."
             )
-    return summarise(rows, models[1:])
+    return summarise(rows, summarise_units(rows, table, units), models[1:])
 
 
-def summarise(rows: LabelledRows, other_models: Sequence[Model] = ()) -> BatchSummary:
+def summarise(
+    rows: LabelledRows, units: UnitSummary, other_models: Sequence[Model] = ()
+) -> BatchSummary:
     first, others, mismatches = rows.decided, list[Decided](), rows.mismatches
     for model in other_models:
         table, found = compared(model, rows.table)
@@ -122,13 +150,19 @@ def summarise(rows: LabelledRows, other_models: Sequence[Model] = ()) -> BatchSu
     rare_rows = rows.table.take(np.flatnonzero(rows.rare & (rows.weight > 0)))
     models = rows.model, *other_models
     hashes = [sample_hashes(m.training.fingerprint, m.schema, rare_rows) for m in models]
-    return BatchSummary(groups, pairs, hashes, mismatches)
+    return BatchSummary(groups, pairs, hashes, mismatches, rows.unlabelled, units)
 
 
 def evaluation_of(
-    summary: BatchSummary, models: list[Model], other_names: list[str], weighted: bool
+    summary: BatchSummary,
+    models: list[Model],
+    other_names: list[str],
+    weighted: bool,
+    history_notes: Sequence[str],
 ) -> Evaluation:
     model, groups = models[0], summary.groups[0]
+    if not groups.rows() and summary.unlabelled:
+        raise RareBoostError("No row has a label yet. Give rows whose labels are known.")
     if not groups.rows():
         raise RareBoostError(
             f"The table has no rows{' of positive weight' * weighted}. Give labelled rows."
@@ -142,12 +176,21 @@ def evaluation_of(
         other_counts, disagreements = metrics.confusion_counts(other), metrics.disagreements(pair)
         against.append(OtherModel(name, other_counts, other_main, gaps, *disagreements))
     notes, names = _caveats(model, groups, weighted), ["the model", *map(repr, other_names)]
-    notes += messages(summary.mismatches)
+    notes += [*history_notes, *messages(summary.mismatches)]
+    period, entities = summary.units.period, summary.units.entities
+    days = (period.days or None) if period else None
+    if (budgets := daily_goals(model)) and not days:
+        notes.append(
+            f"The goal {budgets[0].name} cannot be checked, since these rows span no known time. "
+            "Name a column of dates with times= (--time)."
+        )
     for name, each, hashes in zip(names, models, summary.hashes, strict=True):
         notes += _training_overlap(name, each, hashes, groups)
     for note in notes:
         warn(note)
-    limit = None if bands else measure.constraint
+    if days:
+        measure = measure.at_volume(sum(astuple(counts)) / days)
+    limit = None if bands or (measure.per_day and not days) else measure.constraint
     return Evaluation(
         rows=groups.rows(),
         rare_rows=groups.rare_rows(),
@@ -158,10 +201,14 @@ def evaluation_of(
         **{name: estimate for name, estimate in main.items() if name != "saving"},
         calibration=metrics.reliability(groups, model.calibration),
         gains=metrics.gains(groups),
-        bands=metrics.by_band(groups, bands) if bands else (),
+        bands=metrics.by_band(groups, bands, days) if bands else (),
         money=metrics.money(groups, costs) if costs else None,
         against=tuple(against),
         warnings=tuple(notes),
+        unlabelled_rows=summary.unlabelled,
+        days=days,
+        alerts_per_day=metrics.alerts_per_day(groups, days) if days else None,
+        per=entity_result(entities) if entities else None,
     )
 
 

@@ -14,7 +14,8 @@ from rareboost.model.decisions import Decided
 from rareboost.streaming.stratified import Sample
 from rareboost.table.mismatches.check import Mismatch
 from rareboost.table.table import Table
-from rareboost.table.values import Bools, Floats
+from rareboost.table.target import unlabelled
+from rareboost.table.values import Bools, Floats, as_values
 from rareboost.trained_model import Model
 
 
@@ -27,6 +28,7 @@ class LabelledRows:
     rare: Bools
     weight: Floats
     sample: Sample | None = None  # if the rows were drawn from a larger table
+    unlabelled: int = 0  # the rows of a log that are only history, and so have no weight
 
     @cached_property
     def stands_for(self) -> Floats:
@@ -72,10 +74,14 @@ def as_model(model_or_estimator: Any) -> Model:
 
 def model_columns(model: Model, *others: str) -> list[str] | None:
     """Those that scoring reads, and these. None, for all, if columns are known by position."""
-    return [*model.columns, *others] if model.schema.named else None
+    past = (each.name for each in model.past)
+    return [*model.columns, *past, *others] if model.schema.named else None
 
 
-def read_labelled(model: Model, table: Table, y: Any, weight: Any, *roles: Any) -> LabelledRows:
+def read_labelled(
+    model: Model, table: Table, y: Any, weight: Any, *roles: Any, in_log: bool = False
+) -> LabelledRows:
+    """In a log, which a model with entities implies, a label may be missing."""
     y = model.target.name if y is None else y
     if y is None:
         raise RareBoostError("The model's target has no name. Give the labels (--target).")
@@ -84,9 +90,13 @@ def read_labelled(model: Model, table: Table, y: Any, weight: Any, *roles: Any) 
             f"The table has no column of labels {y!r}; it has {listing(table.names)}. Name the "
             "labels with y= (--target). Rows without labels can be checked with `drift`."
         )
-    rare = model.target.is_rare(per_row(table, y, "target column"))
-    weights = checked_weights(table, weight)
-    return LabelledRows(model, without_roles(model, table, y, weight, *roles), rare, weights)
+    labels, weights = per_row(table, y, "target column"), checked_weights(table, weight)
+    table = without_roles(model, table, y, weight, *roles)
+    if not (in_log or model.schema.log):
+        return LabelledRows(model, table, model.target.is_rare(labels), weights)
+    known, rare = ~unlabelled(values := as_values(labels, "y")), np.zeros(table.n_rows, bool)
+    rare[known] = model.target.is_rare(values[known])
+    return LabelledRows(model, table, rare, weights * known, unlabelled=int((~known).sum()))
 
 
 def without_roles(model: Model, table: Table, *roles: Any) -> Table:

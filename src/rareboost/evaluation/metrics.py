@@ -136,7 +136,17 @@ def reliability(groups: ScoreGroups, calibration: Calibration) -> results.Reliab
     )
 
 
-def by_band(groups: ScoreGroups, goals: BandGoals) -> tuple[results.BandResult, ...]:
+def alerts_per_day(groups: ScoreGroups, days: float) -> Estimate:
+    """The interval is for other days like these, on which the number of rows varies too."""
+    total, draws = bootstrap_by(groups, groups["alert"], 2, prior=0.25)
+    return percentile(
+        total[1].sum() / days, draws[1].sum(0) / days, groups.rare_rows(groups["alert"])
+    )
+
+
+def by_band(
+    groups: ScoreGroups, goals: BandGoals, days: float | None = None
+) -> tuple[results.BandResult, ...]:
     total, draws = bootstrap_by(groups, groups["band"], len(goals))
     bands = []
     for i, (name, goal) in enumerate(goals.items()):
@@ -145,7 +155,8 @@ def by_band(groups: ScoreGroups, goals: BandGoals) -> tuple[results.BandResult, 
         if rare := total[:, 1].sum():
             recalls = draws[i, 1] / draws[:, 1].sum(0)
             recall = percentile(total[i, 1] / rare, recalls, groups.rare_rows(mask))
-        bands.append(results.BandResult(name, goal, groups.rows(mask), share, precision, recall))
+        rates = share, precision, recall, float(total[i].sum()) / days if days else None
+        bands.append(results.BandResult(name, goal, groups.rows(mask), *rates))
     return tuple(bands)
 
 

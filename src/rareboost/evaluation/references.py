@@ -17,8 +17,9 @@ from rareboost.features.feature_set import FeatureTable
 from rareboost.learn.finish import calibrate
 from rareboost.learn.folds import Fold
 from rareboost.measures import Measure
+from rareboost.model.thresholds import daily
 from rareboost.model.thresholds.single_threshold import tune_threshold
-from rareboost.model.training import TrainingInfo
+from rareboost.model.training import Setting, TrainingInfo
 from rareboost.table.values import Bools, Categories, Floats, Ints
 
 _MAX_CATEGORIES = 250  # of one column; the rest share a code
@@ -31,9 +32,13 @@ class EncodedData(NamedTuple):
     categorical: Bools
     rare: Bools
     weight: Floats
+    times: Floats | None = None  # in seconds, if they are dates
 
     def take(self, rows: Ints) -> "EncodedData":
-        return EncodedData(self.X[rows], self.categorical, self.rare[rows], self.weight[rows])
+        times = None if self.times is None else self.times[rows]
+        return EncodedData(
+            self.X[rows], self.categorical, self.rare[rows], self.weight[rows], times
+        )
 
 
 class FittedReference(NamedTuple):
@@ -51,7 +56,7 @@ def encode(features: FeatureTable, rare: Bools, weight: Floats) -> EncodedData:
 
 
 def _logistic(data: EncodedData, seed: int) -> FittedReference:
-    X, categorical, rare, weight = data
+    X, categorical, rare, weight, _ = data
     fill = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
     encoder = make_column_transformer(
         (OneHotEncoder(handle_unknown="ignore", max_categories=_MAX_CATEGORIES), categorical),
@@ -64,7 +69,7 @@ def _logistic(data: EncodedData, seed: int) -> FittedReference:
 
 
 def _booster(data: EncodedData, seed: int) -> FittedReference:
-    X, categorical, rare, weight = data
+    X, categorical, rare, weight, _ = data
     codes = OrdinalEncoder(
         handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=_MAX_CATEGORIES
     )
@@ -94,10 +99,15 @@ def fit_reference(
     if folds:
         rows = np.concatenate([fold.validation for fold in folds])
         oof = [fit(data.take(f.train), seed).margin(data.X[f.validation]) for f in folds]
-        calibration, curve = calibrate(np.concatenate(oof), data.rare[rows], data.weight[rows])
+        margin = np.concatenate(oof)
     else:
-        calibration, curve = calibrate(final.margin(data.X), data.rare, data.weight)
+        rows, margin = np.arange(len(data.X)), final.margin(data.X)
+    calibration, curve = calibrate(margin, data.rare[rows], data.weight[rows])
+    settings: dict[str, Setting] = {}
+    if measure.per_day and data.times is not None:
+        settings |= daily.volume_settings(data.times, data.weight)
+        settings[daily.RECENT_SHARES] = daily.recent_shares(data.times, rows, margin, data.weight)
     training = TrainingInfo(
-        name, {}, "", len(data.X), curve.n_rare, "", "validation rows", curve, curve
+        name, settings, "", len(data.X), curve.n_rare, "", "validation rows", curve, curve
     )
     return final, tune_threshold(training, calibration, measure)[0].margin

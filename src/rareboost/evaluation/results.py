@@ -1,5 +1,7 @@
 """What `evaluate` returns, and how it prints. `--json` prints exactly these fields."""
 
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -8,7 +10,8 @@ from rareboost.evaluation import formatting
 from rareboost.evaluation.formatting import Formatter, TextTable, amount, with_interval
 from rareboost.evaluation.intervals import Estimate
 from rareboost.measures import as_measure
-from rareboost.runtime.text import percent
+from rareboost.runtime.text import counted, percent, printable
+from rareboost.table.spans import rough_span
 
 _INTERVAL = "95% interval"
 
@@ -60,6 +63,7 @@ class BandResult(Result, frozen=True):
     share: float
     precision: Estimate
     recall: Estimate
+    per_day: float | None = None
 
 
 class MoneyResult(Result, frozen=True):
@@ -68,6 +72,22 @@ class MoneyResult(Result, frozen=True):
     reviews: float  # their cost
     caught: Estimate
     saving: Estimate
+
+
+class EntityResult(Result, frozen=True):
+    """Figures by an ID such as a card. Delays need times, and the top of each day needs dates."""
+
+    column: str
+    rare_entities: int  # those with a rare row
+    caught_entities: int  # those with an alert on a rare row
+    rows_without_id: int
+    caught: Estimate
+    top: int | None
+    top_precision: Estimate | None  # the share of each day's top that had a rare row that day
+    best_top_precision: float | None  # that a perfect ranking would reach
+    caught_at_once: Estimate | None  # the share of those caught whose delay is 0
+    median_delay: Estimate | None  # from the first rare row to the first alert on one
+    delay_in_seconds: bool  # or else in the times' own unit
 
 
 class OtherModel(Result, frozen=True):
@@ -105,12 +125,16 @@ class Evaluation(Result, frozen=True):
     money: MoneyResult | None
     against: tuple[OtherModel, ...]
     warnings: tuple[str, ...]
+    unlabelled_rows: int = 0  # of a log, which served only as history
+    days: float | None = None  # that the rows span
+    alerts_per_day: Estimate | None = None
+    per: EntityResult | None = None
 
     def __repr__(self) -> str:
         tables = [confusion_table(self), metrics_table(self), money_table(self), bands_table(self)]
-        tables += [calibration_table(self), gains_table(self)]
+        tables += [entities_table(self), calibration_table(self), gains_table(self)]
         tables += [_against_table(self, other) for other in self.against]
-        summary = counts_summary(self.counts, self.weighted)
+        summary = "\n".join([counts_summary(self.counts, self.weighted), *log_summary(self)])
         return "\n\n".join([summary, *map(str, filter(None, tables))])
 
 
@@ -125,6 +149,15 @@ def counts_summary(counts: ConfusionCounts, weighted: bool) -> str:
         f"Of {amount(rows)} {noun}, {are(flagged)} flagged; "
         f"{are(counts.tp, ' of them')} right; {are(counts.fn)} missed."
     )
+
+
+def log_summary(result: Evaluation) -> Iterator[str]:
+    if result.days and result.alerts_per_day:
+        alerts = with_interval(result.alerts_per_day, amount)[0] + " weighted" * result.weighted
+        days = f"{amount(result.days)} day{'s' * (amount(result.days) != '1')}"
+        yield f"That is {alerts} alerts a day, over {days}."
+    if count := result.unlabelled_rows:
+        yield f"Only history, and in no figure: {counted(count, 'row')} without a label."
 
 
 def _title(result: Evaluation, title: str) -> str:
@@ -169,6 +202,8 @@ def metrics_table(result: Evaluation) -> TextTable:
     rows = [["", "Value", _INTERVAL, "Rare rows"]]
     for _, label, estimate, fmt in _listed_metrics(result):
         rows.append([label, *_with_rare_rows(estimate, fmt)])
+    if result.alerts_per_day:
+        rows.append(["Alerts a day", *_with_rare_rows(result.alerts_per_day, amount)])
     note = f"Each figure {'is weighted, and ' * result.weighted}rests on the rare rows beside it."
     if result.goal_met is not None:
         verdict = "holds" if result.goal_met else "does not hold"
@@ -195,7 +230,42 @@ def bands_table(result: Evaluation) -> TextTable | None:
     for band in result.bands:
         rates = *with_interval(band.precision), *_with_rare_rows(band.recall)
         rows.append([band.name, band.goal or "", f"{band.rows:,}", percent(band.share), *rates])
-    return TextTable(_title(result, "Bands"), "<<>>>>>>>", rows) if result.bands else None
+    if result.days:
+        daily = ["A day", *(amount(band.per_day or 0) for band in result.bands)]
+        rows = [[*row[:3], cell, *row[3:]] for row, cell in zip(rows, daily, strict=True)]
+    alignment = "<<".ljust(len(rows[0]), ">")
+    return TextTable(_title(result, "Bands"), alignment, rows) if result.bands else None
+
+
+def entities_table(result: Evaluation) -> TextTable | None:
+    if not (per := result.per):
+        return None
+    name = printable(per.column)
+    rows = [["", "Value", _INTERVAL], ["Caught", *with_interval(per.caught, percent)]]
+    note = (
+        f"Each {name} counts once. Of the {per.rare_entities:,} with a rare row, "
+        f"{per.caught_entities:,} had an alert on one."
+    )
+    if per.caught_at_once and per.median_delay:
+        span = partial(rough_span, dated=per.delay_in_seconds)
+        rows.append(
+            ["Of those, at the first rare row", *with_interval(per.caught_at_once, percent)]
+        )
+        rows.append(["Median time to the first alert", *with_interval(per.median_delay, span)])
+        note += " The time to that alert counts from the first rare row among these."
+    if per.top_precision:
+        label = f"Precision in each day's top {per.top:,}"
+        rows.append([label, *with_interval(per.top_precision)])
+        note += (
+            f" Each day ranks them by their highest score, and a perfect ranking would reach "
+            f"{per.best_top_precision or 0:.3f}."
+        )
+    else:
+        missing = "each day's top" + " and the time to the first alert" * (not per.median_delay)
+        note += f" For {missing}, name a column of dates with times= (--time)."
+    if per.rows_without_id:
+        note += f" This leaves out {counted(per.rows_without_id, 'row')} with no {name}."
+    return TextTable(f"Per {name}", "<>>", rows, note)
 
 
 def calibration_table(result: Evaluation) -> TextTable:

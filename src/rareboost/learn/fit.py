@@ -17,12 +17,13 @@ from rareboost.learn.copies import find_copies
 from rareboost.learn.derived.label_risk import blocks_of
 from rareboost.learn.derived.risk_features import RiskFeatures
 from rareboost.learn.drift_profile import typical_settings
-from rareboost.learn.finish import calibrate, finish, policy_for
+from rareboost.learn.finish import calibrate, check_goals, finish, policy_for
 from rareboost.learn.fold_margins import rescaled_oof_margin
 from rareboost.learn.folds import Fold, make_folds
 from rareboost.learn.history.lasting import lasting
 from rareboost.learn.history.log_schema import log_kinds, log_schema
 from rareboost.learn.history.offering import with_bank
+from rareboost.learn.history.volume import dated_times, volume_of
 from rareboost.learn.inputs import Inputs, common_weight, read_gap
 from rareboost.learn.task import Learner, LearnerResult, Task
 from rareboost.learn.validation_set import Validation, append_validation
@@ -33,6 +34,7 @@ from rareboost.model.decisions import BandGoals, Threshold
 from rareboost.model.fingerprint import fingerprint_of
 from rareboost.model.rule_set import RuleSet
 from rareboost.model.stages import between_grid, on_grid
+from rareboost.model.thresholds.daily import paced
 from rareboost.model.thresholds.expected_value import read_costs
 from rareboost.model.thresholds.policy import Margins, Policy, TuningData
 from rareboost.model.training import FigureSource, Setting, TrainingInfo
@@ -101,6 +103,7 @@ class FitConfig:
                 raise RareBoostError("A model decides by value or by bands. Give only one of them.")
             costs = read_costs(schema, self.value, self.review_cost)
         policy = policy_for(self.measure, self.bands, costs)
+        check_goals(policy, {**volume_of(inputs)})
         if self.bands is not None and self.measure is None:
             raise RareBoostError("Bands need inner folds. Name a measure to train for.")
         return (
@@ -120,6 +123,9 @@ def fit_model(
     notes = [f"{note} {_ON_SAMPLE}" for note in notes] if inputs.source else notes
     factor = common_weight(inputs, config.common_kept, config.rare_share)
     inputs = dataclasses.replace(inputs, weight=np.where(inputs.rare, 1, factor) * inputs.weight)
+    settings = config.settings | volume_of(inputs)
+    measure = config.measure and paced(config.measure, settings)
+    config = dataclasses.replace(config, settings=settings, measure=measure)
     rows, folds = np.arange(len(inputs.rare)), list[Fold]()
     if config.measure is None:
         if inputs.roles or validation or config.gap is not None:
@@ -145,7 +151,9 @@ def fit_model(
         model, data = _calibrated(risks, learned, inputs, config, threads)
         training = model.training
         training = replace(training, notes=(*notes, *training.notes), common_weight=factor)
-        model = finish(replace(model, training=training), data, policy)
+        model = finish(
+            replace(model, training=training), data._replace(times=dated_times(inputs)), policy
+        )
     for note in filter(None, [*model.training.notes[len(notes) :], model.training.unmet]):
         warn(note)
     return model, learned.attributes

@@ -18,11 +18,16 @@ from rareboost.errors import RareBoostError, check_count, listing
 from rareboost.evaluation import formatting, results
 from rareboost.evaluation.evaluate import evaluation_of, summarise, summarise_parts
 from rareboost.evaluation.inputs import LabelledRows, as_model, read_labelled
+from rareboost.evaluation.logs.history import with_histories
+from rareboost.evaluation.logs.units import Units, read_units, summarise_units
 from rareboost.evaluation.results import Evaluation
 from rareboost.evaluation.strata import sample_for
 from rareboost.model.text import printing
 from rareboost.model.text.rule_printing import is_staged
+from rareboost.model.thresholds.daily import RECENT_SHARES
 from rareboost.model.typical import SETTING_PREFIX
+from rareboost.partitions.frames import as_parts
+from rareboost.partitions.lazy import is_lazy
 from rareboost.report import charts
 from rareboost.report.mistakes import worst_mistakes
 from rareboost.report.rules import RuleStats, rule_stats
@@ -36,7 +41,7 @@ from rareboost.streaming.stratified import sample_text
 from rareboost.table.conform import conform
 from rareboost.table.data_warnings import data_warnings
 from rareboost.table.schema import Schema
-from rareboost.table.table import Table
+from rareboost.table.table import Table, as_table
 from rareboost.table.values import Bools, as_bytes
 from rareboost.trained_model import Model
 
@@ -57,6 +62,10 @@ def write_report(
     *,
     segments: str | Sequence[str] = (),
     examples: int = 10,
+    history: Any = None,
+    per: str | None = None,
+    top: int | None = None,
+    times: str | None = None,
     memory: str | int | None = None,
     verbose: bool = False,
 ) -> Evaluation:
@@ -65,7 +74,8 @@ def write_report(
     Results are also broken down by each column in `segments`. The file shows the values of up to
     `examples` misses and as many false alarms; with 0 it holds no single row. If the table is over
     the `memory` budget, as in `fit`, the evaluation is still of every row, but the slider, rules,
-    segments and examples come from a weighted sample.
+    segments and examples come from a weighted sample. `history`, `per`, `top` and `times` are as in
+    `evaluate`.
     """
     model = as_model(model)
     check_count("examples", examples, 0)
@@ -74,15 +84,18 @@ def write_report(
     check_writable(path)
     segments = [segments] if isinstance(segments, str) else list(dict.fromkeys(segments))
     y = model.target.name if y is None else y
+    names = (as_parts(X) if is_lazy(X) else as_table(X)).names
+    units = read_units(model, names, times, per, top)
+    X, notes = with_histories([model], X, y, history)
     given = within_budget(X, GivenRoles(y, sample_weight), memory)
     with progress_bar(verbose) as progress:
-        table, rows = _read_rows(model, given, segments, progress)
+        table, rows = _read_rows(model, given, segments, units, progress)
         progress("Scoring", 0, None)
         if isinstance(given, LargeTable):
-            summary = summarise_parts([model], given.parts, *given.roles[:2], progress)
+            summary = summarise_parts([model], given.parts, *given.roles[:2], progress, units)
         else:
-            summary = summarise(rows)
-        result = evaluation_of(summary, [model], [], weighted=sample_weight is not None)
+            summary = summarise(rows, summarise_units(rows, table, units))
+        result = evaluation_of(summary, [model], [], sample_weight is not None, notes)
         curve, slider = summary.groups[0].sweep()[0], slider_data(rows, result.counts)
         sampling = _SAMPLING.format(sample_text(table.n_rows, result.rows)) if rows.sample else ""
         progress("Measuring each rule", 0, None)
@@ -115,7 +128,11 @@ def write_report(
 
 
 def _read_rows(
-    model: Model, given: HeldTable | LargeTable, segments: list[str], progress: Progress
+    model: Model,
+    given: HeldTable | LargeTable,
+    segments: list[str],
+    units: Units,
+    progress: Progress,
 ) -> tuple[Table, LabelledRows]:
     """The table or its sample, with every column, and the same rows as the model reads them."""
     sample = None
@@ -124,7 +141,7 @@ def _read_rows(
         given = HeldTable(sample.table, sample.roles)
     for name in segments:
         given.table.require(name, "segment column")
-    rows = read_labelled(model, given.table, *given.roles)
+    rows = read_labelled(model, given.table, *given.roles, *units.columns)
     if len(np.unique(rows.rare[rows.weight > 0])) < 2:
         raise RareBoostError(
             f"A report needs rows that are labelled {listing(model.target.rare)} and rows that "
@@ -196,6 +213,7 @@ def _provenance(model: Model, rows: LabelledRows, result: Evaluation) -> dict[st
     training = model.training
     given = (item for item in training.settings.items() if not item[0].startswith(SETTING_PREFIX))
     settings = {name: value for name, value in given if value is not None}
+    settings.pop(RECENT_SHARES, None)
     seed = settings.pop("random_state", "not recorded")
     versions = [f"rareboost {__version__}", f"Python {platform.python_version()}"]
     versions += [f"{name} {version(name)}" for name in ("numpy", "numba", "polars")]

@@ -9,6 +9,7 @@ from rareboost.model.data import ModelData
 from rareboost.model.decisions import precision_text
 from rareboost.model.text.legend import legend
 from rareboost.model.text.rule_printing import rule_line
+from rareboost.model.thresholds import daily
 from rareboost.model.training import TrainingInfo
 from rareboost.runtime.text import aligned, counted, percent, printable
 
@@ -70,12 +71,25 @@ def figures(training: TrainingInfo) -> str:
     source += " (optimistic)" if training.source == "training rows" else ""
     whole = "the weight" if training.weighted else "rows"
     text = f"{source}: {text}; {percent(float(alert_share(*counts)), 2)} of {whole} flagged."
+    text += _daily_line(training)
     if money := training.money:
         text += (
             f"\nValue caught: {money.caught:,.0f} of {money.at_stake:,.0f}. Reviews cost "
             f"{money.reviews:,.0f}, so the saving is {money.caught - money.reviews:,.0f}."
         )
     return f"{text}\n{textwrap.fill(printable(training.unmet), 100)}" if training.unmet else text
+
+
+def _daily_line(training: TrainingInfo) -> str:
+    names = daily.ALERTS_PER_DAY, daily.ROWS_PER_DAY, daily.RECENT_DAYS
+    numbers = [x for x in map(training.settings.get, names) if isinstance(x, float)]
+    if len(numbers) < len(names):
+        return ""
+    (alerts, rows, days), kind = map(daily.rate_text, numbers), "weighted " * training.weighted
+    return (
+        f"\nExpect about {alerts} {kind}alerts a day from {rows} {kind}rows, the daily average of "
+        f"the last {'day' if days == '1' else f'{days} days'} that it saw."
+    )
 
 
 def _source(training: TrainingInfo) -> str:

@@ -9,8 +9,9 @@ from rareboost.errors import RareBoostError
 from rareboost.measures import as_measure
 from rareboost.model.data import ModelData
 from rareboost.model.decisions import Band, BandGoals, Bands, Decision
+from rareboost.model.thresholds import daily
 from rareboost.model.thresholds.policy import MarginPolicy
-from rareboost.model.thresholds.single_threshold import tune_threshold
+from rareboost.model.thresholds.single_threshold import ties_matter, tune_threshold
 from rareboost.model.training import TrainingInfo
 
 
@@ -49,4 +50,8 @@ class BandsPolicy(MarginPolicy):
             else:
                 bands.append(Band(name, measure.name, threshold.margin, tuned.counts))
                 training = tuned
+        if any(goal.per_day for goal in self.goals):
+            curve = training.own_curve if ties_matter(training) else training.curve
+            alerts = daily.daily_alerts(curve, training.settings)[curve.cut_at(bands[-1].margin)]
+            training = daily.with_settings(training, {daily.ALERTS_PER_DAY: float(alerts)})
         return Bands(tuple(bands), self.otherwise), replace(training, unmet=" ".join(unmet) or None)

@@ -12,8 +12,9 @@ from rareboost.measures import Measure, confusion
 from rareboost.model.curve import curve_of
 from rareboost.model.data import ModelData
 from rareboost.model.decisions import Costs, Decision, ExpectedValue
+from rareboost.model.thresholds import daily
 from rareboost.model.thresholds.policy import Margins, Policy, TuningData, mark_recounted
-from rareboost.model.thresholds.single_threshold import all_or_none, budget_curve
+from rareboost.model.thresholds.single_threshold import all_or_none, budget_curve, ties_matter
 from rareboost.model.training import Money, TrainingInfo
 from rareboost.table.schema import Schema
 from rareboost.table.values import Bools, Floats
@@ -44,6 +45,7 @@ class ExpectedValuePolicy(Policy):
 
     def __init__(self, costs: Costs, measure: Measure | None) -> None:
         self.costs, self.measure = costs, measure if measure and measure.budget else None
+        self.goals = (self.measure,) if self.measure else ()
 
     def tune(self, model: ModelData, data: TuningData) -> tuple[Decision, TrainingInfo]:
         (column, review_cost), rare, weight = self.costs, data.rare, data.weight
@@ -64,8 +66,20 @@ class ExpectedValuePolicy(Policy):
             probability = data.with_overrides(Margins(rows, probability), certain[rows], 0.0).values
             return probability * value[rows], rare[rows], weight[rows]
 
-        validation = expected_loss(data.validation)
-        if budget := self.measure and self.measure.budget:
+        validation, per_day = expected_loss(data.validation), None
+        if self.measure and self.measure.per_day:
+            margins = data.train if ties_matter(model.training) else data.validation
+            losses = expected_loss(margins)
+            curve, shares = (
+                curve_of(*losses),
+                daily.recent_shares(data.times, margins.rows, losses[0], weight),
+            )
+            settings = daily.with_settings(model.training, {daily.RECENT_SHARES: shares}).settings
+            alerts = daily.daily_alerts(curve, settings)
+            cut = daily.cut_within_daily(alerts, self.measure.per_day)
+            decision = replace(decision, bar=max(review_cost, curve.thresholds[cut]))
+            per_day = float(alerts[curve.cut_at(decision.bar)])
+        elif budget := self.measure and self.measure.budget:
             train = curve_of(*expected_loss(data.train))
             if data.recount:
                 train = data.recount(replace(model, decision=decision), train)
@@ -80,7 +94,7 @@ class ExpectedValuePolicy(Policy):
         remedy = f"Check that the review cost is in the unit of {column.name!r}."
         unmet = all_or_none(counts, "The goal of the largest saving", remedy)
         return decision, replace(
-            model.training,
+            daily.with_settings(model.training, {daily.ALERTS_PER_DAY: per_day}),
             measure=name,
             counts=counts,
             money=money,

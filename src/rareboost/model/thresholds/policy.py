@@ -13,6 +13,7 @@ from rareboost.model.curve import Curve, curve_of
 from rareboost.model.data import ModelData
 from rareboost.model.decisions import Decision
 from rareboost.model.stages import between_grid
+from rareboost.model.thresholds.daily import with_settings
 from rareboost.model.training import TrainingInfo
 from rareboost.table.values import Bools, Floats, Ints
 
@@ -33,6 +34,7 @@ class TuningData(NamedTuple):
     override_sign: Floats | None = None  # 1 or -1 where an override forces or forbids an alert
     # If the rows are a sample: the counts of the whole table, at a curve's thresholds.
     recount: Callable[[ModelData, Curve], Curve] | None = None
+    times: Floats | None = None  # of the training rows, in seconds, if they are dates
 
     def labelled(self, margins: Margins) -> tuple[Floats, Bools, Floats]:
         return margins.values, self.rare[margins.rows], self.weight[margins.rows]
@@ -47,11 +49,12 @@ class TuningData(NamedTuple):
 
 def mark_recounted(training: TrainingInfo, recounted: bool = True) -> TrainingInfo:
     """Record whether the training rows' curve counts the whole of a sampled table."""
-    others = {name: value for name, value in training.settings.items() if name != "recounted"}
-    return replace(training, settings=others | ({"recounted": True} if recounted else {}))
+    return with_settings(training, {"recounted": recounted or None})
 
 
 class Policy(ABC):
+    goals: tuple[Measure, ...]  # all that it tunes for
+
     @abstractmethod
     def tune(self, model: ModelData, data: TuningData) -> tuple[Decision, TrainingInfo]:
         """A decision for a calibrated model, and its training info with that decision's metrics."""
@@ -61,7 +64,6 @@ class MarginPolicy(Policy):
     """A policy that sets thresholds on the margin, for which a model's stored curves suffice."""
 
     measure: Measure  # whose value is reported
-    goals: tuple[Measure, ...]  # all that it tunes for
     counts_overrides = True  # whether its goals must hold with the overridden rows included
 
     @abstractmethod

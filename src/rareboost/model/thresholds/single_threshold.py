@@ -10,6 +10,7 @@ from rareboost.model.calibration import Calibration
 from rareboost.model.curve import Counts, Curve
 from rareboost.model.data import ModelData
 from rareboost.model.decisions import Decision, Threshold
+from rareboost.model.thresholds import daily
 from rareboost.model.thresholds.policy import MarginPolicy
 from rareboost.model.training import TrainingInfo
 
@@ -41,7 +42,10 @@ def tune_threshold(
     The reported counts are the validation rows', at the same alert rate as the chosen threshold.
     """
     validation, train = training.curve, training.own_curve
-    if measure.budget is not None:
+    measure, per_day = daily.paced(measure, training.settings), None
+    if measure.per_day:
+        curve = train if ties_matter(training) else validation
+    elif measure.budget is not None:
         curve = budget_curve(training, train, validation, measure.budget, above)
     else:
         # With few distinct scores, take candidate thresholds from the final model, not the folds.
@@ -50,6 +54,9 @@ def tune_threshold(
     observed = smoothed = validation.interpolated(validation.counts, curve)
     if len(train.margins) == 1:  # a constant model cannot tell which rows to flag
         cut = 0
+    elif measure.per_day:
+        per_day = daily.daily_alerts(curve, training.settings)
+        cut = daily.cut_within_daily(per_day, measure.per_day, curve.cut_at(above))
     elif measure.budget is not None:
         cut = curve.cut_within(measure.budget, above)
     else:
@@ -61,13 +68,18 @@ def tune_threshold(
         cut = best_cut(measure, observed, smoothed)
     tp, fp, tn, fn = (float(count[cut]) for count in observed)
     value = float(measure.objective(tp, fp, tn, fn))
+    if per_day is None:
+        unmet, expected = _unmet(measure, observed, smoothed, cut, training), None
+    else:
+        unmet = daily.daily_unmet(measure, per_day, cut, curve.cut_at(above))
+        expected = float(per_day[cut])
     return Threshold(curve.thresholds[cut]), replace(
-        training,
+        daily.with_settings(training, {daily.ALERTS_PER_DAY: expected}),
         measure=measure.name,
         money=None,
         counts=(tp, fp, tn, fn),
         measure_value=value if np.isfinite(value) else None,
-        unmet=_unmet(measure, observed, smoothed, cut, training),
+        unmet=unmet,
     )
 
 
@@ -84,6 +96,12 @@ def best_cut(measure: Measure, observed: Counts, smoothed: Counts) -> int:
         return int(np.argmax(np.where(shortfall == 0, objective, -1)))
     # No threshold meets the constraint: minimise the violation, with a little weight on the rest.
     return int(np.argmax(0.05 * objective - shortfall))
+
+
+def ties_matter(training: TrainingInfo) -> bool:
+    """Whether the training rows stand for new rows best, as only they show the model's ties."""
+    few_scores = training.distilled or len(training.own_curve.margins) <= _VERY_FEW_SCORES
+    return few_scores and training.source != "validation rows"
 
 
 def budget_curve(

@@ -1,0 +1,1 @@
+"""Evaluation on logs: history, days, and figures by entity."""

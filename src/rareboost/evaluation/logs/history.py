@@ -1,0 +1,44 @@
+"""Give the rows of an evaluation the history features of every model that scores them."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from rareboost.errors import RareBoostWarning
+from rareboost.learn.inputs import per_row
+from rareboost.model.history.attaching import with_history
+from rareboost.partitions.lazy import is_lazy
+from rareboost.table.table import as_table
+from rareboost.trained_model import Model
+
+
+def labelled_by(model: Model, y: Any) -> Model:
+    """The model with its history reading labels from the column `y`, if that is a name."""
+    if not (isinstance(y, str) and (log := model.schema.log)):
+        return model
+    schema, target = replace(model.schema, log=replace(log, label=y)), replace(model.target, name=y)
+    return replace(model, schema=schema, target=target)
+
+
+def with_histories(models: Sequence[Model], X: Any, y: Any, history: Any) -> tuple[Any, list[str]]:
+    """The rows, and the warnings about their history, for the result to keep."""
+    y = models[0].target.name if y is None else y
+    of_logs = [labelled_by(model, y) for model in models if model.schema.log]
+    if not of_logs:
+        return with_history(models[0], X, history), []  # which refuses a history
+    with warnings.catch_warnings(record=True, action="always", category=RareBoostWarning) as seen:
+        for model in of_logs:
+            label = model.schema.log and model.schema.log.label
+            if label and not (y is None or isinstance(y, str) or is_lazy(X)):
+                X = as_table(X)
+                X = X.with_columns({label: per_row(X, y, "target column")})
+            X = with_history(model, X, history)
+    notes = []
+    for each in seen or ():
+        if issubclass(each.category, RareBoostWarning):
+            notes.append(str(each.message))
+        else:
+            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
+    return X, list(dict.fromkeys(notes))

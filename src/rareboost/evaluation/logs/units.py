@@ -1,0 +1,102 @@
+"""The team's own units in an evaluation: which days the rows span, and whose rows they are."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+
+from rareboost.errors import RareBoostError, check_count, suggestion
+from rareboost.evaluation.inputs import LabelledRows
+from rareboost.evaluation.logs.entities import EntityTally, Times, tally_entities
+from rareboost.features.formulas import Instant
+from rareboost.model.thresholds.daily import TIME_COLUMN, Period, daily_goals
+from rareboost.table.conform import as_times, conform
+from rareboost.table.table import Table
+from rareboost.table.values import Categories, Dates, Floats, Ints, Values, is_missing
+from rareboost.trained_model import Model
+
+_TOP = 10
+
+
+class Units(NamedTuple):
+    """The columns of times and of IDs, if any are needed, and the IDs reviewed each day."""
+
+    time: str | None = None
+    per: str | None = None
+    top: int = _TOP
+
+    @property
+    def columns(self) -> list[str]:
+        return list(filter(None, [self.time, self.per]))
+
+
+def time_column(model: Model) -> str | None:
+    name = model.schema.log.time if model.schema.log else model.training.settings.get(TIME_COLUMN)
+    return name if isinstance(name, str) else None
+
+
+def read_units(model: Model, names: tuple[str, ...], times: Any, per: Any, top: Any) -> Units:
+    """What the user asks for, or the model's goal needs, in a table with these columns."""
+    for name, argument, role in ((times, "times", "time"), (per, "per", "ID")):
+        if not isinstance(name, str | None):
+            raise RareBoostError(f"Give {argument}= the name of a column of the table.")
+        if name is not None and name not in names:
+            raise RareBoostError(f"There is no {role} column {name!r}. {suggestion(name, names)}")
+    budgets = [goal.per_day or 0 for goal in daily_goals(model)]
+    if times is None and (per is not None or budgets) and time_column(model) in names:
+        times = time_column(model)
+    if top is None:
+        return Units(times, per, max(round(sum(budgets)), 1) if budgets else _TOP)
+    check_count("top", top, 1)
+    if per is None or times is None:
+        raise RareBoostError(
+            "top= (--top) counts the IDs of each day, so it needs per= (--per) and times= (--time)."
+        )
+    return Units(times, per, int(top))
+
+
+@dataclass(frozen=True)
+class UnitSummary:
+    """What some rows add to the figures by day and by entity."""
+
+    period: Period | None = None
+    entities: EntityTally | None = None
+
+    def __add__(self, other: "UnitSummary") -> "UnitSummary":
+        a, b = self.period, other.period
+        x, y = self.entities, other.entities
+        return UnitSummary(a.merged(b) if a and b else a or b, x + y if x and y else x or y)
+
+
+def summarise_units(rows: LabelledRows, table: Table, units: Units) -> UnitSummary:
+    """`table` has the same rows, with every column that they were given with."""
+    if not units.columns or not len(kept := np.flatnonzero(rows.weight)):
+        return UnitSummary()
+    times = None if units.time is None else _read_times(rows.model, table, units.time, kept)
+    period = None if times is None or times.clock is None else Period.of(times.clock)
+    if units.per is None:
+        return UnitSummary(period)
+    return UnitSummary(period, tally_entities(rows, table, kept, units.per, times, units.top))
+
+
+def _read_times(model: Model, table: Table, name: str, kept: Ints) -> Times:
+    column = model.schema.by_name.get(name)
+    if column and column.kind not in ("date", "numeric"):
+        column = None
+    values: Values = conform(column, table[name]) if column else as_times(table.raw(name))
+    if isinstance(values, Categories):
+        raise RareBoostError(f"The times in {name!r} are text. Give dates or numbers.")
+    if (absent := is_missing(values)[kept]).any():
+        raise RareBoostError(
+            f"The time in row {kept[absent.argmax()] + 1:,} of {name!r} is missing. Fill it in, or "
+            "remove the row."
+        )
+    if not isinstance(values, Dates):
+        return Times(values[kept], None)
+    instants = Instant(column).instants(table) if column else values.ticks
+    clock = values[kept].wall_clock((column or values).time_zone)
+    return Times(_seconds(instants[kept]), _seconds(clock))
+
+
+def _seconds(dates: Any) -> Floats:
+    return cast(Floats, dates.astype("datetime64[us]").astype(np.int64) / 1e6)
