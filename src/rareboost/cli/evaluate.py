@@ -57,7 +57,6 @@ def evaluate(
 
     merged = _merge_schemas(loaded, others.values())
     past = read_history(reading, history, merged, target, memory)
-    needed += time_needed(loaded, time, per)
     result = evaluate_file(run, reading, data, merged, target, needed)
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)
 
@@ -69,14 +68,6 @@ def read_history(
     from rareboost.evaluation.logs.history import labelled_by
 
     return open_history(reading, path, labelled_by(model, target), memory)
-
-
-def time_needed(model: "rb.Model", time: str | None, per: str | None) -> list[str]:
-    """The model's own time column, if figures need it and it would not be read anyway."""
-    from rareboost.evaluation.logs.units import time_column
-
-    own = time_column(model) if per and not time else None
-    return [own] if own and own not in model.schema.by_name else []
 
 
 def evaluate_file(

@@ -8,7 +8,7 @@ from typer import Option
 
 import rareboost as rb
 from rareboost.cli import options as shared
-from rareboost.cli.evaluate import evaluate_file, read_history, time_needed
+from rareboost.cli.evaluate import evaluate_file, read_history
 from rareboost.cli.options import Texts, option
 from rareboost.cli.partitioning import Memory, whole_or_parts
 from rareboost.cli.reading import ReadFlags
@@ -60,7 +60,7 @@ def report(
             verbose=True,
         )
 
-    needed = [weight, per, time, *segments, *time_needed(loaded, time, per)]
+    needed = [weight, per, time, *segments]
     result = evaluate_file(write, reading, data, loaded, target, needed)
     print(counts_summary(result.counts, result.weighted), *log_summary(result), sep="\n")
     print(f"Saved to {output}", file=sys.stderr)

@@ -81,7 +81,9 @@ def _booster(data: EncodedData, seed: int) -> FittedReference:
         l2_regularization=1.0,  # without it, leaves of a few rare rows overshoot
         random_state=seed % 2**32,
     )
-    fit.fit(encoder.fit_transform(X), rare, sample_weight=weight / weight.mean())
+    # With weights, scikit-learn takes many times longer to bin the columns.
+    scaled = weight / weight.mean() if np.ptp(weight) else None
+    fit.fit(encoder.fit_transform(X), rare, sample_weight=scaled)
     return FittedReference(make_pipeline(encoder, fit).decision_function, fit.n_iter_)
 
 

@@ -25,6 +25,8 @@ class Mistake(NamedTuple):
 def worst_mistakes(rows: LabelledRows, columns: list[str], count: int) -> list[list[Mistake]]:
     """Misses by lowest score or, with money, by largest value; false alarms by highest score."""
     decided, result = rows.decided, []
+    if rows.model.past:  # the time tells which of an entity's rows it is
+        columns = list(dict.fromkeys([rows.model.past[0].time.name, *columns]))
     miss_order = decided.margin if decided.value is None else -decided.value
     for rare, order in ((True, miss_order), (False, -decided.margin)):
         wrong = np.flatnonzero((rows.rare == rare) & (decided.alert != rare) & (rows.weight > 0))

@@ -202,10 +202,12 @@ def _data_warnings(model: Model, rows: LabelledRows) -> list[tuple[str, str]]:
 
 
 def _rows_hash(model: Model, rows: LabelledRows) -> str:
-    """SHA-256 of the labels, the weights and the columns that the model reads."""
+    """SHA-256 of the labels, the weights and the columns and history that the model reads."""
     digest = hashlib.sha256(rows.rare.tobytes() + rows.weight.tobytes())
     for name in model.columns:
         digest.update(as_bytes(conform(model.schema.by_name[name], rows.features.table[name])))
+    for statistic in model.past:
+        digest.update(as_bytes(rows.features.table[statistic.name]))
     return digest.hexdigest()
 
 
