@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from hand_models import by_hand
 from sklearn.metrics import average_precision_score
 
 import rareboost as rb
-from rareboost.partitions.frames import as_parts
+from rareboost.partitions.parts import Partition, Parts, on_threads
 
 pytestmark = pytest.mark.filterwarnings("ignore::rareboost.RareBoostWarning")
 CELLS = {3: (1, 1), 1: (1, 0), 0: (0, 1), -2: (0, 0)}  # by margin; above 0.5 is an alert
@@ -36,9 +37,8 @@ HAND = pl.DataFrame(
 
 
 def in_pieces(frame, size):
-    import dask.dataframe as dd
-
-    return as_parts(dd.from_pandas(frame.to_pandas(), chunksize=size, sort=False))
+    pieces = [Partition(None, pl.DataFrame.select, piece) for piece in frame.iter_slices(size)]
+    return Parts(tuple(frame.columns), lambda columns: pieces, partial(on_threads, 1))
 
 
 @pytest.mark.parametrize("size", [None, 1, 5])
@@ -89,6 +89,7 @@ def test_a_daily_goal_counts_the_days_of_the_rows(goal, met):
     [
         ({"per": "crad"}, "Did you mean 'card'"),
         ({"per": [1, 2]}, "name of a column"),
+        ({"per": "time"}, "holds dates"),
         ({"top": 3}, "needs per="),
         ({"per": "card", "times": "time", "top": 0}, "at least 1"),
         ({"times": "card"}, "are text"),

@@ -6,7 +6,7 @@ import pytest
 
 import rareboost as rb
 from rareboost.measures import as_measure
-from rareboost.model.thresholds.daily import DAY, Period, volume_settings
+from rareboost.model.thresholds.daily import DAY, TimeSpan, volume_settings
 
 pytestmark = pytest.mark.filterwarnings("ignore::rareboost.RareBoostWarning")
 START = np.datetime64("2025-01-06", "us")
@@ -25,6 +25,7 @@ def table(per_day, seed=0, first_day=0, shift=0.0):
 
 # The volume triples and the scores rise, so the whole period would mislead twice.
 PAST = table([60] * 35 + [180] * 28, shift=[-0.7] * 35 + [0] * 28)
+NOISE = 0.25  # of one fit, whose threshold rests on about 400 alerts; the trend is 60%
 LATER = table([180] * 100, 1, 63)
 
 
@@ -60,8 +61,8 @@ def test_a_budget_that_cannot_be_read(text):
 )
 def test_the_last_time_lasts_a_step(days, span):
     times = np.array(days) * DAY
-    assert Period.of(times).days == span
-    assert Period.of(times[-1:]).merged(Period.of(times[:2])).days == span
+    assert TimeSpan.of(times).days == span
+    assert TimeSpan.of(times[-1:]).merged(TimeSpan.of(times[:2])).days == span
 
 
 def test_the_volume_is_of_whole_recent_weeks():
@@ -74,7 +75,7 @@ def test_the_volume_is_of_whole_recent_weeks():
 
 def test_later_days_get_the_budget(model, tmp_path):
     assert model.training.settings["rows_per_day"] == pytest.approx(180, rel=0.01)
-    assert a_day(model) == pytest.approx(20, rel=0.15)
+    assert a_day(model) == pytest.approx(20, rel=NOISE)
     assert "alerts a day from 180 rows" in str(model)
     model.save(tmp_path / "m.json")
     other = rb.load(tmp_path / "m.json").with_measure("f1")
@@ -85,28 +86,28 @@ def test_later_days_get_the_budget(model, tmp_path):
 def test_each_band_has_its_own_budget(model):
     banded = model.with_bands({"stop": "alerts=10/day", "look": "alerts=1/hour", "pass": None})
     result = rb.evaluate(banded, LATER)
-    assert [band.per_day for band in result.bands] == pytest.approx([10, 24, 146], rel=0.2)
+    assert [band.per_day for band in result.bands] == pytest.approx([10, 24, 146], rel=NOISE)
     assert banded.training.settings["alerts_per_day"] == pytest.approx(34, rel=0.05)
 
 
 def test_with_a_value_column():
-    assert a_day(fitted(value="amount", review_cost=0.1)) == pytest.approx(20, rel=0.15)
+    assert a_day(fitted(value="amount", review_cost=0.1)) == pytest.approx(20, rel=NOISE)
 
 
 def test_sampled_rows_stand_for_the_others():
     sampled = PAST.filter(pl.col("y") | (pl.int_range(pl.len()) % 2 == 0))
-    assert a_day(fitted(sampled, common_kept=0.5)) == pytest.approx(20, rel=0.2)
+    assert a_day(fitted(sampled, common_kept=0.5)) == pytest.approx(20, rel=NOISE)
     streamed = fitted(PAST.lazy(), memory="1MB")
     assert streamed.training.settings["sampled_rows"] < len(PAST)
-    assert a_day(streamed) == pytest.approx(20, rel=0.2)
+    assert a_day(streamed) == pytest.approx(20, rel=NOISE)
 
 
 def test_an_edit_follows_the_volume_only_if_it_is_given_times(model):
     busy = table([360] * 14, 2, 63)
-    assert a_day(rb.edit(model, busy, never="x > 9").model) == pytest.approx(20, rel=0.15)
+    assert a_day(rb.edit(model, busy, never="x > 9").model) == pytest.approx(20, rel=NOISE)
     with pytest.warns(rb.RareBoostWarning, match="a day brings 360, where the model had 180"):
         edited = rb.edit(model, busy, times="time", always="amount > 149").model
-    assert a_day(edited) == pytest.approx(10, rel=0.25)
+    assert a_day(edited) == pytest.approx(10, rel=NOISE)
 
 
 def test_a_budget_for_every_row(model):

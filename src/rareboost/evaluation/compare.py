@@ -25,7 +25,7 @@ from rareboost.learn.folds import Fold, make_folds
 from rareboost.learn.history.volume import dated_times, volume_of
 from rareboost.learn.inputs import Inputs, per_row, read_gap, read_inputs, target_name
 from rareboost.measures import Measure, Metric, as_measure, confusion, sweep
-from rareboost.model.thresholds.daily import Period, paced
+from rareboost.model.thresholds.daily import DAY, TimeSpan, paced
 from rareboost.runtime.progress import Progress, progress_bar
 from rareboost.runtime.threads import thread_count
 from rareboost.streaming.large_table import GivenRoles, HeldTable, LargeTable, within_budget
@@ -36,7 +36,7 @@ from rareboost.table.data_warnings import data_warnings
 from rareboost.table.inference import infer_schema
 from rareboost.table.schema import Schema
 from rareboost.table.target import Label, Target, coded_labels
-from rareboost.table.values import Bools, Floats, Ints, label_text
+from rareboost.table.values import Bools, Floats, Ints
 
 DEFAULT_METHODS = ("ruleboost", "ruleboost:20", "ripper")
 _INNER_FOLDS = 5
@@ -167,12 +167,11 @@ def _periods(
     for train, rows in folds:
         times = inputs.times[rows]
         ends, days = [float(times.min()), float(times.max())], None
-        texts = [label_text(end) for end in ends]
+        texts = [f"{end:.15g}" for end in ends]
         if inputs.dated:
-            days = Period.of(times).days or None
-            dates = as_dates(np.array(ends)).astype(
-                "datetime64[D]" if (days or 0) >= 7 else "datetime64[s]"
-            )
+            days = TimeSpan.of(times).days or None
+            unit = "D" if (days or 0) >= 7 or not (times % DAY).any() else "s"
+            dates = as_dates(np.array(ends)).astype(f"datetime64[{unit}]")
             texts = [str(date).replace("T", " ") for date in dates]
         counts = (round(size[each].sum()) for each in (train, rows, rows[inputs.rare[rows]]))
         periods.append(BacktestPeriod(texts[0], texts[1], days, *counts))

@@ -155,7 +155,7 @@ def log_summary(result: Evaluation) -> Iterator[str]:
     if result.days and result.alerts_per_day:
         alerts = with_interval(result.alerts_per_day, amount)[0] + " weighted" * result.weighted
         days = f"{amount(result.days)} day{'s' * (amount(result.days) != '1')}"
-        yield f"That is {alerts} alerts a day, over {days}."
+        yield f"The rows span {days}, with {alerts} alerts a day."
     if count := result.unlabelled_rows:
         yield f"Only history, and in no figure: {counted(count, 'row')} without a label."
 
@@ -252,7 +252,7 @@ def entities_table(result: Evaluation) -> TextTable | None:
             ["Of those, at the first rare row", *with_interval(per.caught_at_once, percent)]
         )
         rows.append(["Median time to the first alert", *with_interval(per.median_delay, span)])
-        note += " The time to that alert counts from the first rare row among these."
+        note += " The time to that alert counts from its first rare row here."
     if per.top_precision:
         label = f"Precision in each day's top {per.top:,}"
         rows.append([label, *with_interval(per.top_precision)])

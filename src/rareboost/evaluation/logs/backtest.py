@@ -54,7 +54,9 @@ class Backtest:
             groups[self.kept] = inputs.groups
         roles = weight[rows], None if inputs.groups is None else groups[rows], self.log.time
         estimator.set_params(entities=estimator.entities or self.log.entities, pos_label=1)
-        return estimator.fit(self.table.take(rows), _LABEL, *roles).model_
+        table = self.table.take(rows)
+        y = _LABEL if self.log.label else table[_LABEL]  # as in `fit`, only named ones are history
+        return estimator.fit(table if self.log.label else table.without([_LABEL]), y, *roles).model_
 
     def rows_to_score(self, model: Model, fold: Fold) -> Table:
         """No row sees a later one, so the whole log can be their history."""

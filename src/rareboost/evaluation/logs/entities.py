@@ -8,6 +8,7 @@ import polars as pl
 from msgspec.structs import replace
 from scipy.special import bdtr, betaincinv
 
+from rareboost.errors import RareBoostError
 from rareboost.evaluation.inputs import LabelledRows
 from rareboost.evaluation.intervals import Estimate, undefined
 from rareboost.evaluation.results import EntityResult
@@ -15,7 +16,7 @@ from rareboost.features.history.events import entity_key, ids_of
 from rareboost.model.thresholds.daily import DAY
 from rareboost.table.schema import Column
 from rareboost.table.table import Table
-from rareboost.table.values import Floats, Ints
+from rareboost.table.values import Dates, Floats, Ints
 
 
 class Times(NamedTuple):
@@ -45,6 +46,8 @@ class EntityTally:
 def tally_entities(
     rows: LabelledRows, table: Table, kept: Ints, name: str, times: Times | None, top: int
 ) -> EntityTally:
+    if isinstance(table[name], Dates):
+        raise RareBoostError(f"{name!r} holds dates. Give per= (--per) a column of IDs.")
     column = rows.model.schema.by_name.get(name, Column(name, "categorical"))
     column = replace(column, kind="categorical")
     ids, decided = ids_of(column, table[name])[kept], rows.decided

@@ -9,7 +9,7 @@ from rareboost.errors import RareBoostError, check_count, suggestion
 from rareboost.evaluation.inputs import LabelledRows
 from rareboost.evaluation.logs.entities import EntityTally, Times, tally_entities
 from rareboost.features.formulas import Instant
-from rareboost.model.thresholds.daily import TIME_COLUMN, Period, daily_goals
+from rareboost.model.thresholds.daily import TIME_COLUMN, TimeSpan, daily_goals
 from rareboost.table.conform import as_times, conform
 from rareboost.table.table import Table
 from rareboost.table.values import Categories, Dates, Floats, Ints, Values, is_missing
@@ -59,7 +59,7 @@ def read_units(model: Model, names: tuple[str, ...], times: Any, per: Any, top: 
 class UnitSummary:
     """What some rows add to the figures by day and by entity."""
 
-    period: Period | None = None
+    period: TimeSpan | None = None
     entities: EntityTally | None = None
 
     def __add__(self, other: "UnitSummary") -> "UnitSummary":
@@ -73,7 +73,7 @@ def summarise_units(rows: LabelledRows, table: Table, units: Units) -> UnitSumma
     if not units.columns or not len(kept := np.flatnonzero(rows.weight)):
         return UnitSummary()
     times = None if units.time is None else _read_times(rows.model, table, units.time, kept)
-    period = None if times is None or times.clock is None else Period.of(times.clock)
+    period = None if times is None or times.clock is None else TimeSpan.of(times.clock)
     if units.per is None:
         return UnitSummary(period)
     return UnitSummary(period, tally_entities(rows, table, kept, units.per, times, units.top))

@@ -27,7 +27,7 @@ _KNOTS = 40
 _MOSTLY_USED = 0.75  # of a budget
 
 
-class Period(NamedTuple):
+class TimeSpan(NamedTuple):
     """When some rows happened, in whole seconds. All their times are multiples of `step` apart."""
 
     first: int
@@ -35,14 +35,14 @@ class Period(NamedTuple):
     step: int
 
     @staticmethod
-    def of(times: Floats) -> "Period":
+    def of(times: Floats) -> "TimeSpan":
         seconds = np.floor(times).astype(np.int64)
         first = int(seconds.min())
-        return Period(first, int(seconds.max()), int(np.gcd.reduce(seconds - first)))
+        return TimeSpan(first, int(seconds.max()), int(np.gcd.reduce(seconds - first)))
 
-    def merged(self, other: "Period") -> "Period":
+    def merged(self, other: "TimeSpan") -> "TimeSpan":
         step = math.gcd(self.step, other.step, self.first - other.first)
-        return Period(min(self.first, other.first), max(self.last, other.last), step)
+        return TimeSpan(min(self.first, other.first), max(self.last, other.last), step)
 
     @property
     def days(self) -> float:
@@ -52,7 +52,7 @@ class Period(NamedTuple):
 
 def volume_settings(times: Floats, weight: Floats, every: Floats | None = None) -> dict[str, float]:
     """The weight that a recent day brings. `every` adds the times of a log's unlabelled rows."""
-    period = Period.of(times)
+    period = TimeSpan.of(times)
     if not (whole := period.days * DAY):
         return {}
     enough = period.last + period.step - np.sort(times)[-min(_MIN_ROWS, len(times))]
