@@ -1,8 +1,7 @@
 """Read a log's rows as whole numbers: ticks, entities' codes, amounts in units, and labels."""
 
-import re
-from collections.abc import Sequence
-from functools import cache, cached_property
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -11,15 +10,18 @@ from numpy.typing import NDArray
 
 from rareboost.errors import RareBoostError
 from rareboost.features.formulas import Instant
-from rareboost.features.history.statistics import MAX_TICKS, MAX_UNITS, scale_of
+from rareboost.features.history.ids import NO_ID, POINT_ZERO, id_keys, mixed
+from rareboost.features.history.statistics import MAX_TICKS, MAX_UNITS, History, scale_of
 from rareboost.table.conform import conform, labels_of
 from rareboost.table.schema import Column, Log, Schema
-from rareboost.table.table import Table
+from rareboost.table.table import Table, as_table
 from rareboost.table.target import Target, unlabelled
-from rareboost.table.values import Bools, Categories, Dates, Floats, Ints, Values, is_missing
+from rareboost.table.values import Bools, Categories, Floats, Ints, Values
 
 UNKNOWN, COMMON, RARE = -1, 0, 1
-_WHOLE = re.compile(r"(-?[0-9]+)\.0")
+# The names of the narrow columns. The last two are followed by the raw column's name.
+TICKS, OUTCOMES, KEYS, AMOUNTS = "\0ticks", "\0outcomes", "\0keys ", "\0amounts "
+Narrow = dict[str, NDArray[Any]]
 
 
 def ticks_of(column: Column, table: Table) -> Ints:
@@ -44,14 +46,17 @@ _TOO_LARGE = "far beyond those of training. Give the times in the same unit."
 def units_of(column: Column, numbers: Floats) -> Ints:
     """0 where a number is missing."""
     with np.errstate(over="ignore"):
-        scaled = np.floor((numbers * scale_of(column)).clip(-MAX_UNITS, MAX_UNITS) + 0.5)
-    return np.where(np.isnan(scaled), 0, scaled).astype(np.int64)
+        scaled = numbers * scale_of(column)
+    scaled.clip(-MAX_UNITS, MAX_UNITS, out=scaled)
+    scaled += 0.5
+    scaled[np.isnan(scaled)] = 0
+    return np.floor(scaled, out=scaled).astype(np.int64)
 
 
 def entity_key(column: Column, label: str) -> str:
     """The form in which IDs are compared: as labels are, and with 7.0 the same as 7."""
     key = column.key(label)
-    return key[:-2] if key.endswith(".0") and _WHOLE.fullmatch(key) else key
+    return key[:-2] if key.endswith(".0") and POINT_ZERO.fullmatch(key) else key
 
 
 def ids_of(column: Column, values: Values) -> Categories:
@@ -69,71 +74,117 @@ def outcomes_of(table: Table, log: Log, target: Target) -> NDArray[np.int8]:
     return outcomes
 
 
+def narrow_names(features: Iterable[History]) -> list[str]:
+    """The narrow columns that these features read."""
+    names = [TICKS]
+    for feature in features:
+        names += [(KEYS if c.kind == "categorical" else AMOUNTS) + c.name for c in feature.inputs]
+        names += [OUTCOMES] * feature.reads_labels
+    return list(dict.fromkeys(names))
+
+
+def narrow_column(schema: Schema, target: Target, name: str, table: Table) -> NDArray[Any]:
+    """Plain numbers that mean the same whichever table or partition they were read from."""
+    log = cast(Log, schema.log)
+    if name in table.names:
+        return np.asarray(table.raw(name))
+    if name == TICKS:
+        return ticks_of(schema.by_name[log.time], table)
+    if name == OUTCOMES:
+        return outcomes_of(table, log, target)
+    column = schema.by_name[name.partition(" ")[2]]
+    if name.startswith(KEYS):
+        return id_keys(column, table)
+    return cast(Floats, conform(column, table[column.name]))
+
+
+def narrow(schema: Schema, target: Target, names: Iterable[str], table: Table) -> Narrow:
+    return {name: narrow_column(schema, target, name, table) for name in names}
+
+
+def identities(columns: Iterable[Column], table: Table) -> NDArray[np.uint64]:
+    """A hash of each row's cells in these columns, however they are stored."""
+    hashes = np.zeros(table.n_rows, np.uint64)
+    for column in columns:
+        cells: NDArray[Any]
+        if column.kind == "date":
+            cells = Instant(column).instants(table)
+        elif column.kind == "numeric":
+            numbers = cast(Floats, conform(column, table[column.name]))
+            cells = np.where(np.isnan(numbers), np.nan, numbers + 0.0)  # one NaN, and one zero
+        else:
+            cells = id_keys(replace(column, kind="categorical"), table)
+        hashes = mixed(hashes + mixed(cells))
+    return hashes
+
+
 class Events:
-    """The rows of some tables, one table after another. Each column is read when first needed."""
+    """The rows of some tables, one table after another. Each column is read when first needed.
+
+    A table holds either raw columns or narrow ones.
+    """
 
     def __init__(self, schema: Schema, target: Target, tables: Sequence[Table]) -> None:
-        self.schema, self.log, self.target = schema, cast(Log, schema.log), target
+        self.schema, self.target = schema, target
         self.tables = [table for table in tables if table.n_rows] or tables[-1:]
-        time = schema.by_name[self.log.time]
-        self.ticks = np.concatenate([ticks_of(time, table) for table in self.tables])
-        self.codes, self.amounts = cache(self._codes), cache(self._amounts)
+        self.ticks: Ints = self.column(TICKS)
+        self._codes: dict[str, NDArray[Any]] = {}
+
+    @staticmethod
+    def of(schema: Schema, target: Target, columns: Mapping[str, NDArray[Any]]) -> "Events":
+        return Events(schema, target, [as_table(columns)])
+
+    def column(self, name: str) -> NDArray[Any]:
+        return concatenated([narrow_column(self.schema, self.target, name, t) for t in self.tables])
 
     @cached_property
     def outcomes(self) -> NDArray[np.int8]:
-        return np.concatenate([outcomes_of(t, self.log, self.target) for t in self.tables])
+        return self.column(OUTCOMES)
 
-    def _amounts(self, name: str) -> tuple[Ints, Bools]:
+    def amounts(self, name: str) -> tuple[Ints, Bools]:
         """The units, and where there are any."""
-        column = self.schema.by_name[name]
-        numbers = np.concatenate([cast(Floats, conform(column, t[name])) for t in self.tables])
-        return units_of(column, numbers), ~np.isnan(numbers)
+        numbers = self.column(AMOUNTS + name)
+        return units_of(self.schema.by_name[name], numbers), ~np.isnan(numbers)
 
-    def _codes(self, name: str) -> NDArray[Any]:
-        """Equal where the cells are, below the number of rows, and -1 where they are missing."""
-        column = self.schema.by_name[name]
-        if column.kind == "text":
-            column = replace(column, kind="categorical")
-        parts: list[Any] = [table.stored(name) for table in self.tables]
-        is_text = any(isinstance(part, Categories) for part in parts)
-        if column.kind == "categorical" and is_text:
-            numbers: dict[str, int] = {}
-            for k, part in enumerate(parts):
-                ids = ids_of(column, part)
-                keys = (entity_key(column, label) for label in ids.labels)
-                codes = np.array([numbers.setdefault(key, len(numbers)) for key in keys], np.int32)
-                parts[k] = ids.lookup(codes, np.int32(-1))
-            return dense(np.concatenate(parts))
-        column = replace(column, kind="numeric") if column.kind == "categorical" else column
-        values = [conform(column, table[name]) for table in self.tables]
-        absent = np.concatenate([is_missing(part) for part in values])
-        cells = [part.ticks.view(np.int64) if isinstance(part, Dates) else part for part in values]
-        return _numbered(np.concatenate(cast(list[Floats], cells)), absent)
+    def valued(self, name: str) -> Bools:
+        return np.asarray(~np.isnan(self.column(AMOUNTS + name)))
+
+    def codes(self, name: str) -> NDArray[Any]:
+        """Equal where the IDs are, below the number of rows, and -1 where they are missing."""
+        if name not in self._codes:
+            keys = self.column(KEYS + name)
+            self._codes[name] = dense(keys, keys == NO_ID)
+        return self._codes[name]
 
     def groups(self, names: Sequence[str]) -> NDArray[Any]:
         """Codes that are equal where all these columns are, and -1 where any is missing."""
         group = self.codes(names[0])
         for codes in map(self.codes, names[1:]):
             pairs = group * np.int64(codes.max(initial=0) + 1) + codes
-            group = dense(np.where((group < 0) | (codes < 0), -1, pairs))
+            group = dense(pairs, (group < 0) | (codes < 0))
         return group
 
 
-def dense(codes: NDArray[Any]) -> NDArray[Any]:
-    """The same codes, renumbered if any is above their count."""
-    if codes.max(initial=-1) < len(codes):
-        return codes.astype(np.int32, copy=False)
-    distinct, numbers = np.unique(codes, return_inverse=True)
-    return np.asarray(numbers - (distinct[0] < 0), np.int32)
+def concatenated(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def _numbered(cells: NDArray[Any], absent: Bools) -> NDArray[Any]:
-    present = cells[~absent] if absent.any() else cells
-    codes = np.full(len(cells), -1, np.int32)
-    with np.errstate(invalid="ignore"):
-        # Most IDs are numbered closely, and then need no sorting.
-        close = (
-            len(present) and np.ptp(present) < len(cells) and (np.rint(present) == present).all()
-        )
-    codes[~absent] = present - present.min() if close else np.unique(present, False, True)[1]
+def dense(keys: NDArray[Any], absent: Bools | None = None) -> NDArray[np.int32]:
+    """Codes that are equal where the keys are, and below their count. An absent key gets -1."""
+    if absent is not None and absent.any():
+        codes = np.full(len(keys), -1, np.int32)
+        codes[~absent] = dense(keys[~absent])
+        return codes
+    if not len(keys):
+        return np.zeros(0, np.int32)
+    if int(keys.max()) - int(least := keys.min()) < len(keys):  # most IDs are numbered closely
+        return np.asarray(keys - least, np.int32)
+    return _ranks(keys)
+
+
+def _ranks(keys: NDArray[Any]) -> NDArray[np.int32]:
+    """As `np.unique` numbers them, in half of its memory."""
+    order = keys.argsort()
+    ordered, codes = keys[order], np.zeros(len(keys), np.int32)
+    codes[order[1:]] = (ordered[1:] != ordered[:-1]).cumsum(dtype=np.int32)
     return codes

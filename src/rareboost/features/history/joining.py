@@ -1,24 +1,29 @@
 """Join rows to their history: count shared rows once, and say if the past is too short."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rareboost.errors import RareBoostError, listing, suggestion
+from rareboost.features.history import events
 from rareboost.features.history.batch import history_columns
-from rareboost.features.history.events import UNKNOWN, Events, dense, ticks_of
-from rareboost.features.history.statistics import History, scale_of
+from rareboost.features.history.events import KEYS, OUTCOMES, TICKS, UNKNOWN, Events, Narrow
+from rareboost.features.history.ids import KeyFilter
+from rareboost.features.history.statistics import MAX_TICKS, History, scale_of
 from rareboost.runtime.text import counted
 from rareboost.runtime.threads import Map, serial_map
-from rareboost.table.schema import Log, Schema
+from rareboost.table.schema import Column, Log, Schema
 from rareboost.table.spans import rough_span
 from rareboost.table.table import Table
 from rareboost.table.target import Target
-from rareboost.table.values import Floats, Ints
+from rareboost.table.values import Bools, Floats, Ints
 
 _ENOUGH = 0.9  # of the look-back; a log that was cut to it starts a little later
 _GIVE = "Give the earlier rows with history= (--history)."
+FEW_ROWS = 1_000_000  # more rows than these seldom leave out many of a history's entities
 
 
 class Extent(NamedTuple):
@@ -74,52 +79,120 @@ def joined(
     each: Map = serial_map,
 ) -> Joined:
     """The features of the table's rows, or of those at the ascending positions `rows`."""
-    if history is not None:
-        try:
-            ticks_of(features[0].time, history)
-        except RareBoostError as error:
-            raise RareBoostError(f"In the history: {error}") from None
-    events = Events(schema, target, [table] if history is None else [history, table])
-    n = len(events.ticks) - table.n_rows
-    past, own = Extent.of(events.ticks[:n]), Extent.of(events.ticks[n:])
-    copies, sources = np.empty((2, 0), np.int64), None
-    if history is not None and past and own and own.first <= past.last and past.first <= own.last:
-        overlap = max(past.first, own.first), min(past.last, own.last)
-        copies = _shared_rows(events, history, table, *overlap)
-    if copies.size:
-        sources = np.delete(np.arange(len(events.ticks)), copies[0])
-        if any(feature.reads_labels for feature in features):
-            old, new = events.outcomes[copies]
-            events.outcomes[copies[1]] = np.where(new == UNKNOWN, old, new)
-    rows = n + (np.arange(table.n_rows) if rows is None else rows)
-    return Joined(
-        history_columns(events, features, rows, sources, each), copies.shape[1], own, past
+    names = events.narrow_names(features)
+    own, rows = events.narrow(schema, target, names, table), _or_all(rows, table.n_rows)
+    extent = Extent.of(own[TICKS])
+    if history is None or not history.n_rows:
+        return Joined(computed(schema, target, features, own, rows, each), 0, extent, None)
+    with in_the_history():
+        past = events.narrow(schema, target, names, history)
+    few = table.n_rows <= min(FEW_ROWS, history.n_rows // 2)
+    past_extent, kept = (
+        Extent.of(past[TICKS]),
+        Relevance(features, extent, own if few else None).of(past),
     )
+    old = new = np.zeros(0, np.int64)
+    if period := overlap(extent, past_extent):
+        columns = compared_columns(schema, history.names, table.names)
+        with in_the_history():
+            old, old_ids = identified(columns, period, history, past[TICKS])
+        new, new_ids = identified(columns, period, table, own[TICKS])
+        pairs = matched(old_ids, new_ids)
+        pairs = pairs[:, :0] if is_cut(period, pairs.shape[1], len(old), len(new)) else pairs
+        old, new = old[pairs[0]], new[pairs[1]]
+        kept[old] = False
+        if OUTCOMES in names:
+            given = own[OUTCOMES][new]
+            own[OUTCOMES][new] = np.where(given == UNKNOWN, past[OUTCOMES][old], given)
+    both = {name: np.concatenate([past.pop(name)[kept], own.pop(name)]) for name in names}
+    found = computed(schema, target, features, both, rows + np.count_nonzero(kept), each)
+    return Joined(found, len(old), extent, past_extent)
 
 
-def _shared_rows(events: Events, history: Table, table: Table, first: int, last: int) -> Ints:
-    """The positions, in the history and in the table, of rows that agree in every column."""
-    rows = np.flatnonzero((events.ticks >= first) & (events.ticks <= last))
-    in_table = rows >= history.n_rows
-    if in_table.all() or not in_table.any():
-        return np.empty((2, 0), np.int64)
-    parts = [history.take(rows[~in_table]), table.take(rows[in_table] - history.n_rows)]
-    both, identity = Events(events.schema, events.target, parts), np.zeros(len(rows), np.int64)
-    for name in events.schema.by_name:
-        if name in history.names and name in table.names:
-            identity = dense(identity * np.int64(len(rows) + 1) + both.codes(name) + 1)
-    # Equal rows within one table are different events, so the kth is matched with the kth.
-    numbered = [_with_occurrence(identity[side]) for side in (~in_table, in_table)]
-    _, old, new = np.intersect1d(numbered[0], numbered[1], True, return_indices=True)
-    if first == last and len(new) < min(map(len, numbered)):
-        return np.empty((2, 0), np.int64)  # a log that was cut between rows of equal time
-    return np.array([rows[~in_table][old], rows[in_table][new]])
+def _or_all(rows: Ints | None, size: int) -> Ints:
+    return np.arange(size) if rows is None else rows
 
 
-def _with_occurrence(identity: Ints) -> Ints:
+@contextmanager
+def in_the_history() -> Iterator[None]:
+    try:
+        yield
+    except RareBoostError as error:
+        raise RareBoostError(f"In the history: {error}") from None
+
+
+def computed(
+    schema: Schema, target: Target, features: Sequence[History], log: Narrow, rows: Ints, each: Map
+) -> dict[str, Floats]:
+    """The features of the log's rows at these ascending positions."""
+    return history_columns(Events.of(schema, target, log), features, rows, None, each)
+
+
+def within(period: tuple[int, int], ticks: Ints) -> Bools:
+    return (ticks >= period[0]) & (ticks <= period[1])
+
+
+class Relevance:
+    """Tells which rows of a history can matter to some rows. It may let others pass too."""
+
+    def __init__(
+        self, features: Sequence[History], rows: Extent | None, keys: Narrow | None
+    ) -> None:
+        """Without the rows' `keys`, only time tells."""
+        far = look_back(features)
+        start = -MAX_TICKS if far is None or rows is None else rows.first - far
+        self.period = start, rows.last if rows else -MAX_TICKS
+        names = {KEYS + feature.over.by[0] for feature in features}
+        self.filters = {name: KeyFilter(keys[name]) for name in names} if keys else {}
+
+    def of(self, history: Narrow) -> Bools:
+        kept = within(self.period, history[TICKS])
+        if self.filters:
+            kept &= np.any([f.passes(history[name]) for name, f in self.filters.items()], 0)
+        return kept
+
+
+def overlap(rows: Extent | None, history: Extent | None) -> tuple[int, int] | None:
+    """The period in which a row may be in both tables."""
+    if rows and history and rows.first <= history.last and history.first <= rows.last:
+        return max(rows.first, history.first), min(rows.last, history.last)
+    return None
+
+
+def compared_columns(schema: Schema, *names: Sequence[str]) -> list[Column]:
+    """A row is in both tables if it agrees in all of these."""
+    return [column for column in schema.columns if all(column.name in each for each in names)]
+
+
+def identified(
+    columns: Sequence[Column], period: tuple[int, int], table: Table, ticks: Ints
+) -> tuple[Ints, NDArray[np.uint64]]:
+    """The positions of the rows in a period, and their identities."""
+    rows = np.flatnonzero(within(period, ticks))
+    if 2 * len(rows) > len(ticks):
+        return rows, events.identities(columns, table)[rows]
+    return rows, events.identities(columns, table.take(rows))
+
+
+def matched(old: NDArray[Any], new: NDArray[Any]) -> Ints:
+    """The positions, in each, of equal identities.
+
+    Equal rows within one table are different events, so the kth is matched with the kth.
+    """
+    sides = np.split(events.dense(np.concatenate([old, new])), [len(old)])
+    numbered = [_with_occurrence(side) for side in sides]
+    return np.array(np.intersect1d(numbered[0], numbered[1], True, return_indices=True)[1:])
+
+
+def _with_occurrence(identity: NDArray[np.int32]) -> Ints:
     order, numbered = identity.argsort(kind="stable"), identity.astype(np.int64) << 32
     numbered[order] += np.arange(len(order)) - identity[order].searchsorted(identity[order])
     return numbered
+
+
+def is_cut(period: tuple[int, int], matches: int, old: int, new: int) -> bool:
+    """Whether a log was cut between rows of equal time, some of which happen to look alike."""
+    return period[0] == period[1] and matches < min(old, new)
 
 
 def look_back(features: Sequence[History]) -> int | None:
@@ -129,8 +202,8 @@ def look_back(features: Sequence[History]) -> int | None:
 
 
 def look_back_text(features: Sequence[History]) -> str:
-    reach = look_back(features)
-    return "to the start of the log" if reach is None else _span(reach, features[0])
+    far = look_back(features)
+    return "to the start of the log" if far is None else _span(far, features[0])
 
 
 def _span(ticks: int, feature: History) -> str:
