@@ -70,7 +70,8 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         share in production. Probabilities, the threshold and the figures are corrected.
     memory : str or int
         The memory for rows, such as "2GB". A larger table is streamed, and the model is fitted on
-        a weighted sample of it. By default 1GB for a lazy frame, and no limit for one in memory.
+        a weighted sample of it. By default 1GB for a lazy frame. For one in memory, only a
+        log's history features are limited to that.
     checkpoint : path
         A folder in which a streamed fit keeps its finished passes, to resume if it is stopped.
     random_state : int or None
@@ -193,10 +194,13 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _read(self, X: Any, roles: tuple[Any, Any, Any, Any], config: FitConfig) -> Inputs:
         """The rows to learn from: all of them, or a weighted sample of those over the budget."""
-        memory = read_memory(self.memory)
+        memory, entities = read_memory(self.memory), len(config.entities)
+        # A table in memory has no budget unless one is given, but a log's history features do.
+        counts_columns = is_lazy(X) or self.memory is not None
         if not is_lazy(X):
             table = as_table(X)
-            if self.memory is None or table.n_rows <= rows_to_fit(memory, len(table.names)):
+            capacity = rows_to_fit(memory, len(table.names) * counts_columns, entities)
+            if not (counts_columns or (entities and table.named)) or table.n_rows <= capacity:
                 return read_inputs(table, *roles, self.pos_label, config.entities)
         from rareboost.streaming.checkpoint import Checkpoint  # these three import Polars
         from rareboost.streaming.roles import with_roles
@@ -209,7 +213,8 @@ class RareClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 roles=named,
                 target_name=target_name(roles[0]),
                 pos_label=self.pos_label,
-                capacity=rows_to_fit(memory, len(parts.names)),
+                capacity=rows_to_fit(memory, len(parts.names) * counts_columns, entities),
+                memory=memory,
                 config=config,
                 checkpoint=Checkpoint(self.checkpoint),
                 progress=progress,

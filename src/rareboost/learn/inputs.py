@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rareboost.errors import RareBoostError
+from rareboost.errors import RareBoostError, suggestion
 from rareboost.features.history.joining import joined
 from rareboost.features.history.statistics import History
 from rareboost.model.curve import Curve
+from rareboost.runtime.progress import Progress, no_progress
 from rareboost.runtime.text import counted
 from rareboost.runtime.threads import Map
 from rareboost.table.conform import as_times
@@ -50,7 +51,8 @@ class LogSource(NamedTuple):
     entities: tuple[str, ...]
     label: str | None
     period: tuple[float, float]  # its first and last times
-    columns: Callable[[Schema, Sequence[History], Map], dict[str, Floats]]  # for those rows
+    # For those rows. It takes a Schema, the features, a Map and optionally a Progress.
+    columns: Callable[..., dict[str, Floats]]
     table: Table | None = None  # if it is in memory
 
 
@@ -127,30 +129,55 @@ def _known_labels(y: Any, name: str | None) -> tuple[list[Any], Ints]:
         return coded_labels(y, name)
     codes = np.full(len(unknown), -1)
     labels, codes[~unknown] = coded_labels(values[~unknown], name)
-    # Whole numbers became floats only to make room for the missing ones.
-    return [int(x) if isinstance(x, float) and x.is_integer() else x for x in labels], codes
+    return list(map(whole_label, labels)), codes
 
 
-def _log_source(
-    table: Table, y: Any, target: Target, times: Any, entities: tuple[str, ...], kept: Ints
-) -> LogSource:
-    if not (isinstance(times, str) and table.named):
+def whole_label(label: Any) -> Any:
+    """Beside missing labels, whole numbers became floats only to make room for those."""
+    return int(label) if isinstance(label, float) and label.is_integer() else label
+
+
+def check_log(names: Sequence[str], target: str | None, times: Any, entities: Sequence[str]) -> str:
+    """The name of the time column."""
+    if not (isinstance(times, str) and names):
         raise RareBoostError(
             "Entities need the name of a time column, as in times='time' (--time), to tell which "
             "of their rows came first."
         )
     for name in entities:
-        if table.require(name, "entity column") in (times, target.name):
+        if name not in names:
+            raise RareBoostError(f"There is no entity column {name!r}. {suggestion(name, names)}")
+        if name in (times, target):
             raise RareBoostError(f"{name!r} cannot be an entity, since it has another role.")
-    clock = _as_numbers(_read_times(table.raw(times), np.arange(table.n_rows)))
+    return times
+
+
+def period_of(times: Any) -> tuple[float, float]:
+    """The first and last of a column of times, none of which may be missing."""
+    clock = _as_numbers(_read_times(times, np.arange(len(times))))
+    return float(clock.min()), float(clock.max())
+
+
+def _log_source(
+    table: Table, y: Any, target: Target, times: Any, entities: tuple[str, ...], kept: Ints
+) -> LogSource:
+    check_log(table.names if table.named else (), target.name, times, entities)
+    period = period_of(table.raw(times))
     table = table if target.name is None else table.with_columns({target.name: y})
-    period, columns = (float(clock.min()), float(clock.max())), partial(_past, table, target, kept)
+    columns = partial(_past, table, target, kept)
     return LogSource(times, entities, target.name, period, columns, table)
 
 
 def _past(
-    table: Table, target: Target, rows: Ints, schema: Schema, features: Sequence[History], each: Map
+    table: Table,
+    target: Target,
+    rows: Ints,
+    schema: Schema,
+    features: Sequence[History],
+    each: Map,
+    progress: Progress = no_progress,
 ) -> dict[str, Floats]:
+    progress("Computing history", 0, None)
     return joined(schema, target, features, table, None, rows, each).columns
 
 

@@ -10,6 +10,7 @@ _MIN_BYTES = 100_000
 # Bytes at a fit's peak: the frame, its numbers, their ranks, and each fold's bins and margins.
 _PER_CELL, _PER_ROW = 36, 250
 _PER_PARTITION_CELL = 128  # several partitions are decoded at once, beside the sample
+_PER_ENTITY = 28  # the columns that cost as much as its 40 or so history features
 _MIN_CELLS, _MAX_ROWS = 1 << 16, 1 << 18
 
 
@@ -27,9 +28,9 @@ def read_memory(size: str | int | None) -> int:
     )
 
 
-def rows_to_fit(memory: int, columns: int) -> int:
+def rows_to_fit(memory: int, columns: int, entities: int = 0) -> int:
     """The most rows that a learner can be given."""
-    return max(1, memory // (_PER_CELL * columns + _PER_ROW))
+    return max(1, memory // (_PER_CELL * (columns + _PER_ENTITY * entities) + _PER_ROW))
 
 
 def partition_rows(memory: int, columns: int) -> int:

@@ -9,17 +9,18 @@ import polars as pl
 
 from rareboost.errors import RareBoostError
 from rareboost.features.feature_set import FeatureSet, FeatureTable
-from rareboost.learn.inputs import checked_weights
+from rareboost.learn.inputs import checked_weights, period_of
 from rareboost.model.calibration import sigmoid
 from rareboost.model.rule_set import RuleSet
 from rareboost.streaming.priority_sampling import importance_of, random_keys
 from rareboost.table.schema import Schema
 from rareboost.table.table import Table, as_table
-from rareboost.table.target import Label, Target, coded_labels
+from rareboost.table.target import Label, Target, coded_labels, unlabelled
 from rareboost.table.values import Bools, Floats, Ints
 
 LabelCounts = list[tuple[Label, float, float]]  # label, rows of positive weight, total weight
 KeyLimits = tuple[float, float]  # for common rows and for rare ones
+PLACE = "\0place"  # of a sampled row in a log: its partition, and 32 bits for its position there
 
 
 class Roles(NamedTuple):
@@ -33,6 +34,11 @@ class Roles(NamedTuple):
     def weights(self, frame: pl.DataFrame) -> Floats:
         return checked_weights(as_table(frame), self.weight)
 
+    def labelled(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """In a log, the other rows are history only."""
+        unknown = unlabelled(as_table(frame)[self.target])
+        return frame.filter(~unknown) if unknown.any() else frame
+
     def rare(self, frame: pl.DataFrame, target: Target) -> Bools:
         """Only distinct labels are looked up. Those of rows that weigh nothing may be unknown."""
         column = frame.get_column(self.target)
@@ -44,21 +50,35 @@ class Roles(NamedTuple):
         return column.is_in(rare.implode()).to_numpy()
 
 
-def count_labels(roles: Roles, frame: pl.DataFrame, position: int) -> tuple[int, LabelCounts]:
-    """The partition's number of rows, and its labels' counts."""
+class PartCounts(NamedTuple):
+    rows: int
+    labels: LabelCounts
+    unlabelled: bool = False  # these two are for a log
+    period: tuple[float, float] | None = None
+
+
+def count_part(roles: Roles, is_log: bool, frame: pl.DataFrame, position: int) -> PartCounts:
+    if frame.is_empty() or not is_log:
+        return PartCounts(frame.height, _count_labels(roles, frame))
+    period, known = period_of(frame.get_column(str(roles.time))), roles.labelled(frame)
+    roles.weights(frame)  # an error must number the rows as the table does
+    return PartCounts(frame.height, _count_labels(roles, known), len(known) < len(frame), period)
+
+
+def _count_labels(roles: Roles, frame: pl.DataFrame) -> LabelCounts:
     if frame.is_empty():
-        return 0, []
+        return []
     column = frame.get_column(roles.target)
     if roles.weight is None:
         distinct, counts = column.alias("label").value_counts().iter_columns()
         with suppress(RareBoostError):  # the whole column gives an error that names the row
             labels, codes = coded_labels(distinct, roles.target)
             rows = np.bincount(codes, counts.to_numpy())
-            return frame.height, list(zip(labels, rows, rows, strict=True))
+            return list(zip(labels, rows, rows, strict=True))
     labels, codes = coded_labels(column, roles.target)
     weight = roles.weights(frame)
     rows, sums = np.bincount(codes, weight > 0), np.bincount(codes, weight)
-    return frame.height, list(zip(labels, rows, sums, strict=True))
+    return list(zip(labels, rows, sums, strict=True))
 
 
 class Pilot(msgspec.Struct, frozen=True):
@@ -83,6 +103,7 @@ class SamplingPlan(NamedTuple):
     target: Target
     limits: KeyLimits
     seed: tuple[int, int]
+    is_log: bool
     pilot: Pilot | None = None
 
 
@@ -105,6 +126,9 @@ def copied_rows(frame: pl.DataFrame, rows: Ints) -> pl.DataFrame:
 
 
 def sample_part(plan: SamplingPlan, frame: pl.DataFrame, position: int) -> SampledRows:
+    if plan.is_log:
+        places = pl.Series(PLACE, (position << 32) + np.arange(frame.height))
+        frame = plan.roles.labelled(frame.with_columns(places))
     if frame.is_empty():
         return SampledRows(frame, np.zeros(0, bool), np.zeros(0), np.zeros(0), np.zeros(0))
     rare, weight = plan.roles.rare(frame, plan.target), plan.roles.weights(frame)

@@ -9,17 +9,30 @@ from rareboost.model.curve import Curve
 from rareboost.model.stages import between_grid
 from rareboost.partitions.parts import Parts
 from rareboost.runtime.progress import Progress
+from rareboost.streaming.logs import StreamedLog
 from rareboost.streaming.passes import Roles
 from rareboost.table.table import as_table
 from rareboost.table.values import Floats
 from rareboost.trained_model import Model
 
 
-def recount(parts: Parts, roles: Roles, model: Model, curve: Curve, progress: Progress) -> Curve:
+def recount(
+    parts: Parts,
+    roles: Roles,
+    log: StreamedLog | None,
+    model: Model,
+    curve: Curve,
+    progress: Progress,
+) -> Curve:
     """The curve's thresholds, with the counts of the whole table."""
+    parts = log.attached(model, progress) if log and model.past else parts
     inner = np.array(curve.thresholds[1:-1])
     work, step = partial(_count, roles, model, inner[::-1].copy()), "Pass 4: counting the alerts"
-    columns = [*model.columns, *filter(None, [roles.target, roles.weight])]
+    columns = [
+        *model.columns,
+        *(each.name for each in model.past),
+        *filter(None, [roles.target, roles.weight]),
+    ]
     sums = np.zeros((3, len(inner) + 1))
     highest, lowest = curve.thresholds[0] - 1, curve.thresholds[-1] + 1
     for part_sums, extremes in parts.map(work, columns, step=step, progress=progress):
@@ -38,6 +51,7 @@ def _count(
     roles: Roles, model: Model, thresholds: Floats, frame: pl.DataFrame, position: int
 ) -> tuple[Floats, list[float]]:
     """The rare weight, common weight and weighted score between thresholds, and the extremes."""
+    frame = roles.labelled(frame) if model.schema.log else frame
     if frame.is_empty():
         return np.zeros((3, len(thresholds) + 1)), []
     rare, weight = roles.rare(frame, model.target), roles.weights(frame)

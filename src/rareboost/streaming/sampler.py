@@ -3,6 +3,8 @@
 Pass 1 counts the labels. Pass 2 fits a pilot model on a few partitions. Pass 3 keeps the rare rows,
 and samples common rows by the pilot's probability. Any learner then fits that sample. Where a
 decision rests on the model's own scores, pass 4 counts those over the whole table.
+
+In a log, the sample's history features come from passes of their own: see `logs.py`.
 """
 
 import math
@@ -15,16 +17,18 @@ import numpy as np
 import polars as pl
 
 from rareboost.errors import RareBoostError
+from rareboost.features.feature import Feature
 from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.learn.fit import FitConfig
-from rareboost.learn.inputs import Inputs, SourceStats, read_inputs
+from rareboost.learn.inputs import Inputs, SourceStats, check_log, read_inputs, whole_label
 from rareboost.learn.ruleboost.learners import RuleBoostParams, learn_long_model
 from rareboost.learn.task import Task
 from rareboost.partitions.parts import Parts, stack
 from rareboost.runtime.progress import Progress
 from rareboost.streaming import passes
 from rareboost.streaming.checkpoint import Checkpoint
-from rareboost.streaming.passes import KeyLimits, Pilot, Roles, SampledRows, SamplingPlan
+from rareboost.streaming.logs import StreamedLog
+from rareboost.streaming.passes import PLACE, KeyLimits, Pilot, Roles, SampledRows, SamplingPlan
 from rareboost.streaming.priority_sampling import limit_for, lower_limit, sampling_weights
 from rareboost.streaming.recount import recount
 from rareboost.streaming.roles import ATTACHED
@@ -37,6 +41,7 @@ _PILOT_ROWS = (20_000, 2_000)  # common and rare, as in every pair here
 _PILOT_PARTS = 6  # at least
 _PILOT_RULES = 210
 _COMMON_PER_RARE, _MIN_COMMON = 10, 100_000  # more costs time, and gains little
+_COMMON_PER_RARE_IN_LOG = 3  # each row has many more features
 
 
 class ClassCounts(msgspec.Struct, frozen=True):
@@ -46,6 +51,7 @@ class ClassCounts(msgspec.Struct, frozen=True):
     all_rows: int  # those of no weight too
     rows: list[list[float]]
     weight: list[list[float]]
+    period: tuple[float, float] | None = None  # a log's first and last times
 
     def totals(self, only: set[int] | None = None) -> tuple[Floats, Floats]:
         chosen = slice(None) if only is None else sorted(only)
@@ -53,13 +59,20 @@ class ClassCounts(msgspec.Struct, frozen=True):
 
 
 def count_classes(
-    parts: Parts, roles: Roles, name: str | None, pos_label: object, progress: Progress
+    parts: Parts,
+    roles: Roles,
+    name: str | None,
+    pos_label: object,
+    is_log: bool,
+    progress: Progress,
 ) -> ClassCounts:
-    columns = list(filter(None, [roles.target, roles.weight]))
-    work, step = partial(passes.count_labels, roles), "Pass 1: counting the labels"
+    columns = list(filter(None, [roles.target, roles.weight, roles.time if is_log else None]))
+    work, step = partial(passes.count_part, roles, is_log), "Pass 1: counting the labels"
     all_rows, by_part, totals = 0, [], Counter[Label]()
-    for height, part in parts.map(work, columns, step=step, progress=progress):
-        all_rows += height
+    times, unlabelled = list[float](), False
+    for height, part, gaps, period in parts.map(work, columns, step=step, progress=progress):
+        all_rows, unlabelled = all_rows + height, unlabelled or gaps
+        times += period or ()
         by_part.append(part)
         totals.update({label: int(rows) for label, rows, _ in part})
         if len(totals) > _MAX_LABELS:
@@ -67,15 +80,19 @@ def count_classes(
                 f"The target has over {_MAX_LABELS:,} labels. Name a column of class labels."
             )
     if not totals.total():
-        raise RareBoostError("The table has no rows of any weight. Give rows to learn from.")
-    labels = sorted(totals)
+        rows_text = "labelled rows" if unlabelled else "rows"
+        raise RareBoostError(
+            f"The table has no {rows_text} of any weight. Give rows to learn from."
+        )
+    labels = sorted(map(whole_label, totals) if unlabelled else totals)
     counts = [totals[label] for label in labels]
     target = choose_target(name, labels, counts, pos_label)
     sums = np.zeros((2, len(by_part), 2))
     for position, part in enumerate(by_part):
         for label, rows, weight in part:
             sums[:, position, int(label in target.rare)] += rows, weight
-    return ClassCounts(target, all_rows, *sums.tolist())
+    period = (min(times), max(times)) if times else None
+    return ClassCounts(target, all_rows, sums[0].tolist(), sums[1].tolist(), period)
 
 
 @dataclass(frozen=True)
@@ -85,12 +102,16 @@ class Sampler:
     target_name: str | None
     pos_label: object
     capacity: int  # the rows that a learner may be given
+    memory: int
     config: FitConfig
     checkpoint: Checkpoint
     progress: Progress
 
     def inputs(self) -> Inputs:
         """All the rows if they fit, and otherwise a sample."""
+        if entities := self.config.entities:
+            time = None if str(self.roles.time).startswith(ATTACHED) else self.roles.time
+            check_log(self.parts.names, self.target_name, time, entities)
         if self.parts.rows is not None and self.parts.rows <= self.capacity:
             return self._read(self.parts.collect(), self.roles.weight, self.pos_label)
         counts, config, cached = self._counts, self.config, self.checkpoint.cached
@@ -101,43 +122,60 @@ class Sampler:
         key = (self._key, counts, config.seed, features)
         pilot, limit = cached(2, key, tuple[Pilot, float], self._fit_pilot)
         sample = cached(3, key, pl.DataFrame, partial(self._sample, pilot, limit))
-        rows, counter = counts.totals()[0], partial(recount, self.parts, self.roles)
+        rows, counter = counts.totals()[0], partial(recount, self.parts, self.roles, self._log)
         source = SourceStats(int(rows.sum()), int(rows[1]), counter, self.checkpoint.clear)
         return replace(self._weighted(sample), source=source)
 
     @property
     def _key(self) -> object:
-        return self.parts.identity, self.parts.names, self.roles, self.capacity
+        return (
+            self.parts.identity,
+            self.parts.names,
+            self.roles,
+            self.capacity,
+            self.config.entities,
+        )
 
     @cached_property
     def _counts(self) -> ClassCounts:
         # Only files can be known to be unchanged. A frame is recounted to key later checkpoints.
         checkpoint = self.checkpoint if self.parts.identity else Checkpoint(None)
-        count = partial(
-            count_classes, self.parts, self.roles, self.target_name, self.pos_label, self.progress
-        )
+        given = self.parts, self.roles, self.target_name, self.pos_label
+        count = partial(count_classes, *given, bool(self.config.entities), self.progress)
         return checkpoint.cached(1, (self._key, self.pos_label), ClassCounts, count)
 
+    @cached_property
+    def _log(self) -> StreamedLog | None:
+        counts, config = self._counts, self.config
+        if counts.period is None:
+            return None
+        log = config.entities, counts.target, counts.period
+        return StreamedLog(self.parts, self.roles, *log, self.memory, config.threads)
+
     def _read(self, frame: pl.DataFrame, weight: str | None, pos_label: object) -> Inputs:
-        target, row_weight, group, time = self.roles
-        inputs = read_inputs(self.parts.table(frame), target, weight, group, time, pos_label)
+        (target, row_weight, group, time), entities = self.roles, self.config.entities
+        # A log must know its labels by the name that they will have in scoring.
+        y = frame[target].alias(self.target_name or "") if entities else target
+        inputs = read_inputs(self.parts.table(frame), y, weight, group, time, pos_label, entities)
         attached = [name for name in self.roles if name and name.startswith(ATTACHED)]
         return replace(
             inputs,
-            table=inputs.table.without([*attached, row_weight or target]),
+            table=inputs.table.without([*attached, PLACE, target, row_weight or target]),
             target=msgspec.structs.replace(inputs.target, name=self.target_name),
         )
 
     def _weighted(self, sample: pl.DataFrame) -> Inputs:
         target = self._counts.target
         labels = sample[self.roles.target].filter(self.roles.rare(sample, target)).unique()
-        return replace(self._read(sample, _WEIGHT, labels.to_list()), target=target)
+        inputs, log = self._read(sample, _WEIGHT, labels.to_list()), self._log
+        return replace(inputs, target=target, log=log.source(sample) if log else None)
 
     def _sizes(self) -> list[int]:
         """How many common and rare rows the sample should hold."""
         (common, rare), _ = self._counts.totals()
         rare = min(rare, max(self.capacity // 2, self.capacity - common))
-        wanted = max(_MIN_COMMON, _COMMON_PER_RARE * rare)
+        per_rare = _COMMON_PER_RARE_IN_LOG if self._log else _COMMON_PER_RARE
+        wanted = max(_MIN_COMMON, per_rare * rare)
         return [int(min(common, self.capacity - rare, wanted)), int(rare)]
 
     def _fit_pilot(self) -> tuple[Pilot, float]:
@@ -150,7 +188,7 @@ class Sampler:
                 only.add(int(position))
                 gathered += by_part[position]
         limits = self._uniform_limits(sizes.tolist(), only)
-        plan = SamplingPlan(self.roles, self._counts.target, limits, (self.config.seed, 2))
+        plan = self._plan(limits, 2)
         sample = self._draw(plan, sizes.tolist(), only, "Pass 2: a first sample")
         inputs = self._weighted(sample)
         self.progress("Pass 2: fitting a pilot model", 0, None)
@@ -164,8 +202,12 @@ class Sampler:
     def _sample(self, pilot: Pilot, limit: float) -> pl.DataFrame:
         common, rare = self._uniform_limits(self._sizes())
         limits = common if math.isinf(common) else limit, rare
-        plan = SamplingPlan(self.roles, self._counts.target, limits, (self.config.seed, 3), pilot)
+        plan = self._plan(limits, 3, pilot)
         return self._draw(plan, self._sizes(), None, "Pass 3: keeping the rows that matter")
+
+    def _plan(self, limits: KeyLimits, number: int, pilot: Pilot | None = None) -> SamplingPlan:
+        seed = self.config.seed, number
+        return SamplingPlan(self.roles, self._counts.target, limits, seed, bool(self._log), pilot)
 
     def _uniform_limits(self, sizes: list[int], only: set[int] | None = None) -> KeyLimits:
         rows, weight = self._counts.totals(only)
@@ -204,10 +246,21 @@ def _merged(
     return sample.under((common, rare)), (common, rare)
 
 
+def _without_history(given: FeatureSet, inputs: Inputs) -> FeatureTable:
+    """A partition holds too little of the past. IDs and the time would only be memorised."""
+    formulas = [feature for feature in given if feature.operator and not given.past([feature])]
+    names = (inputs.log.time, *inputs.log.entities) if inputs.log else ()
+    withheld = frozenset(map(Feature, names))
+    return FeatureTable(FeatureSet(given.schema, formulas), inputs.table, withheld=withheld)
+
+
 def _pilot(inputs: Inputs, definitions: FeatureSet, config: FitConfig) -> Pilot:
     """It has formulas as the model will, or it would not see which rows are hard to tell apart."""
     table, rare, weight, schema = inputs.table, inputs.rare, inputs.weight, definitions.schema
-    labelled, rows = (FeatureTable(definitions, table), rare, weight), np.arange(len(rare))
+    features = (
+        _without_history(definitions, inputs) if schema.log else FeatureTable(definitions, table)
+    )
+    labelled, rows = (features, rare, weight), np.arange(len(rare))
     task = Task(*labelled, rows, [], False, None, config.seed, search=config.search)
     params = RuleBoostParams(_PILOT_RULES, None, 3, {}, False)
     rules = learn_long_model(task, params).scorer.as_rules()
