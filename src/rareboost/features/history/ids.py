@@ -71,8 +71,9 @@ def _of_text(column: Column, cells: Any) -> Ints:
 
     cells = cells.alias("id").str.strip_chars(" ")
     if column.stored_as == "number":
-        spelled = cells.filter(_integers(cells).is_null()).drop_nulls().unique().to_list()
-        if numbers := {t: label_text(float(t)) for t in spelled if NUMBER.fullmatch(t)}:
+        odd = cells.filter(_integers(cells).is_null()).unique()
+        spelled = odd.filter(odd.str.contains(f"^(?:{NUMBER.pattern})$")).to_list()
+        if numbers := {text: label_text(float(text)) for text in spelled}:
             cells = cells.replace(numbers)
     if not column.case_sensitive:
         if cells.str.len_bytes().sum() == cells.str.len_chars().sum():
