@@ -13,10 +13,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rareboost as rb
+from rareboost.cli.reading import ReadFlags
 from rareboost.features.history.events import entity_key, ids_of
 from rareboost.features.history.ids import NO_ID, id_keys
 from rareboost.files.raw_table import select
 from rareboost.model.history.attaching import with_history
+from rareboost.partitions.cluster import on_cluster
+from rareboost.partitions.files import partition_file
 from rareboost.partitions.frames import repartition
 from rareboost.partitions.logs import large_log
 from rareboost.partitions.parts import Partition, Parts, on_threads
@@ -108,6 +111,17 @@ def test_dask_frames_score_alike():
     rows, history = (dd.from_pandas(part.to_pandas(), 2) for part in (log[100:], log[:200]))
     expected = model.margin(log[100:], history=log[:200])
     assert np.array_equal(model.margin(rows, history=history), expected)
+
+
+def test_a_file_scores_alike_on_a_cluster(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    log = random_log(2, 600)
+    log.write_parquet(path := tmp_path / "log.parquet")
+    file = ReadFlags().for_scoring(str(path), full_model())
+    local = {"processes": False, "n_workers": 1, "dashboard_address": None}
+    with distributed.Client(**local, set_as_default=False) as client:
+        parts = partition_file(file, 100_000, partial(on_cluster, client))
+        assert_same(attached(parts, parts, memory=TINY), attached(log, log))
 
 
 def changing(frame):

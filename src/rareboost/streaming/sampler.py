@@ -128,13 +128,8 @@ class Sampler:
 
     @property
     def _key(self) -> object:
-        return (
-            self.parts.identity,
-            self.parts.names,
-            self.roles,
-            self.capacity,
-            self.config.entities,
-        )
+        roles, budget = (self.roles, self.config.entities), (self.capacity, self.memory)
+        return self.parts.identity, self.parts.names, roles, budget
 
     @cached_property
     def _counts(self) -> ClassCounts:

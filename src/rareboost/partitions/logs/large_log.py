@@ -38,6 +38,7 @@ _PER_ROW, _PER_COLUMN, _PER_FEATURE = 70, 12, 12
 _HELD = 8  # a spool, or the results, may keep this part of the budget in memory
 _MAX_BUCKETS = 1000  # each is a scan, so beyond this the budget gives way
 _COPY = 2  # in place of an outcome: this row of the history is in the table too
+_MOVED = f"{REORDERED} If a checkpoint was resumed and the table has changed, delete it."
 
 
 @dataclass(frozen=True)
@@ -84,11 +85,11 @@ class LargeLog:
                 if (at >= len(rows)).any() or any(
                     (columns[name][at] != expected[name][first:met]).any() for name in names
                 ):
-                    raise RareBoostError(REORDERED)
+                    raise RareBoostError(_MOVED)
                 rows[at], kept = np.arange(first, met), relevance.of(columns)
                 spool.add({name: x[kept] for name, x in (columns | {_ROW: rows}).items()})
             if met < len(places):
-                raise RareBoostError(REORDERED)
+                raise RareBoostError(_MOVED)
             return self._computed([spool], len(places), True, dict).columns
 
     def _reader(self, source: Table | Parts) -> LogReader:
