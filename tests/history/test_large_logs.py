@@ -245,9 +245,9 @@ def test_a_checkpoint_resumes_a_log_and_knows_its_entities(tmp_path, capsys):
 
 
 def test_a_streamed_fit_finds_the_planted_patterns_and_counts_every_row():
-    log = rb.datasets.make_card_log(300, 100)
+    log = rb.datasets.make_card_log(200, 100)
     log = log.with_columns(log["fraud"].clone().scatter(np.arange(0, len(log), 50), None))
-    estimator = streamed(entities=["card", "merchant"], gap="7d", memory="15MB", max_rules=8)
+    estimator = streamed(entities=["card", "merchant"], gap="7d", memory="8MB", max_rules=8)
     model = estimator.set_params(measure=None).fit(log.lazy(), "fraud", times="time").model_
     assert model.training.settings["sampled_rows"] < len(log) / 5
     assert any(f.reads_labels and f.over.by == ("merchant",) for f in model.past)

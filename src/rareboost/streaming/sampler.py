@@ -63,8 +63,8 @@ def count_classes(
     roles: Roles,
     name: str | None,
     pos_label: object,
-    is_log: bool,
     progress: Progress,
+    is_log: bool = False,
 ) -> ClassCounts:
     columns = list(filter(None, [roles.target, roles.weight, roles.time if is_log else None]))
     work, step = partial(passes.count_part, roles, is_log), "Pass 1: counting the labels"
@@ -136,7 +136,7 @@ class Sampler:
         # Only files can be known to be unchanged. A frame is recounted to key later checkpoints.
         checkpoint = self.checkpoint if self.parts.identity else Checkpoint(None)
         given = self.parts, self.roles, self.target_name, self.pos_label
-        count = partial(count_classes, *given, bool(self.config.entities), self.progress)
+        count = partial(count_classes, *given, self.progress, bool(self.config.entities))
         return checkpoint.cached(1, (self._key, self.pos_label), ClassCounts, count)
 
     @cached_property

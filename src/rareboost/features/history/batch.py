@@ -140,7 +140,8 @@ class _EntityRows:
             return self._running[key]
 
     def _accumulated(self, what: str, series: Series) -> NDArray[Any]:
-        running = np.zeros(len(self.keys) + 1, np.int64 if what == "total" else np.int32)
+        dtype = np.int64 if what == "total" else np.int32
+        running: NDArray[Any] = np.zeros(len(self.keys) + 1, dtype)
         terms = running[1:]
         if what == "total":
             values = self.timeline.of(self.events.amounts(str(series.of))[0])
@@ -153,7 +154,7 @@ class _EntityRows:
         if what == "last":
             terms *= np.arange(1, len(running), dtype=np.int32)
             return np.maximum.accumulate(running, out=running)
-        return running.cumsum(dtype=running.dtype, out=running)
+        return running.cumsum(dtype=dtype, out=running)
 
     def _members(self, series: Series) -> Bools:
         """In order of time."""
