@@ -58,6 +58,11 @@ class DatePart(ColumnFeature):
         dates = cast(Dates, conform(self.column, table[self.column.name]))
         return dates.wall_clock(self.column.time_zone)
 
+    def recurs(self, table: Table) -> bool:
+        clock = self.clock(table)
+        units = clock[~np.isnat(clock)].astype(f"datetime64[{self.unit}]").view(np.int64)
+        return len(units) > 0 and bool(np.ptp(units) + 1 >= 2 * self.period)
+
     def values(self, table: Table) -> FeatureValues:
         clock = self.clock(table)
         units = clock.astype(f"datetime64[{self.unit}]").view(np.int64)

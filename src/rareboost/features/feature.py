@@ -183,6 +183,10 @@ class FeatureDefinition(ABC):
         """False if on these rows it could only memorise."""
         return True
 
+    def recurs(self, table: Table) -> bool:
+        """False if its values come round too seldom in these rows to tell them from their times."""
+        return True
+
     def trends(self, name: str, table: Table) -> set[int]:
         """Holds 1 if it can rise as a column rises, and -1 if it can fall.
 

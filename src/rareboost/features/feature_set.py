@@ -180,4 +180,4 @@ class FeatureTable:
 
     def take(self, rows: Ints, cached: bool = False) -> "FeatureTable":
         fixed = {feature: values[rows] for feature, values in self.fixed.items()}
-        return FeatureTable(self.definitions, self.table.take(rows, cached), fixed)
+        return FeatureTable(self.definitions, self.table.take(rows, cached), fixed, self.withheld)

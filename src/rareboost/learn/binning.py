@@ -6,7 +6,7 @@ jumps. That keeps a narrow peak from vanishing inside a bin.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -105,6 +105,12 @@ class Bins(NamedTuple):
         """For a difference, the last bins in which a <= b and a < b, if others follow."""
         ranks, edges = self.ranked[f].zero_ranks.tolist(), self.edges[f]
         return [1 + k for r in ranks for k, (low, high) in enumerate(edges) if low <= r < high]
+
+    def only(self, wanted: Callable[[Feature], bool]) -> "Bins":
+        kept = [f for f, ranked in enumerate(self.ranked) if wanted(ranked.feature)]
+        data = self.data.take(np.array(kept, np.int64), np.arange(self.data.X_binned.shape[1]))
+        ranked, edges = [self.ranked[f] for f in kept], [self.edges[f] for f in kept]
+        return Bins(data=data, ranked=ranked, edges=edges, n_values=self.n_values[kept])
 
     def extended(self, others: Sequence["Bins"]) -> "Bins":
         """With more features of the same rows."""

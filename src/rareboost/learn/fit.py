@@ -2,7 +2,7 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from rareboost._version import __version__
 from rareboost.errors import RareBoostError, warn
+from rareboost.features.feature import Feature
 from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.features.parsing import parse_formulas
 from rareboost.learn.copies import find_copies
@@ -59,6 +60,18 @@ _COPIED_VALIDATION = (
 )
 _NOTHING_HELD_OUT = (
     "Without a measure nothing is held out, so groups, times and validation rows have no effect."
+)
+_NO_GAP = (
+    "No feature uses earlier labels. Say how long a label takes to arrive, as in gap='7d' (--gap), "
+    "and rules can also test each entity's count and share of known rare rows."
+)
+_UNNAMED_LABELS = (
+    "No feature uses earlier labels, since scoring could not find them. Keep the labels in the "
+    "table, and give their column's name as y."
+)
+_SAMPLED_LOG = (
+    "History is counted on the rows given, so in a sampled log it is not what it will be in "
+    "production. Give the whole log; memory= (--memory) samples it after counting."
 )
 _NO_SIGNAL = (
     "No column tells the rare rows from the others better than chance, so the model is constant. "
@@ -126,26 +139,31 @@ def fit_model(
     settings = config.settings | volume_of(inputs)
     measure = config.measure and paced(config.measure, settings)
     config = dataclasses.replace(config, settings=settings, measure=measure)
-    rows, folds = np.arange(len(inputs.rare)), list[Fold]()
+    rows, folds, chosen = np.arange(len(inputs.rare)), list[Fold](), _chosen(definitions, config)
+    threads = config.threads if len(rows) * len(inputs.table.names) >= _CELLS_TO_THREAD else 1
+    notes += _log_notes(schema, config)
     if config.measure is None:
-        if inputs.roles or validation or config.gap is not None:
+        if not inputs.log and (inputs.roles or validation or config.gap is not None):
             notes.append(_NOTHING_HELD_OUT)
     elif validation is None:
         folds = _inner_folds(inputs, schema, config, notes)
-    else:
-        notes += [_NO_FOLDS] if inputs.roles else []
-        inputs = append_validation(inputs, schema, validation, factor != 1)
-        folds = [Fold(rows, np.arange(len(rows), len(inputs.rare)))]
-        notes += _copied_validation(inputs, schema, folds[0])
+    with progress_bar(verbose) as progress, thread_map(threads) as each:
+        inputs, definitions = with_bank(inputs, definitions, config.search, each, progress)
+        if config.measure is not None and validation is not None:
+            notes += [_NO_FOLDS] if inputs.roles and not inputs.log else []
+            inputs = append_validation(inputs, definitions, validation, factor != 1)
+            folds = [Fold(rows, np.arange(len(rows), len(inputs.rare)))]
+            notes += _copied_validation(inputs, schema, folds[0])
     for note in notes:
         warn(note)
-    k_fold, cells = len(folds) > 1 and inputs.times is None, len(rows) * len(inputs.table.names)
-    threads = config.threads if cells >= _CELLS_TO_THREAD else 1
+    k_fold, warned = len(folds) > 1 and inputs.times is None, len(notes)
     with progress_bar(verbose) as progress, thread_map(threads) as each:
-        inputs, definitions = with_bank(inputs, definitions, config.search, each)
         labelled = FeatureTable(definitions, inputs.table), inputs.rare, inputs.weight
         task = Task(*labelled, rows, folds, k_fold, config.measure, config.seed, each, progress)
-        task = lasting(dataclasses.replace(task, search=config.search), inputs)
+        task = dataclasses.replace(task, search=config.search)
+        if inputs.times is not None and (folds or inputs.log):
+            task, left_out = lasting(task, inputs.times, chosen)
+            notes += left_out
         risks = RiskFeatures(task, cache(partial(_blocks, inputs, schema, config.seed)))
         learned = learner(risks.task)
         model, data = _calibrated(risks, learned, inputs, config, threads)
@@ -154,9 +172,25 @@ def fit_model(
         model = finish(
             replace(model, training=training), data._replace(times=dated_times(inputs)), policy
         )
-    for note in filter(None, [*model.training.notes[len(notes) :], model.training.unmet]):
+    for note in filter(None, [*model.training.notes[warned:], model.training.unmet]):
         warn(note)
     return model, learned.attributes
+
+
+def _chosen(definitions: FeatureSet, config: FitConfig) -> set[Feature]:
+    """The features that the user asked for, by a formula or by setting a column's kind."""
+    log, columns = definitions.schema.log, set(config.kinds or ())
+    columns -= {log.time, *log.entities} if log else set()
+    return {f for f in definitions if f.operator or f in map(Feature, columns)}
+
+
+def _log_notes(schema: Schema, config: FitConfig) -> Iterator[str]:
+    if schema.log and schema.log.gap is None:
+        yield _NO_GAP
+    elif schema.log and schema.log.label is None:
+        yield _UNNAMED_LABELS
+    if schema.log and (config.common_kept or config.rare_share):
+        yield _SAMPLED_LOG
 
 
 def _copies(inputs: Inputs, schema: Schema) -> Ints | None:

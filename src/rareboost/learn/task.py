@@ -31,6 +31,7 @@ class Task:
     map: Map = serial_map  # threaded where the table is large enough to gain
     progress: Progress = no_progress
     search: bool = False  # whether each fold looks for formulas
+    short_rules: bool = False  # whether the time folds found that longer rules gain nothing
     # Features that stand for a column and are estimated from labels, given the rows to use.
     by_fold: Mapping[Feature, Callable[[Ints], Floats]] = field(default_factory=dict)
 

@@ -6,26 +6,29 @@ from typing import Any
 import numpy as np
 
 from rareboost.errors import RareBoostError
+from rareboost.features.feature_set import FeatureSet
+from rareboost.features.history.events import ids_of
+from rareboost.features.history.joining import joined
 from rareboost.learn.inputs import Inputs, per_row, read_weights
 from rareboost.partitions.lazy import in_memory
 from rareboost.table.conform import conform
 from rareboost.table.mismatches.check import checked, warn_of
 from rareboost.table.mismatches.labels import LabelCheck
-from rareboost.table.schema import Column, Schema
+from rareboost.table.schema import Column
 from rareboost.table.table import Table, as_table, typed_table
-from rareboost.table.values import Categories, Dates, Values
+from rareboost.table.values import Categories, Dates, Floats, Values
 
 # The validation rows, and the `y` and `sample_weight` of `fit`, which serve if they name columns.
 Validation = tuple[Any, Any, Any]
 
 
-def append_validation(inputs: Inputs, schema: Schema, given: Validation, sampled: bool) -> Inputs:
+def append_validation(inputs: Inputs, definitions: FeatureSet, given: Validation, sampled: bool) -> Inputs:
     """The training rows followed by the validation rows: a frame, (X, y) or (X, y, weights).
 
     If the training rows were `sampled`, these may have been or not, so they are weighted to the
     same rare share. The command line gives a function that reads the frame by the training schema.
     """
-    validation, y, weight = given
+    (validation, y, weight), schema = given, definitions.schema
     if callable(validation):
         validation = validation(schema)
     if not isinstance(validation, tuple):
@@ -33,7 +36,7 @@ def append_validation(inputs: Inputs, schema: Schema, given: Validation, sampled
     if len(validation) not in (2, 3) or validation[1] is None:
         raise RareBoostError("Give validation as (X, y), or as a frame when y is a column's name.")
     table = as_table(in_memory(validation[0]))
-    rare = inputs.target.is_rare(per_row(table, validation[1], "validation target"))
+    rare = inputs.target.is_rare(labels := per_row(table, validation[1], "validation target"))
     named_weight = weight if isinstance(weight, str) else None
     weights = read_weights(table, validation[2] if len(validation) == 3 else named_weight)
     kept = np.flatnonzero(weights)
@@ -46,17 +49,35 @@ def append_validation(inputs: Inputs, schema: Schema, given: Validation, sampled
         weights = np.where(rare, 1, common / rares * new_rares / new_common) * weights
     names = tuple(column.name for column in schema.usable)
     table = schema.align(table, names)
-    columns = {}
+    past = _history(inputs, definitions, table, labels).items()
+    columns: dict[str, Values] = {n: np.append(inputs.table[n], x[kept]) for n, x in past}
     for name in names:
         column = schema.by_name[name]
         first = conform(column, inputs.table[name])
-        columns[name] = _concatenated(first, conform(column, _matched(column, first, table))[kept])
+        if schema.log and name in schema.log.entities:
+            second: Values = ids_of(column, table[name])
+        else:
+            second = conform(column, _matched(column, first, table))
+        columns[name] = _concatenated(first, second[kept])
     return replace(
         inputs,
-        table=typed_table(names, len(inputs.rare) + len(kept), columns.__getitem__),
+        table=typed_table(tuple(columns), len(inputs.rare) + len(kept), columns.__getitem__),
         rare=np.append(inputs.rare, rare[kept]),
         weight=np.append(inputs.weight, weights[kept]),
     )
+
+
+def _history(inputs: Inputs, definitions: FeatureSet, table: Table, labels: Any) -> dict[str, Floats]:
+    """The validation rows' history features. The training rows are their past."""
+    if not (inputs.log and (past := definitions.past(definitions))):
+        return {}
+    if inputs.log.table is None:
+        raise RareBoostError(
+            "A log that is over the memory budget cannot have validation rows. Give all the rows "
+            "as one table, whose latest ones are then held out."
+        )
+    table = table.with_columns({inputs.log.label: labels} if inputs.log.label else {})
+    return joined(definitions.schema, inputs.target, past, table, inputs.log.table).columns
 
 
 def _matched(column: Column, trained: Values, table: Table) -> Values:

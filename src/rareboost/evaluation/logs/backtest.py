@@ -1,7 +1,7 @@
 """What `compare` needs to backtest on a log: each period's past, and history for the baselines."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,10 +9,12 @@ from rareboost.estimators.base import RareClassifier
 from rareboost.features.feature import Feature
 from rareboost.features.feature_set import FeatureSet, FeatureTable
 from rareboost.learn.folds import Fold
+from rareboost.learn.history.lasting import never_offered
 from rareboost.learn.history.log_schema import log_kinds, log_schema
 from rareboost.learn.history.offering import with_bank
 from rareboost.learn.inputs import Inputs, LogSource, per_row, read_gap, read_weights
 from rareboost.model.history.attaching import with_history
+from rareboost.runtime.progress import no_progress
 from rareboost.runtime.threads import serial_map
 from rareboost.table.conform import as_times
 from rareboost.table.inference import infer_schema
@@ -71,9 +73,10 @@ def schema_of_log(inputs: Inputs, log: LogSource, gap: Any) -> Schema:
 
 def baseline_features(inputs: Inputs, log: LogSource, schema: Schema) -> FeatureTable:
     """The history features that rules are offered. IDs and the log's age do not hold later."""
-    inputs, definitions = with_bank(inputs, FeatureSet(schema), True, serial_map)
-    withheld = {Feature(log.time), Feature(log.time, "month"), *map(Feature, log.entities)}
-    return FeatureTable(definitions, inputs.table, withheld=frozenset(withheld))
+    inputs, definitions = with_bank(inputs, FeatureSet(schema), True, serial_map, no_progress)
+    table = FeatureTable(definitions, inputs.table)
+    withheld = never_offered(table, cast(Floats, inputs.times)) | {*map(Feature, log.entities)}
+    return replace(table, withheld=withheld)
 
 
 def as_dates(seconds: Floats) -> Any:

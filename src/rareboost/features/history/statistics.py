@@ -75,7 +75,7 @@ class History(FeatureDefinition):
 
     categorical, opaque = False, True
     takes: Literal["numbers", "labels"] | None = None  # what the column before `by` must hold
-    reads_labels = False
+    reads_labels = is_total = False
     rows: Literal["all", "known", "rare"] = "all"
 
     def __init__(self, feature: Feature, schema: Schema) -> None:
@@ -128,6 +128,11 @@ class History(FeatureDefinition):
             raise RareBoostError(f"a window of {self.over.window} can hold no row")
         return Ages(near, near + width - 1)
 
+    @property
+    def only_grows(self) -> bool:
+        """Whether it is a total over all time, and so may be a clock in disguise."""
+        return self.is_total and self.over.window is None
+
     def of(self, past: Past[N]) -> N:
         raise NotImplementedError
 
@@ -164,6 +169,8 @@ def _column(schema: Schema, name: str) -> Column:
 
 
 class Count(History):
+    is_total = True
+
     def of(self, past: Past[N]) -> N:
         return past.count(self.series, self.ages)
 
@@ -192,7 +199,7 @@ class RareShare(History):
 
 
 class Sum(History):
-    takes = "numbers"
+    takes, is_total = "numbers", True
 
     @property
     def _valued(self) -> Series:
@@ -206,6 +213,8 @@ class Sum(History):
 
 
 class Mean(Sum):
+    is_total = False
+
     def of(self, past: Past[N]) -> N:
         return past.ratio(super().of(past), past.count(self._valued, self.ages))
 
@@ -218,7 +227,7 @@ class Mean(Sum):
 class Distinct(History):
     """A label is in the window from the opening of a run until its close leaves the window."""
 
-    takes = "labels"
+    takes, is_total = "labels", True
 
     def of(self, past: Past[N]) -> N:
         far = self.ages.far

@@ -20,9 +20,8 @@ from rareboost.table.values import Categories, Floats
 _HOUR, _DAY = 3600, 86_400
 _CLOCK = np.array([10, 60, 600, _HOUR, 6 * _HOUR, _DAY, 7 * _DAY, 30 * _DAY, 90 * _DAY, 365 * _DAY])
 _FAMILIAR = (_DAY, 7 * _DAY, 30 * _DAY, _HOUR)
-_MAX_WINDOWS, _MAX_AMOUNTS, _MAX_LABELS = 4, 3, 3
+_MAX_WINDOWS, _MAX_AMOUNTS, _MAX_LABELS = 5, 3, 3
 _AMOUNT = re.compile(r"(?i)amount|amt|price|value|cost|total|spend|bytes|size|quantity|duration")
-ALL_TIME, SHARE, SINCE_RARE = True, 3, True
 
 Compute = Callable[[Sequence[Feature]], list[Floats]]
 
@@ -36,9 +35,9 @@ def history_bank(features: FeatureTable, compute: Compute) -> list[Feature]:
     amounts, labels, bank = _amounts(features), _labels(features), list[Feature]()
     for entity, pause in zip(log.entities, pauses, strict=True):
         if len(known := pause[~np.isnan(pause)]):
-            windows = [span_text(w, dated) for w in _windows(schema, known, len(pause))]
+            windows = _windows(schema, known, len(pause))
             others = [name for name in (*log.entities, *labels) if name != entity]
-            unit = _unit(float(np.median(known))) if dated else None
+            unit = _unit(float(np.quantile(known, 0.1))) if dated else None
             bank += _entity_bank(log, entity, windows, amounts, others, unit)
     return list(dict.fromkeys(bank))
 
@@ -46,32 +45,34 @@ def history_bank(features: FeatureTable, compute: Compute) -> list[Feature]:
 def _entity_bank(
     log: Log,
     entity: str,
-    windows: list[str],
+    windows: list[float],
     amounts: list[str],
     others: list[str],
     unit: TimeUnit | None,
 ) -> Iterator[Feature]:
-    def own(name: Statistic, window: str | None, of: str | None = None) -> Feature:
-        return statistic(name, Over((entity,), window, of))
+    """`unit` is that of the time since the last row, if times are dates."""
 
-    labelled = log.gap is not None and log.label is not None
-    for window in (*windows, *[None] * ALL_TIME):
-        yield own("count", window)
-        if labelled:
-            yield from (own("rare_count", window), own("rare_share", window))
+    def over(name: Statistic, window: float | None, of: str | None = None, by: tuple[str, ...] = (entity,)) -> Feature:
+        return statistic(name, Over(by, span_text(window, bool(unit)) if window else None, of))
+
+    gap = log.gap if log.label else None
+    for window in (*windows, None):
+        yield over("count", window)
+        # A short window long ago says little.
+        if gap is not None and (window is None or window >= gap / 10):
+            yield from (over("rare_count", window), over("rare_share", window))
         for amount in amounts:
-            mean = own("mean", window, amount)
+            mean = over("mean", window, amount)
             yield from (mean, formula("/", Feature(amount), mean))
-            if window in windows[:2]:
-                yield own("sum", window, amount)
-    longest = None if ALL_TIME or not windows else windows[-1]
-    yield statistic("since_last", Over((entity,), longest, unit=unit))
-    if labelled and SINCE_RARE:
-        yield statistic("since_rare", Over((entity,), longest, unit=unit))
+            if window in windows[:3]:
+                yield over("sum", window, amount)
+    yield statistic("since_last", Over((entity,), unit=unit))
+    if gap is not None:
+        yield statistic("since_rare", Over((entity,), unit=unit and _unit(gap)))
     for other in others:
-        order = [*log.entities, other]
-        yield statistic("count", Over(tuple(sorted((entity, other), key=order.index)), longest))
-        yield from (own("distinct", window, other) for window in windows[:3:2])
+        pair = tuple(sorted((entity, other), key=[*log.entities, other].index))
+        yield from (over("count", window, by=pair) for window in (*windows[-1:], None))
+        yield from (over("distinct", window, other) for window in windows[:3:2])
 
 
 def _windows(schema: Schema, pauses: Floats, n_rows: int) -> list[float]:
@@ -83,18 +84,18 @@ def _windows(schema: Schema, pauses: Floats, n_rows: int) -> list[float]:
     if time.kind != "date" and not 3e8 < first < last < 4e9:  # which are seconds since 1970
         ladder = [float(f"{step}e{power}") for power in range(-9, 19) for step in (1, 3)]
     shortest = np.sort(pauses)[min(n_rows // 200, len(pauses) - 1)]
-    usable = [w for w in ladder if shortest <= w <= (last - first) / SHARE]
+    usable = [w for w in ladder if shortest <= w <= (last - first) / 3]
     while len(usable) > _MAX_WINDOWS:
         # Drop the one whose neighbours are closest, sparing those that people know best.
         logs = np.log([usable[0] / 30, *usable, usable[-1] * 3000])
-        room = logs[2:] - logs[:-2] + 2 * np.isin(usable, _FAMILIAR)
+        room = logs[2:] - logs[:-2] + 100 * np.isin(usable, _FAMILIAR)
         del usable[int(room.argmin())]
     return usable
 
 
 def _unit(usual: float) -> TimeUnit:
-    short: TimeUnit = "minutes" if usual >= 120 else "seconds"
-    return "days" if usual >= 2 * _DAY else "hours" if usual >= 2 * _HOUR else short
+    short: TimeUnit = "minutes" if usual >= 60 else "seconds"
+    return "days" if usual >= _DAY else "hours" if usual >= _HOUR else short
 
 
 def _amounts(features: FeatureTable) -> list[str]:

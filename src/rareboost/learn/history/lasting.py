@@ -1,14 +1,115 @@
-"""Withhold from a fit with times the features that would only memorise when things happened."""
+"""Keep a fit with times to what will hold on later rows.
 
+Some features can only memorise when things happened, and are withheld outright. Others may, and
+must earn their place on the time folds, one family after another.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
+from typing import cast
 
+import numpy as np
+
+from rareboost.errors import listing
 from rareboost.features.feature import Feature
-from rareboost.learn.inputs import Inputs
+from rareboost.features.feature_set import FeatureTable
+from rareboost.learn.binning import MAX_BINS
+from rareboost.learn.history.trials import Trials, is_better
 from rareboost.learn.task import Task
+from rareboost.measures import sweep
+from rareboost.table.values import Categories, Floats
+
+_SAMPLE = 20_000
+# The chance that a late row has a larger value than an early one, or else a smaller one.
+_GROWING, _DRIFTING = 0.6, 0.85
+# The standard errors by which the loss must fall.
+_LIKELY, _DOUBTFUL = 0.5, 2.0
+_LONG_RULE = 8
+_FAMILIES = ("labels", "recent labels", "amounts", "activity")  # in the order of their trials
+_DRIFT = (
+    "Left out, since they move with time and did not help on later rows: {}. "
+    "To use one all the same, set its kind with kinds= (--kind)."
+)
+DEBUG = False
 
 
-def lasting(task: Task, inputs: Inputs) -> Task:
-    if not (log := task.features.definitions.schema.log):
-        return task
-    withheld = {Feature(log.time), Feature(log.time, "month"), *map(Feature, log.entities)}
+def lasting(task: Task, times: Floats, chosen: Collection[Feature]) -> tuple[Task, list[str]]:
+    """The task with some features withheld, and notes on that. The user's `chosen` ones stay."""
+    table = task.features
+    late = _Lateness(table, times, task.rng(0, 3))
+    withheld = set(never_offered(table, times)) - set(chosen)
+    families = defaultdict[tuple[float, int, str], set[Feature]](set)
+    for feature in table.learnable():
+        if feature not in withheld and feature not in chosen and (family := late.family(feature)):
+            families[family].add(feature)
+    trials = Trials(_without(task, withheld)) if task.folds else None
+    if not (trials and trials.bins):
+        doubtful = (members for (errors, *_), members in families.items() if errors == _DOUBTFUL)
+        return _without(task, withheld.union(*doubtful) if trials else withheld), []
+    withheld = withheld.union(*families.values())
+    best = trials.losses(withheld)
+    for done, (family, members) in enumerate(sorted(families.items())):
+        task.progress("Trying features on later rows", done, len(families))
+        losses = trials.losses(withheld - members)
+        if DEBUG: print(family, len(members), round((best - losses).sum(), 1), round(np.sqrt(((best - losses) ** 2).sum()), 1))
+        if is_better(losses, best, family[0]):
+            withheld, best = withheld - members, losses
+    short = not is_better(trials.losses(withheld, _LONG_RULE), best, _DOUBTFUL)
+    if DEBUG: print("short", short)
+    log, columns = table.definitions.schema.log, table.definitions.schema.by_name
+    roles = {log.time, *log.entities} if log else set()
+    names = [name for name in columns if Feature(name) in withheld and name not in roles]
+    task = replace(_without(task, withheld), short_rules=short)
+    return task, [_DRIFT.format(listing(names))] if names else []
+
+
+def never_offered(table: FeatureTable, times: Floats) -> frozenset[Feature]:
+    """A log's time and its many IDs, date parts that do not recur, and totals that only grow."""
+    definitions, log = table.definitions, table.definitions.schema.log
+    late = _Lateness(table, times, np.random.default_rng(0))
+    never = {f for f in definitions if not definitions[f].recurs(table.table)}
+    for name in log.entities if log else ():
+        if len(cast(Categories, late.table[Feature(name)]).labels) >= MAX_BINS - 2:
+            never.add(Feature(name))
+    growing = (f for f in definitions if f.over and definitions[f].past[0].only_grows)
+    never.update(feature for feature in growing if late.drift(feature) > _GROWING)
+    return frozenset(never | ({Feature(log.time)} if log else set()))
+
+
+def _without(task: Task, withheld: set[Feature]) -> Task:
     return replace(task, features=replace(task.features, withheld=frozenset(withheld)))
+
+
+class _Lateness:
+    """Compares the last third of the training rows with the first."""
+
+    def __init__(self, table: FeatureTable, times: Floats, rng: np.random.Generator) -> None:
+        rows = np.sort(rng.choice(len(times), min(len(times), _SAMPLE), replace=False))
+        first, last = np.quantile(times[rows], [1 / 3, 2 / 3])
+        rows = rows[(times[rows] <= first) | (times[rows] >= last)]
+        self.table, self.is_late = table.take(rows, cached=True), times[rows] > first
+
+    def drift(self, feature: Feature) -> float:
+        if self.table.definitions[feature].categorical:
+            return 0.5
+        values = cast(Floats, self.table[feature])
+        is_late = self.is_late[known := ~np.isnan(values)]
+        if not 0 < is_late.sum() < len(is_late):
+            return 0.5
+        area = sweep(values[known], is_late, np.ones(len(is_late))).roc_auc
+        return max(area, 1 - area)
+
+    def family(self, feature: Feature) -> tuple[float, int, str] | None:
+        """The evidence that it needs, its turn and its family's name. None if it needs no trial."""
+        definitions = self.table.definitions
+        log, past = definitions.schema.log, definitions[feature].past
+        if feature.transform == "month" or self.drift(feature) > _DRIFTING:
+            return _DOUBTFUL, 0, "history" if past else "columns" if not feature.transform else "month"
+        if log and feature.column in log.entities:
+            return _LIKELY, len(_FAMILIES), feature.column
+        if not past:
+            return None
+        labels = "recent labels" if past[0].over.window else "labels"
+        name = labels if past[0].reads_labels else "amounts" if past[0].takes == "numbers" else "activity"
+        return _LIKELY, _FAMILIES.index(name), past[0].over.by[0]

@@ -46,6 +46,7 @@ class BoostConfig(NamedTuple):
     grow: GrowParams  # each fold sets `monotone` and `n_features` for its own features
     boost: BoostParams
     overshoot: float  # how far to boost, as a multiple of the length with the least validation loss
+    feature_share: float = 1.0  # the most that is tried for one condition
 
 
 class RuleArrays(NamedTuple):
@@ -65,9 +66,8 @@ class FoldBooster:
         fold, bins = task.fold(k), config.bins(k)
         self.bins, self.params, self.n_train = bins, config.boost, len(fold.train)
         n, directions = len(bins.ranked), np.array([r.direction for r in bins.ranked], np.int64)
-        self.grow = config.grow._replace(
-            monotone=directions, n_features=min(n, round(10 * math.sqrt(n)))
-        )
+        tried = min(max(round(config.feature_share * n), 10), round(10 * math.sqrt(n)), n)
+        self.grow = config.grow._replace(monotone=directions, n_features=tried)
         self.importance = np.zeros(n)  # the sizes of the votes of each feature's rules
         self.work = growing.make_workspace(bins.data, self.n_train, task.rng(k))
         rows, self.max_bins = np.concatenate(fold), bins.data.max_bins
@@ -108,8 +108,8 @@ class FoldBooster:
                     conditions = zip(features[:size].tolist(), map(bytes, passes), strict=False)
                     self.rules.append((self.decode(conditions), float(vote)))
 
-    def validation_loss(self) -> float:
-        return float((self.weight[self.n_train :] * np.log1p(self.odds[self.n_train :])).sum())
+    def validation_losses(self) -> Floats:
+        return np.asarray(self.weight[self.n_train :] * np.log1p(self.odds[self.n_train :]))
 
     def margins(self) -> Floats:
         return np.asarray(np.log(self.odds, dtype=np.float64) * np.where(self.rare, -1, 1))

@@ -21,7 +21,7 @@ def distil(
     """
     # Regularise the teacher more: if it overfits, its soft labels are just the hard labels.
     config = config._replace(
-        grow=config.grow._replace(ridge=5.0, max_conditions=6),
+        grow=config.grow._replace(ridge=5.0, max_conditions=4 if task.short_rules else 6),
         boost=config.boost._replace(ridge=5.0),
         overshoot=1.5,
     )
@@ -52,7 +52,7 @@ def _student(
     n_features = len(fold.bins.ranked)
     params = fold.grow._replace(
         max_conditions=min(length or 3, n_features + 1),
-        n_features=max(min(3, n_features), int(0.4 * fold.grow.n_features)),
+        n_features=max(min(3, n_features), int(0.4 * min(n_features, round(10 * n_features**0.5)))),
         interval_penalty=20.0,  # these two keep conditions easy to read, too
         label_penalty=4.0,
     )

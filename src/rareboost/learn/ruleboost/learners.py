@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rareboost.learn.derived.fold_bins import FoldBins
+from rareboost.learn.history.trials import SHORT_RULE
 from rareboost.learn.ruleboost.booster import BATCH, BoostConfig, BoostParams
 from rareboost.learn.ruleboost.distillation import distil
 from rareboost.learn.ruleboost.growing import GrowParams
@@ -19,6 +20,7 @@ from rareboost.table.values import Floats
 
 _COMPARED_SIZES = [5, 10, 20, 50]
 _QUANTILES = 100
+FS = 0.3
 
 
 class RuleBoostParams(NamedTuple):
@@ -94,4 +96,8 @@ def _config(task: Task, params: RuleBoostParams) -> BoostConfig | None:
         rules_per_pool=5 if len(task.rows) < 8 * pool_size else BATCH,
         subsample=0.9,
     )
-    return BoostConfig(bins, grow, boost, overshoot=2.0) if bins.given else None
+    config = BoostConfig(bins, grow, boost, overshoot=2.0)
+    if task.short_rules:  # long and narrow ones fit what was true for a while
+        grow = grow._replace(max_conditions=params.max_conditions or SHORT_RULE, ridge=5.0)
+        config = config._replace(grow=grow, feature_share=FS)
+    return config if bins.given else None

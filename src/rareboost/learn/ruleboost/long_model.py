@@ -43,7 +43,7 @@ def _boost_folds(task: Task, folds: list[FoldBooster], limit: int, overshoot: fl
         batches = min(2, (limit - done) // BATCH)
         task.map(FoldBooster.add_batch, folds * batches)
         done += batches * BATCH
-        if (loss := sum(task.map(FoldBooster.validation_loss, folds))) < best:
+        if (loss := sum(task.map(lambda fold: fold.validation_losses().sum(), folds))) < best:
             best, best_at = loss, done
         task.progress("Boosting the inner folds", done, None)
     return done
