@@ -152,16 +152,23 @@ class Model(ModelData, frozen=True):
         return reasons.importance(self, self._features(X, history=history), by)
 
     def to_sql(
-        self, table: str, dialect: str = "duckdb", *, reasons: int = 0, prefix: str = ""
+        self,
+        table: str,
+        dialect: str = "duckdb",
+        *,
+        reasons: int = 0,
+        prefix: str = "",
+        since: Any = None,
     ) -> str:
         """A SELECT of the table's columns with `margin`, `probability` and `alert` added.
 
         The dialect is sqlite, duckdb, postgres, bigquery, snowflake, spark, mysql or tsql.
         `reasons` adds `reason_1` and so on, and `prefix` starts the name of each added column.
+        For a log, `since` is the time of the first rows to return. Earlier ones are only history.
         """
         from rareboost.sql.query import to_sql
 
-        return to_sql(self, table, dialect, reasons, prefix)
+        return to_sql(self, table, dialect, reasons, prefix, since)
 
     def with_measure(self, measure: str | Metric) -> "Model":
         """The same rules and probabilities, with one threshold for another measure."""

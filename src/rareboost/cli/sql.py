@@ -30,6 +30,9 @@ def sql(
     dialect: Annotated[str, Option(metavar="NAME", help=_DIALECTS)] = "duckdb",
     reasons: Annotated[int, option("N", "Add each row's N largest reasons.")] = 0,
     prefix: Annotated[str, option("TEXT", "Start the name of each added column with this.")] = "",
+    since: Annotated[
+        Text, option("TIME", "Return only a log's rows from this date or number on.")
+    ] = None,
     verify: Annotated[
         Text,
         option("DATA", "Run the query on these rows and made-up ones; exit 1 if Python differs."),
@@ -43,13 +46,13 @@ def sql(
     if verify is None and (server is not None or reading != ReadFlags()):
         raise RareBoostError("--server and the options for reading a file need --verify DATA.")
     loaded = rb.load(model)
-    query = loaded.to_sql(table, dialect, reasons=reasons, prefix=prefix)
+    query = loaded.to_sql(table, dialect, reasons=reasons, prefix=prefix, since=since)
     if verify is not None:
         from rareboost.sql.query import added_columns
         from rareboost.sql.verify import verify as run_and_compare
 
         frames = _frames(reading, verify, loaded, added_columns(loaded, reasons, prefix))
-        results = run_and_compare(loaded, frames, dialect, reasons, server, Path(verify))
+        results = run_and_compare(loaded, frames, dialect, reasons, server, Path(verify), since)
         if not _report(dialect, *results):
             raise Exit(1)
     _print(query)

@@ -3,19 +3,21 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from rareboost.errors import RareBoostError, listing
 from rareboost.features.feature import Feature
+from rareboost.features.history.statistics import History
 from rareboost.model.conditions import Among, Condition, Presence, Range
 from rareboost.model.data import ModelData
 from rareboost.model.profile import Labels
 from rareboost.model.stages import GRID, Stage
 from rareboost.sql.features import COLUMN_SQL, FeatureSql, member
 from rareboost.sql.formulas import FORMULA_SQL
+from rareboost.sql.history.windows import HISTORY_SQL, PastSql
 from rareboost.sql.layout import Select, case, chain, compact_sum
 
-FEATURE_SQL = COLUMN_SQL | FORMULA_SQL
+FEATURE_SQL = COLUMN_SQL | FORMULA_SQL | HISTORY_SQL
 MAX_READABLE = 200  # rules
 _SHORT_LITERAL = 3  # characters
 _IN_WORDS = {"+": "plus", "-": "minus", "*": "times", "/": "over", "=": "is", "!=": "is not"}
@@ -45,6 +47,7 @@ class ConditionWriter:
 
     def __init__(self, model: ModelData, select: Select) -> None:
         self.definitions, self.select, self.dialect = model.feature_set, select, select.dialect
+        self._target = model.target
         self._profile, self._labels = model.training.profile, labels_tested(model)
         self._sql: dict[Feature, FeatureSql] = {}
         self._steps: dict[Feature, str] = {}
@@ -80,6 +83,13 @@ class ConditionWriter:
         if (name := f"{role} {_in_words(feature)}", sql) not in self._parts:
             self._parts[name, sql] = self.select.step(name, sql)
         return self._parts[name, sql]
+
+    @cached_property
+    def past(self) -> PastSql:
+        return PastSql(self.definitions.schema, self._target, self.select.another())
+
+    def statistic(self, definition: History) -> str:
+        return definition.of(self.past)
 
     def trained_on(self, feature: Feature) -> Iterable[str]:
         for seen in self._profile.columns if self._profile else ():

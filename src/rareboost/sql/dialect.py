@@ -38,6 +38,7 @@ class Dialect:
     uncompiled: str = "{x}"  # keeps a very long expression from the engine's code generator
     fail: str  # stops the query with an error that shows the text {x}
     float_type: str = "DOUBLE"
+    integer_type: str = "BIGINT"
     is_text: str  # whether a column holds text; it must compile for a column of any type
     lenient: bool = False  # `number`, `boolean` and `clock` give NULL for text that is not one
     number: str = "NULLIF(CAST({x} AS DOUBLE), CAST('NaN' AS DOUBLE))"
@@ -53,6 +54,8 @@ class Dialect:
     seconds: str | None = None  # of a duration, in an engine that has one type for them
     whole_seconds: str  # from any fixed start to a `clock`, rounded down
     zoned_seconds: str | None = None  # the `whole_seconds` in {zone}, from those in UTC
+    epoch: int = 0  # the `whole_seconds` at the start of 1970
+    microseconds: str = "EXTRACT(MICROSECOND FROM {clock})"  # after those, also from the cell {x}
     hour: str = "EXTRACT(HOUR FROM {x})"
     weekday: str = "EXTRACT(ISODOW FROM {x})"  # Monday is 1
     month: str = "EXTRACT(MONTH FROM {x})"
@@ -68,6 +71,16 @@ class Dialect:
     upper_case_names: bool = False  # names that were created without quotes are stored in capitals
     substitutes: bool = False  # ${name} is replaced by a variable, even inside quotes
     limits: tuple[Limit, ...] = ()
+    # The rest are for history.
+    range_frames: bool = True  # RANGE BETWEEN 5 PRECEDING AND 1 PRECEDING
+    named_windows: bool = True
+    quick_sliding: bool = True  # it does not add up a sliding frame afresh for each row
+    quick_max: bool = True  # nor search a growing one
+    ends_in_point_zero: str = ""  # whether text is an integer followed by .0
+    float_key: str = "{x}"  # a float in a form that can partition rows
+    whole_row: str = ""  # the row of `t` as one value, in an engine that has such values
+    ordered_join: str = ""  # an inner join whose left side is read first
+    same: str = ""  # the equality under which NULL equals NULL
 
     def string(self, text: str) -> str:
         from sqlglot import exp
@@ -125,6 +138,9 @@ class Dialect:
 
     def cast(self, sql: str) -> str:
         return f"CAST({sql} AS {self.float_type})"
+
+    def integer(self, sql: str) -> str:
+        return f"CAST({sql} AS {self.integer_type})"
 
     def floating(self, number: float) -> str:
         """A literal that makes the arithmetic or the CASE that it is in floating-point."""

@@ -8,6 +8,7 @@ from rareboost.sql.limits import Limit
 from rareboost.table.markers import TRUTHS
 
 _OFFSET = "':[0-9.]+ ?[-+ZzUu]'"  # finds Z, UTC or an offset after a time
+_POINT_ZERO = "'^-?[0-9]+[.]0$'"
 _LARGEST = repr(sys.float_info.max).replace("+", "")  # for engines that have no infinity
 
 
@@ -23,6 +24,7 @@ _SQLITE = Dialect(
     choice="IIF({test},{then},{otherwise})",
     fail="JSON_EXTRACT('0', {x})",
     float_type="REAL",
+    integer_type="INTEGER",
     is_text="TYPEOF({x}) = 'text'",
     lenient=True,
     # A bare CAST would read any word as 0.
@@ -37,6 +39,8 @@ _SQLITE = Dialect(
     utc_clock="DATETIME(SUBSTR(TRIM({x}), 1, 19) || LTRIM(SUBSTR(TRIM({x}), 20), '.0123456789'))",
     has_zone="SUBSTR(TRIM({x}), 11) GLOB '*[-+ZzUu]*'",
     whole_seconds="CAST(STRFTIME('%s', {x}) AS INTEGER)",
+    microseconds="IIF(SUBSTR(TRIM({x}), 20, 1) = '.', "
+    "CAST(ROUND(SUBSTR(TRIM({x}), 20, 7) * 1e6) AS INTEGER), 0)",
     hour="CAST(STRFTIME('%H', {x}) AS INTEGER)",
     weekday="(STRFTIME('%w', {x}) + 6) % 7 + 1",
     month="CAST(STRFTIME('%m', {x}) AS INTEGER)",
@@ -44,6 +48,9 @@ _SQLITE = Dialect(
     rounds_twice=True,
     infinity="9e999",
     limits=(Limit("columns", 2000, "SQLite allows {} in a SELECT"),),
+    ends_in_point_zero="{x} GLOB '[-0-9]*.0' AND {x} <> '-.0' AND {x} NOT GLOB '?*[^0-9]*.0'",
+    ordered_join="CROSS JOIN",
+    same="IS",
 )
 
 _DUCKDB = Dialect(
@@ -60,6 +67,8 @@ _DUCKDB = Dialect(
     seconds="EPOCH(CAST({x} AS INTERVAL))",
     whole_seconds="EPOCH(DATE_TRUNC('second', {x}))",
     zoned_seconds="EPOCH(TIMEZONE({zone}, TO_TIMESTAMP({x})))",
+    microseconds="MICROSECOND({clock}) % 1000000",
+    ends_in_point_zero=f"REGEXP_MATCHES({{x}}, {_POINT_ZERO})",
 )
 
 _POSTGRES = Dialect(
@@ -82,12 +91,15 @@ _POSTGRES = Dialect(
     seconds="EXTRACT(EPOCH FROM CAST({x} AS INTERVAL))",
     whole_seconds="DATE_PART('epoch', DATE_TRUNC('second', {x}))",
     zoned_seconds="DATE_PART('epoch', TIMEZONE({zone}, TO_TIMESTAMP({x})))",
+    microseconds="CAST(DATE_PART('microseconds', {clock}) AS BIGINT) % 1000000",
     hour="DATE_PART('hour', {x})",
     weekday="DATE_PART('isodow', {x})",
     month="DATE_PART('month', {x})",
     decimals=True,
     case_sensitive_names=True,
     limits=(Limit("columns", 1664, "PostgreSQL allows {} in a SELECT"),),
+    ends_in_point_zero=f"{{x}} ~ {_POINT_ZERO}",
+    whole_row="COALESCE(t.*)",  # a bare t would be the table's column of that name, if it had one
 )
 
 _BIGQUERY = Dialect(
@@ -96,6 +108,7 @@ _BIGQUERY = Dialect(
     keyword="EXCEPT",
     fail="ERROR({x})",
     float_type="FLOAT64",
+    integer_type="INT64",
     is_text="""LEFT(FORMAT('%T', {x}), 1) IN ('"', "'")""",  # %T writes a value as a literal
     number="IF(IS_NAN(CAST({x} AS FLOAT64)), NULL, CAST({x} AS FLOAT64))",
     text="TRIM(CAST({x} AS STRING), ' ')",
@@ -111,6 +124,8 @@ _BIGQUERY = Dialect(
         Limit("characters", 256_000, "BigQuery allows {} in a view, though it runs as a query"),
         Limit("columns", 10_000, "BigQuery allows {} in a SELECT"),
     ),
+    ends_in_point_zero=f"REGEXP_CONTAINS({{x}}, {_POINT_ZERO})",
+    float_key="FORMAT('%.17g', {x} + 0)",
 )
 
 _SNOWFLAKE = Dialect(
@@ -128,10 +143,13 @@ _SNOWFLAKE = Dialect(
     whole_seconds="DATE_PART(EPOCH_SECOND, DATE_TRUNC('SECOND', {x}))",
     zoned_seconds="DATE_PART(EPOCH_SECOND, "
     "CONVERT_TIMEZONE('UTC', {zone}, TO_TIMESTAMP_NTZ({x}, 0)))",
+    microseconds="FLOOR(DATE_PART(NANOSECOND, {clock}) / 1000)",
     weekday="DAYOFWEEKISO({x})",
     decimals=True,
     upper_case_names=True,
     limits=(Limit("bytes", 1_000_000, "Snowflake can retry only a statement of up to {}"),),
+    named_windows=False,
+    ends_in_point_zero=f"REGEXP_LIKE({{x}}, {_POINT_ZERO})",
 )
 
 # The cast rounds towards zero, so the count starts before any date.
@@ -155,8 +173,13 @@ _SPARK = Dialect(
     zoned_seconds=_SPARK_SECONDS.format(
         x=f"CONVERT_TIMEZONE('UTC', {{zone}}, {_SPARK_START} + {{x}} * INTERVAL '1' SECOND)"
     ),
+    epoch=62_135_596_800,
+    microseconds="CAST(EXTRACT(SECOND FROM {clock}) * 1000000 AS BIGINT) % 1000000",
     weekday="WEEKDAY({x}) + 1",
     substitutes=True,
+    named_windows=False,  # one cannot be given a frame where it is used
+    quick_sliding=False,
+    ends_in_point_zero=f"{{x}} RLIKE {_POINT_ZERO}",
 )
 
 _MYSQL_TYPE = "JSON_TYPE(JSON_EXTRACT(JSON_ARRAY({x}), '$[0]'))"
@@ -178,6 +201,7 @@ _MYSQL = Dialect(
     keyword="CROSS JOIN LATERAL",
     optimizer_barrier="LIMIT 1",
     fail="LENGTH(UUID_TO_BIN({x}))",
+    integer_type="SIGNED",
     is_text="CHARSET({x}) <> 'binary'",
     lenient=True,
     # A bare CAST would read any word as 0.
@@ -196,10 +220,15 @@ _MYSQL = Dialect(
     whole_seconds="TO_SECONDS({x})",
     zoned_seconds="({x} + CAST(ELT(INTERVAL({x} - TO_SECONDS('1970-01-01'), {changes}), {offsets}) "
     "AS SIGNED))",
+    epoch=62_167_219_200,
     weekday="WEEKDAY({x}) + 1",
     concat=("CONCAT", ","),
     infinity=_LARGEST,
     limits=(Limit("columns", 4096, "MySQL allows {} in a table"),),
+    quick_max=False,
+    ends_in_point_zero=f"{{x}} REGEXP {_POINT_ZERO}",
+    ordered_join="STRAIGHT_JOIN",
+    same="<=>",
 )
 
 _TSQL = Dialect(
@@ -233,6 +262,7 @@ _TSQL = Dialect(
         Limit("names and constants", 65_535, "SQL Server allows {} in one expression"),
         Limit("columns", 4096, "SQL Server allows {} in a SELECT"),
     ),
+    range_frames=False,
 )
 
 _DIALECTS = (_SQLITE, _DUCKDB, _POSTGRES, _BIGQUERY, _SNOWFLAKE, _SPARK, _MYSQL, _TSQL)

@@ -47,8 +47,11 @@ class Engine(ABC):
         """Whether the engine has a reader of its own for this file."""
         return path.is_file() and path.name.lower().endswith(self.suffixes)
 
-    def on_file(self, path: Path, query: str) -> Iterator[tuple[Any, ...]]:
-        """Fill the table with that reader, and give the rows of a query in the file's order."""
+    def on_file(self, path: Path, query: str, number: str = "") -> Iterator[tuple[Any, ...]]:
+        """Fill the table with that reader, and give the rows of a query in the file's order.
+
+        A query that sorts the rows needs `number`, the name for a column of their positions.
+        """
         raise NotImplementedError
 
 
@@ -71,7 +74,7 @@ class _Sqlite(Engine):
         self._fill(frame.columns, frame.iter_rows())
         return list(self.connection.execute(query))
 
-    def on_file(self, path: Path, query: str) -> Iterator[tuple[Any, ...]]:
+    def on_file(self, path: Path, query: str, number: str = "") -> Iterator[tuple[Any, ...]]:
         """As the shell's `.import --csv` does: every cell is text, an empty one too."""
         with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
             rows = filter(None, csv.reader(file))
@@ -80,6 +83,10 @@ class _Sqlite(Engine):
                 self._fill(names, ((row + [None] * len(names))[: len(names)] for row in rows))
             except csv.Error as error:
                 raise sqlite3.DataError(error) from error
+        if number:
+            self.connection.execute(f"ALTER TABLE {TABLE} ADD {number}")
+            self.connection.execute(f"UPDATE {TABLE} SET {number} = _rowid_")
+            query += f" ORDER BY {number}"
         return self.connection.execute(query)
 
 
@@ -100,10 +107,13 @@ class _DuckDb(Engine):
             self.connection.execute(create, [str(path)])
         return list(self.connection.execute(query).fetchall())
 
-    def on_file(self, path: Path, query: str) -> Iterator[tuple[Any, ...]]:
+    def on_file(self, path: Path, query: str, number: str = "") -> Iterator[tuple[Any, ...]]:
         """A view types the columns as CREATE TABLE would, without holding the rows."""
         self.connection.execute(f"DROP TABLE IF EXISTS {TABLE}")
         source = DIALECTS["duckdb"].string(str(path.absolute()))
+        if number:
+            source += f" SELECT *, ROW_NUMBER() OVER () AS {number}"
+            query += f" ORDER BY {number}"
         self.connection.execute(f"CREATE VIEW {TABLE} AS FROM {source}")
         cursor = self.connection.execute(query)
         return chain.from_iterable(iter(lambda: cursor.fetchmany(10_000), []))
@@ -174,9 +184,12 @@ class _MySql(Engine):
         columns = ", ".join(map(" ".join, zip(names, types, strict=True)))
         insert = f"INSERT INTO {TABLE} VALUES ({', '.join(['%s'] * frame.width)})"
         with self.connection.cursor() as cursor:
-            cursor.execute(f"DROP TEMPORARY TABLE IF EXISTS {TABLE}")
+            cursor.execute(f"DROP TEMPORARY TABLE IF EXISTS {TABLE}, {TABLE}_2")
             cursor.execute(f"CREATE TEMPORARY TABLE {TABLE} ({columns}) CHARACTER SET utf8mb4")
             cursor.executemany(insert, pl.DataFrame(values).rows())
+            if query.count(f"`{TABLE}`") > 1:  # a query can open a temporary table only once
+                cursor.execute(f"CREATE TEMPORARY TABLE {TABLE}_2 AS SELECT * FROM {TABLE}")
+                query = query.replace(f"`{TABLE}`", f"`{TABLE}_2`", 1)
             cursor.execute(query)
             return list(cursor.fetchall())
 

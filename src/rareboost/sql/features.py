@@ -11,6 +11,7 @@ from rareboost.errors import RareBoostError
 from rareboost.features.columns import CategoricalColumn, NumericColumn
 from rareboost.features.date_parts import Hour, Month, Weekday
 from rareboost.features.feature import Feature, FeatureDefinition
+from rareboost.features.history.statistics import History
 from rareboost.features.risk_groups import RiskGroupOf
 from rareboost.sql.dialect import Dialect
 from rareboost.sql.layout import case
@@ -59,6 +60,9 @@ class Steps(Protocol):
 
     def step(self, role: str, feature: Feature, sql: str) -> str:
         """Name an expression that has some role in computing the feature."""
+
+    def statistic(self, definition: History) -> str:
+        """Its expression, on the columns that window functions have added."""
 
     def trained_on(self, feature: Feature) -> Iterable[str]:
         """The column's labels in training, as far as the model keeps them."""
@@ -137,7 +141,7 @@ class ColumnSql(FeatureSql):
         return _unless(number, [*map(self.dialect.literal, codes)])
 
 
-class _NumericSql(ColumnSql):
+class NumericSql(ColumnSql):
     def value(self) -> str:
         column, d = self.column, self.dialect
         if column.stored_as != "duration":
@@ -153,7 +157,7 @@ class _NumericSql(ColumnSql):
         return _unless(seconds, [*map(d.literal, column.numeric_codes)])
 
 
-class _CategoricalSql(ColumnSql):
+class CategoricalSql(ColumnSql):
     def value(self) -> str:
         codes, d = self.missing_keys, self.dialect
         if self.column.stored_as == "number":
@@ -288,8 +292,8 @@ class _DatePartSql(DateSql):
 
 
 COLUMN_SQL: dict[type[FeatureDefinition], type[FeatureSql]] = {
-    NumericColumn: _NumericSql,
-    CategoricalColumn: _CategoricalSql,
+    NumericColumn: NumericSql,
+    CategoricalColumn: CategoricalSql,
     RiskGroupOf: _RiskGroupSql,
     **dict.fromkeys((Weekday, Hour, Month), _DatePartSql),
 }

@@ -60,7 +60,7 @@ class _ArithmeticSql(FeatureSql):
         return self.steps.step("safe", number.feature, sql)
 
 
-class _InstantSql(DateSql):
+class InstantSql(DateSql):
     def value(self) -> str:
         d, zone = self.dialect, self.column.time_zone
         seconds = self._of_clock(d.whole_seconds, zone and "UTC")
@@ -81,7 +81,7 @@ class _InstantSql(DateSql):
 class _ElapsedSql(FeatureSql):
     def value(self) -> str:
         dates = (
-            _InstantSql(Feature(x.column.name), x, self.steps) for x in self.definition.operands
+            InstantSql(Feature(x.column.name), x, self.steps) for x in self.definition.operands
         )
         end, start = (self.steps.step("seconds", date.feature, date.value()) for date in dates)
         return f"({end} - {start}) / {self.dialect.floating(self.definition.seconds)}"

@@ -1,7 +1,9 @@
 """Lay out one SELECT that computes named intermediate steps, and keeps them out of its result."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from copy import copy
+from typing import NamedTuple
 
 from rareboost.sql.dialect import Dialect
 from rareboost.sql.limits import warn_of_limits
@@ -16,7 +18,7 @@ def indented(sql: str) -> str:
 
 
 def lines(*parts: str) -> str:
-    return "\0".join(parts)
+    return "\0".join(filter(None, parts))
 
 
 def block(opening: str, sql: str, closing: str = ")") -> str:
@@ -50,51 +52,82 @@ def case(branches: list[tuple[str, str]], otherwise: str | None, subject: str = 
     return block(opening, lines(*parts), "END")
 
 
-def _select(items: Iterable[str]) -> str:
+def selecting(items: Iterable[str]) -> str:
     return indented(lines("SELECT", ",\0".join(items)))
 
 
-def _named(expressions: dict[str, str]) -> list[str]:
+def named(expressions: dict[str, str]) -> list[str]:
     return [sql if sql == name else f"{sql} AS {name}" for name, sql in expressions.items()]
+
+
+def _with(tables: Sequence[str], *parts: str) -> str:
+    return lines("WITH " + ", ".join(tables) if tables else "", *parts)
+
+
+class Source(NamedTuple):
+    """Where the rows to score come from."""
+
+    table: str
+    tables: Sequence[str] = ()  # those that the WITH must define first
+    joins: str = ""
+    working: Sequence[str] = ()  # the columns that it has besides the table's own
 
 
 class Select:
     """The table is known as `t`. Steps are grouped in levels, each reading those before it."""
 
     def __init__(self, dialect: Dialect, table: str, columns: Iterable[str]) -> None:
-        self.dialect, self.table = dialect, dialect.table(table)
+        self.dialect, self.source = dialect, Source(dialect.table(table))
         self._taken = {name.lower() for name in columns}
         self._levels: list[dict[str, str]] = []
         self._level_of: dict[str, int] = {}
         self._widest = 0
 
-    def step(self, description: str, sql: str) -> str:
-        """Name a value, so that it is written and computed once."""
+    def another(self) -> "Select":
+        """One for other steps of the same query, whose names differ from these."""
+        other = copy(self)
+        other._levels, other._level_of = [], {}
+        return other
+
+    @property
+    def steps(self) -> list[str]:
+        return [*self._level_of]
+
+    def name(self, description: str) -> str:
+        """One that nothing else in the query has."""
         stem = name = "rb_" + re.sub(r"[^a-z0-9]+", "_", description.lower())[:40].strip("_")
         while name in self._taken or name == "rb_":
             name = f"{stem}_{len(self._taken)}"
             stem += "_"
+        self._taken.add(name)
+        return name
+
+    def step(self, description: str, sql: str) -> str:
+        """Name a value, so that it is written and computed once."""
+        name = self.name(description)
         level = 1 + max((self._level_of.get(n, -1) for n in _STEP.findall(sql)), default=-1)
         if level == len(self._levels):
             self._levels.append({})
         self._levels[level][name], self._level_of[name] = sql, level
-        self._taken.add(name)
         return name
 
     def margin_reference(self, name: str, sql: str) -> str:
         """SQL by which the other added columns refer to the margin."""
         return f"t.{name}" if self.dialect.layout == "subquery" else self.step("total", sql)
 
-    def _excluding(self, added: dict[str, str]) -> str:
-        source, steps = self.table, []
+    def as_tables(self, stem: str) -> Source:
+        """The source, followed by a table for each level that adds its steps as columns."""
+        table, tables = self.source.table, [*self.source.tables]
         for i, level in enumerate(self._levels, 1):
-            body = lines(_select(["t.*", *_named(level)]), f"FROM {source} AS t")
-            source = f"rb_step_{i}"
-            steps.append(block(f"{source} AS (", body))
-        self._widest = len(self._taken)
-        kept = f"t.* {self.dialect.keyword} ({', '.join(self._level_of)})"
-        select = _select([kept, *_named(added)])
-        return lines("WITH " + ", ".join(steps), select, f"FROM {source} AS t")
+            body = lines(selecting(["t.*", *named(level)]), f"FROM {table} AS t")
+            table = f"rb_{stem}_{i}"
+            tables.append(block(f"{table} AS (", body))
+        return Source(table, tables, working=[*self.source.working, *self._level_of])
+
+    def _excluding(self, added: dict[str, str]) -> str:
+        source, self._widest = self.as_tables("step"), len(self._taken)
+        kept = f"t.* {self.dialect.keyword} ({', '.join(source.working)})"
+        return _with(source.tables, selecting([kept, *named(added)]), f"FROM {source.table} AS t")
 
     def _selects(self, reader: str) -> list[str]:
         """The steps that some SQL reads, for one row. Each SELECT reads the one before it."""
@@ -102,21 +135,31 @@ class Select:
         for i, level in reversed(list(enumerate(self._levels))):
             if wanted & set(level):
                 names = (n for n, at in self._level_of.items() if at <= i and n in wanted)
-                items = _named({name: level.get(name, name) for name in names})
+                items = named({name: level.get(name, name) for name in names})
                 self._widest = max(self._widest, len(items))
-                selects.append(_select(items))
+                selects.append(selecting(items))
                 wanted = set(_STEP.findall(selects[-1])) - set(level)
         return selects[::-1]
 
     def _unmerged(self, *parts: str) -> str:
-        return lines(*filter(None, [*parts, self.dialect.optimizer_barrier]))
+        return lines(*parts, self.dialect.optimizer_barrier)
+
+    def beside(self, values: dict[str, str]) -> tuple[str, dict[str, str]]:
+        """The join that some values need, and the values. It adds no column to `t`."""
+        if self.dialect.layout == "subquery":
+            return "", {name: self._enclosed(sql) for name, sql in values.items()}
+        return self._lateral_join(" ".join(values.values()), "cells"), values
+
+    def _lateral_join(self, reader: str, alias: str) -> str:
+        sql = ""
+        for i, steps in enumerate(self._selects(reader)):
+            sql = self._unmerged(steps, block("FROM (", sql, f") AS step_{i}") if i else "")
+        return sql and block(f"{self.dialect.keyword} (", sql, f") AS {alias}")
 
     def _lateral(self, added: dict[str, str]) -> str:
-        select, sql = _select(["t.*", *_named(added)]), ""
-        for i, steps in enumerate(self._selects(select)):
-            sql = self._unmerged(steps, block("FROM (", sql, f") AS step_{i}") if i else "")
-        join = block(f"{self.dialect.keyword} (", sql, ") AS steps")
-        return lines(select, f"FROM {self.table} AS t", join)
+        select, source = selecting(["t.*", *named(added)]), self.source
+        join = self._lateral_join(select, "steps")
+        return _with(source.tables, select, f"FROM {source.table} AS t", source.joins, join)
 
     def _enclosed(self, sql: str) -> str:
         """Steps follow each other in a WITH, since nested ones overflow SQLite's parser."""
@@ -124,22 +167,28 @@ class Select:
             block(f"step_{i + 1} AS (", self._unmerged(select, f"FROM step_{i}" if i else ""))
             for i, select in enumerate(self._selects(sql))
         ]
-        body = lines("WITH " + ", ".join(steps), _select([sql]), f"FROM step_{len(steps)}")
+        body = lines("WITH " + ", ".join(steps), selecting([sql]), f"FROM step_{len(steps)}")
         return block("(", body) if steps else sql
 
     def _nested(self, added: dict[str, str], first: str, materialize: bool) -> str:
         name, *others = added
         guard = ", ".join(f"1 AS {column}" for column in added)
+        source = self.source
         scored = lines(
-            _select(["t.*", f"{self._enclosed(first)} AS {name}"]),
-            f"FROM {self.table} AS t",
+            selecting(["t.*", f"{self._enclosed(first)} AS {name}"]),
+            f"FROM {source.table} AS t",
+            source.joins,
             "/* Fails as ambiguous if the table has these columns already. */",
             f"CROSS JOIN (SELECT {guard}) WHERE {' AND '.join(added)}"
             + f" {self.dialect.optimizer_barrier}" * materialize,
         )
-        rest = _named({column: self._enclosed(added[column]) for column in others})
-        first_step = block("WITH rb_scored AS (", scored)
-        return lines(first_step, _select(["t.*", *rest]), "FROM rb_scored AS t")
+        rest = named({column: self._enclosed(added[column]) for column in others})
+        tables, select = (
+            [*source.tables, block("rb_scored AS (", scored)],
+            selecting(["t.*", *rest]),
+        )
+        joins_again = not set(source.working).isdisjoint(_STEP.findall(select))
+        return _with(tables, select, "FROM rb_scored AS t", source.joins * joins_again)
 
     def text(self, added: dict[str, str], first: str, materialize: bool, remedy: str) -> str:
         """`first` is the margin's SQL. If `materialize`, it must be computed only once.

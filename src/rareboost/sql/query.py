@@ -9,6 +9,8 @@ from rareboost.sql import scorers
 from rareboost.sql.conditions import ConditionWriter, writer_for
 from rareboost.sql.decisions import DECISION_SQL, ScoreSql
 from rareboost.sql.dialects import dialect_named
+from rareboost.sql.history.period import period_since
+from rareboost.sql.history.source import log_source
 from rareboost.sql.layout import Select, case
 
 
@@ -30,7 +32,9 @@ def check_no_clash(added: list[str], columns: Iterable[str | None]) -> None:
         )
 
 
-def to_sql(model: ModelData, table: str, dialect: str, reasons: int, prefix: str) -> str:
+def to_sql(
+    model: ModelData, table: str, dialect: str, reasons: int, prefix: str, since: object = None
+) -> str:
     names, known = added_columns(model, reasons, prefix), [*model.schema.by_name]
     known += [model.target.name] if model.target.name else []
     check_no_clash(names, known)
@@ -42,6 +46,9 @@ def to_sql(model: ModelData, table: str, dialect: str, reasons: int, prefix: str
     added += _reasons(model, writer, listed, reasons) if listed else []
     remedy = scorer.remedy + " Leaving out the reasons shortens it too." * bool(reasons)
     remedy += writer.remedy
+    if model.past or since is not None:
+        period = None if since is None else period_since(model, since)
+        select.source = log_source(writer.past, period)
     return select.text(dict(zip(names, added, strict=True)), total, scorer.materialize, remedy)
 
 

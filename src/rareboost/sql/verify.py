@@ -1,7 +1,7 @@
 """Run a model's query in an engine, and count the rows on which Python disagrees."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count, islice
 from pathlib import Path
@@ -15,11 +15,16 @@ from rareboost.model.data import ModelData, compared, decide, features_for
 from rareboost.model.reasons import explain
 from rareboost.sql.edge_cases import edge_rows
 from rareboost.sql.engines import TABLE, Engine, Rows, engine
+from rareboost.sql.history.trials import columns_read, edge_events, scored_events
 from rareboost.sql.query import added_columns, to_sql
 from rareboost.table.table import as_table
 
 TOLERANCE = 1e-9  # for whatever passes through EXP
 _PREFIX = "rareboost_"
+_OWN_READER = (
+    "\n{} loaded the file with its own reader. If that misread it, load the rows that "
+    "read_table(path, schema=model.schema) gives instead, saved as Parquet."
+)
 
 
 @dataclass
@@ -45,11 +50,11 @@ def _expected(model: ModelData, frame: pl.DataFrame, reasons: int) -> list[Any]:
     return columns
 
 
-def _scored(model: ModelData, frame: pl.DataFrame, run: Engine, query: str) -> Rows:
+def _scored(frame: pl.DataFrame, columns: Sequence[str], run: Engine, query: str) -> Rows:
     """The engine's rows, in the frame's order."""
-    taken = {name.lower() for name in model.columns}
+    taken = {name.lower() for name in columns}
     number = next(name for i in count() if (name := f"row_{i}") not in taken)
-    rows = frame.select(pl.int_range(pl.len()).alias(number), *map(frame.get_column, model.columns))
+    rows = frame.select(pl.int_range(pl.len()).alias(number), *map(frame.get_column, columns))
     return run(rows, f"{query} ORDER BY {number}")
 
 
@@ -78,6 +83,19 @@ def _compare(
     total.differing += int(differs.sum())
 
 
+def _query(model: ModelData, dialect: str, reasons: int, since: object = None) -> str:
+    added = ", ".join(added_columns(model, reasons, _PREFIX))
+    query = to_sql(model, TABLE, dialect, reasons, _PREFIX, since)
+    return f"SELECT {added} FROM ({query}) AS scored"
+
+
+def _require_as_many(run: Engine, theirs: int, ours: int) -> None:
+    if theirs != ours:
+        raise RareBoostError(
+            f"{run.title} finds {theirs:,} rows, and rareboost {ours:,}.{run.advice}"
+        )
+
+
 def verify(
     model: ModelData,
     frames: Iterable[pl.DataFrame],
@@ -85,13 +103,17 @@ def verify(
     reasons: int = 0,
     server: str | None = None,
     file: Path | None = None,
+    since: object = None,
 ) -> tuple[Agreement, Agreement]:
     """The agreement on the frames' rows, and on rows made up to sit on every edge.
 
     If the frames come from a `file` that the engine can read, it loads and types that itself.
     """
-    added = ", ".join(added_columns(model, reasons, _PREFIX))
-    query = f"SELECT {added} FROM ({to_sql(model, TABLE, dialect, reasons, _PREFIX)}) AS scored"
+    if model.past or since is not None:
+        return _verify_log(
+            model, pl.concat(frames, how="vertical_relaxed"), dialect, reasons, server, file, since
+        )
+    query = _query(model, dialect, reasons)
     given, made_up = Agreement(), Agreement()
     frames = iter(frames)
     frames = chain(list(islice(frames, 1)), frames)  # a bad file is refused in Python's words
@@ -99,25 +121,46 @@ def verify(
 
         def compare(frame: pl.DataFrame, total: Agreement) -> None:
             frame = run.storable(frame)
-            _compare(model, frame, _scored(model, frame, run, query), reasons, total)
+            _compare(model, frame, _scored(frame, model.columns, run, query), reasons, total)
 
         compare(edge_rows(model), made_up)
         if file is None or not run.reads(file):
             for frame in frames:
                 compare(frame, given)
             return given, made_up
-        given.advice = run.advice = (
-            f"\n{run.title} loaded the file with its own reader. If that misread it, load the rows "
-            "that read_table(path, schema=model.schema) gives instead, saved as Parquet."
-        )
+        given.advice = run.advice = _OWN_READER.format(run.title)
         theirs, n_ours, n_theirs = run.on_file(file, query), 0, 0
         for frame in frames:
             result = list(islice(theirs, frame.height))
             n_ours, n_theirs = n_ours + frame.height, n_theirs + len(result)
             if n_ours == n_theirs:
                 _compare(model, frame, result, reasons, given)
-        if (n_theirs := n_theirs + sum(1 for _ in theirs)) != n_ours:
-            raise RareBoostError(
-                f"{run.title} finds {n_theirs:,} rows, and rareboost {n_ours:,}.{given.advice}"
-            )
+        _require_as_many(run, n_theirs + sum(1 for _ in theirs), n_ours)
+    return given, made_up
+
+
+def _verify_log(
+    model: ModelData,
+    log: pl.DataFrame,
+    dialect: str,
+    reasons: int,
+    server: str | None,
+    file: Path | None,
+    since: object,
+) -> tuple[Agreement, Agreement]:
+    """The rows are each other's history, so they are scored together."""
+    columns, given, made_up = columns_read(model, log), Agreement(), Agreement()
+    with engine(dialect, server) as run:
+        edges = run.storable(edge_events(model, log[columns]))
+        result = _scored(edges, columns, run, _query(model, dialect, reasons))
+        _compare(model, scored_events(model, edges), result, reasons, made_up)
+        query = _query(model, dialect, reasons, since)
+        if file is not None and run.reads(file):
+            given.advice = run.advice = _OWN_READER.format(run.title)
+            result = list(run.on_file(file, query, f"{_PREFIX}row"))
+        else:
+            result = _scored(log := run.storable(log), columns, run, query)
+        ours = scored_events(model, log[columns], since)
+        _require_as_many(run, len(result), ours.height)
+        _compare(model, ours, result, reasons, given)
     return given, made_up

@@ -1,7 +1,7 @@
 """What each history feature means, in terms of three questions that every engine can answer.
 
 Times are whole ticks and amounts whole units, so every sum is exact, in whatever order it is taken.
-The engines are `batch.py` for tables, `model/history/` for live events, and `sql/history.py`.
+The engines are `batch.py` for tables, `model/history/` for live events, and `sql/history/`.
 """
 
 import math

@@ -1,0 +1,1 @@
+"""History features as window functions over the table that is scored."""
