@@ -78,6 +78,7 @@ class Dialect:
     quick_max: bool = True  # nor search a growing one
     ends_in_point_zero: str = ""  # whether text is an integer followed by .0
     float_key: str = "{x}"  # a float in a form that can partition rows
+    text_key: str = "{x}"  # text of any length in a form that a join can index
     whole_row: str = ""  # the row of `t` as one value, in an engine that has such values
     ordered_join: str = ""  # an inner join whose left side is read first
     same: str = ""  # the equality under which NULL equals NULL

@@ -227,6 +227,7 @@ _MYSQL = Dialect(
     limits=(Limit("columns", 4096, "MySQL allows {} in a table"),),
     quick_max=False,
     ends_in_point_zero=f"{{x}} REGEXP {_POINT_ZERO}",
+    text_key="UNHEX(SHA2({x}, 256))",
     ordered_join="STRAIGHT_JOIN",
     same="<=>",
 )

@@ -85,7 +85,7 @@ class EventsSql:
             key = d.float_key.format(x=key)
         elif column.stored_as == "text":
             is_whole = f"{key} LIKE '%.0' AND {d.ends_in_point_zero.format(x=key)}"
-            key = case([(is_whole, f"REPLACE({key}, '.0', '')")], key)
+            key = d.text_key.format(x=case([(is_whole, f"REPLACE({key}, '.0', '')")], key))
         return self._add(f"id {name}", key)
 
     @cached_property
