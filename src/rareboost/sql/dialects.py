@@ -189,7 +189,7 @@ _MYSQL_TEXT = (  # the text of a BIT would be its bytes
 )
 # A view may not read the connection's zone, and a cast of text would convert to that zone.
 _MYSQL_UTC = (
-    "IF(CHARSET({x}) = 'binary', "
+    f"IF({_MYSQL_TYPE} = 'TIMESTAMP', "  # in a view, its CHARSET is no longer binary
     "TIMESTAMPADD(MICROSECOND, UNIX_TIMESTAMP({x}) * 1000000, TIMESTAMP '1970-01-01 00:00:00'), "
     "CAST(REGEXP_REPLACE(TRIM({x}), ' ?([-+][0-9:]+|Z|z|UTC)$', '') AS DATETIME(6)) "
     "- INTERVAL TIME_TO_SEC(CAST(RPAD(REPLACE(COALESCE(REGEXP_SUBSTR(TRIM({x}), '[-+][0-9:]+$'), "
