@@ -127,6 +127,14 @@ def test_a_window_ends_on_the_microsecond_also_before_1970(place, as_text):
     assert margins(counter("count(by card, 1h)"), log, place) == [0, 0, 2, 3, 2, 2]
 
 
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb"])
+@pytest.mark.parametrize("start", [0, -(10**16)])
+def test_nanoseconds_are_rounded_down(dialect, start):
+    times = pl.Series([999_999_999, 3_600_999_999_000, 3_601_000_000_000]) + start
+    log, model = hourly(time=times.cast(pl.Datetime("ns"))), counter("count(by card, 1h)")
+    assert margins(model, log, (dialect, None)) == model.margin(log).tolist() == [0, 1, 1]
+
+
 def test_a_change_of_clocks(place):
     """The clock shows 02:30 twice, an hour apart."""
     model = counter("count(by card, 1h)", time=replace(DATES, time_zone="Europe/Berlin"))

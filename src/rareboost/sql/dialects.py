@@ -67,7 +67,9 @@ _DUCKDB = Dialect(
     seconds="EPOCH(CAST({x} AS INTERVAL))",
     whole_seconds="EPOCH(DATE_TRUNC('second', {x}))",
     zoned_seconds="EPOCH(TIMEZONE({zone}, TO_TIMESTAMP({x})))",
-    microseconds="MICROSECOND({clock}) % 1000000",
+    # The cast rounds nanoseconds to the nearest microsecond, and Python rounds them down.
+    microseconds="MICROSECOND({clock}) % 1000000 - IF(TYPEOF({x}) = 'TIMESTAMP_NS' "
+    "AND EPOCH_NS(CAST({x} AS TIMESTAMP_NS)) < EPOCH_NS(CAST({x} AS TIMESTAMP)), 1, 0)",
     ends_in_point_zero=f"REGEXP_MATCHES({{x}}, {_POINT_ZERO})",
 )
 
