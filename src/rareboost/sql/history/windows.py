@@ -131,15 +131,16 @@ class PastSql:
     def least_age(self, series: Series, ages: Ages) -> str:
         """The frame has no start, since engines search a sliding one afresh for each row."""
         tick, ever = self.events.tick, Ages(ages.near, None)
-        inside = [] if series.rows == "all" else [self._members(series)]
-        own = case(
-            [(f"{members} IS NOT NULL", "{}") for members in inside], None if inside else "{}"
-        )
+        inside = "" if series.rows == "all" else f"{self._members(series)} IS NOT NULL"
+
+        def own(sql: str) -> str:
+            return case([(inside, sql)], None) if inside else sql
+
         if self.dialect.quick_max:
-            last = f"MAX({own.format(tick)}) {self._frame(series, ever)}"
-        else:  # the steps from each row of the series to the next add up to the last one's time
-            keys = [*self._keys(series), *(f"{members} IS NULL" for members in inside)]
-            stride = own.format(f"{tick} - LAG({tick}, 1, 0) {self.marks.over(keys)}")
+            last = f"MAX({own(tick)}) {self._frame(series, ever)}"
+        else:  # the strides from each row of the series to the next add up to the last one's time
+            keys = [*self._keys(series), *filter(None, [inside])]
+            stride = own(f"{tick} - LAG({tick}, 1, 0) {self.marks.over(keys)}")
             stride = self.marks.add(f"stride {series.rows} {' '.join(series.by)}", stride)
             last = self.dialect.integer(f"SUM({stride}) {self._frame(series, ever)}")
         age = self._answer(f"age {series.rows}", series, ever, f"{tick} - {last}", "NULL")
