@@ -8,7 +8,7 @@ from typer import Exit
 import rareboost as rb
 from rareboost.cli import options as shared
 from rareboost.cli.options import Text, option
-from rareboost.cli.partitioning import Memory, whole_or_parts
+from rareboost.cli.partitioning import Memory, open_history, whole_or_parts
 from rareboost.cli.reading import ReadFlags
 
 
@@ -21,16 +21,18 @@ def drift(
         Text, option("COL", "Labels, if not in the model's own target column.")
     ] = None,
     weight: shared.Weight = None,
+    history: shared.History = None,
     as_json: shared.Json = False,
     memory: Memory = None,
     reading: ReadFlags,
 ) -> None:
     """Compare new rows with a model's training profile. Exits 1 on a material change."""
     loaded = rb.load(model)
+    past = open_history(reading, history, loaded, memory)
     labelled, extra = True if target else None, [time, weight]
     file = reading.for_scoring(data, loaded, labelled=labelled, target=target, extra=extra)
     rows = whole_or_parts(file, memory), file.target, weight, time
-    result = rb.drift(loaded, *rows, memory=memory, verbose=True)
+    result = rb.drift(loaded, *rows, history=past, memory=memory, verbose=True)
     print(json.dumps(result.to_dict(), indent=2) if as_json else result)
     if result.material:
         raise Exit(1)

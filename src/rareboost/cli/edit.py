@@ -7,7 +7,7 @@ from typing import Annotated
 import rareboost as rb
 from rareboost.cli import options as shared
 from rareboost.cli.options import Text, Texts, option, parse_bands
-from rareboost.cli.partitioning import Memory, whole_or_parts
+from rareboost.cli.partitioning import Memory, open_history, whole_or_parts
 from rareboost.cli.reading import ReadFlags
 
 
@@ -28,6 +28,7 @@ def edit(
         Texts, option("NAME[=GOAL]", "New bands; repeat, strictest first, the last with no goal.")
     ] = None,
     target: shared.OtherTarget = None,
+    history: shared.History = None,
     time: shared.Time = None,
     gap: shared.Gap = None,
     group: shared.Group = None,
@@ -43,6 +44,7 @@ def edit(
     The options that change rules may be repeated. Without any, the model is only refitted.
     """
     old = rb.load(model)
+    past = open_history(reading, history, old, memory)
     file = reading.for_scoring(
         data, old, labelled=True, target=target, extra=[weight, group, time], every_column=True
     )
@@ -59,6 +61,7 @@ def edit(
         bands=parse_bands(band),
         common_kept=common_kept,
         gap=gap,
+        history=past,
         memory=memory,
         verbose=True,
     )

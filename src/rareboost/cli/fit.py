@@ -44,6 +44,7 @@ def fit(
     derive: shared.Derive = None,
     no_derive: shared.NoDerive = False,
     time: shared.Time = None,
+    entity: shared.Entities = None,
     gap: shared.Gap = None,
     group: shared.Group = None,
     weight: shared.Weight = None,
@@ -72,9 +73,12 @@ def fit(
         raise RareBoostError(
             "With --value, the saving decides. Give no --measure, or alerts=SHARE."
         )
+    if entity and time is None:
+        raise RareBoostError("--entity needs --time, to tell which of an entity's rows came first.")
     estimator = estimator_for(method)(
         pos_label=positive,
         gap=gap,
+        entities=entity or None,
         value=value,
         review_cost=review_cost,
         bands=parse_bands(band),
@@ -103,7 +107,7 @@ def fit(
             if not hasattr(estimator, name):
                 raise RareBoostError(f"{flag} does not apply to {method}. Leave it out.")
             setattr(estimator, name, setting)
-    file = reading.for_training(data, target=target, kind=kind, drop=drop)
+    file = reading.for_training(data, target=target, kind=kind, drop=drop, entities=entity)
     if validation not in (None, "-"):  # fail now, though it is read once the schema is known
         reading.for_training(str(validation), target=file.target)
     read_validation = None if validation is None else partial(reading.read, validation)

@@ -38,7 +38,7 @@ def open_history(
     reading: "ReadFlags", path: str | None, model: "Model", memory: str | None
 ) -> "Table | Parts | None":
     """What --history names."""
-    return None if path is None else whole_or_parts(reading.for_scoring(path, model), memory)
+    return None if path is None else whole_or_parts(reading.for_history(path, model), memory)
 
 
 def whole_or_parts(file: "TableFile", memory: str | None, threads: int = -1) -> "Table | Parts":

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import rareboost as rb
 from rareboost.cli import options as shared
 from rareboost.cli.options import Texts, option
-from rareboost.cli.partitioning import Memory, Scheduler, open_parts
+from rareboost.cli.partitioning import Memory, Scheduler, open_history, open_parts
 from rareboost.cli.reading import ReadFlags
 from rareboost.errors import RareBoostError, check_count
 from rareboost.runtime.text import counted, printable
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from rareboost.table.mismatches.check import Mismatch
+    from rareboost.table.table import Table
 
 
 _PARQUET = (".parquet", ".pq")
@@ -43,6 +44,7 @@ def predict(
     ] = None,
     keep: Annotated[Texts, option("COL", "Copy a column to the output; may be repeated.")] = None,
     reasons: Annotated[int | None, option("N", "Add each row's N strongest reasons.")] = None,
+    history: shared.History = None,
     memory: Memory = None,
     scheduler: Scheduler = None,
     threads: shared.Threads = -1,
@@ -50,7 +52,10 @@ def predict(
 ) -> None:
     """Score every row, in order: its probability, its alert and its predicted label."""
     from rareboost.files.writing import write_bytes, write_parquet
+    from rareboost.model.history.attaching import with_history
+    from rareboost.partitions.parts import Parts
     from rareboost.runtime.progress import progress_bar
+    from rareboost.runtime.threads import thread_count
     from rareboost.table.mismatches.check import Mismatch, warn_of
 
     if output is not None and output.suffix.lower() in _UNSUPPORTED:
@@ -58,6 +63,7 @@ def predict(
     loaded, kept = rb.load(model), list(dict.fromkeys(keep or ()))
     if reasons is not None:
         check_count("--reasons", reasons, 1)
+    past = open_history(reading, history, loaded, memory)
     file = reading.for_scoring(data, loaded, keep=kept)
     parquet = output is not None and output.suffix.lower() in _PARQUET
     rows, alerts, mismatches = 0, 0, list[Mismatch]()
@@ -74,7 +80,11 @@ def predict(
         progress_bar(output is not None or not sys.stdout.isatty()) as progress,
     ):
         score = partial(_score, loaded, kept, reasons, parquet)
-        scored = chunks(parts.map(score, step="Scoring", progress=progress))
+        given = with_history(loaded, parts, past, thread_count(threads))
+        if isinstance(given, Parts):
+            scored = chunks(given.map(score, step="Scoring", progress=progress))
+        else:
+            scored = chunks([score(given, 0)])
         if output is None:
             _print(scored)
         else:
@@ -89,7 +99,7 @@ def _score(
     keep: list[str],
     reasons: int | None,
     parquet: bool,
-    frame: "pl.DataFrame",
+    rows: "pl.DataFrame | Table",
     position: int,
 ) -> _Scored:
     import polars as pl
@@ -99,7 +109,8 @@ def _score(
     from rareboost.model.data import compared
     from rareboost.table.table import as_table
 
-    table, mismatches = compared(model, as_table(frame))
+    given = as_table(rows)
+    table, mismatches = compared(model, given)
     decided = model.decide(table, n_jobs=1)
     alert = pl.Series(decided.alert)
     scores = {
@@ -118,7 +129,7 @@ def _score(
         scores |= {name: pl.Series(cells, dtype=pl.String) for name, cells in texts.items()}
     if taken := [name for name in keep if name in scores]:
         raise RareBoostError(f"The output has its own column {taken[0]!r}. Rename it to keep it.")
-    result = pl.DataFrame({name: frame[KEPT + name] for name in keep} | scores)
+    result = pl.DataFrame({name: given.raw(KEPT + name) for name in keep} | scores)
     chunk = result if parquet else csv_bytes(result, header=position == 0)
     return _Scored(chunk, result.height, int(decided.alert.sum()), mismatches)
 

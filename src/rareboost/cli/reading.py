@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import rareboost as rb
 from rareboost.cli.options import Text, Texts, option, parse_pairs
+from rareboost.errors import RareBoostError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -42,9 +43,15 @@ class ReadFlags:
         kind: Texts = None,
         drop: Texts = None,
         labelled: bool | None = True,
+        entities: Texts = None,
     ) -> "TableFile":
-        """Open a file whose columns are typed from their cells."""
+        """Open a file whose columns are typed from their cells, but its entities' as labels."""
         kinds = parse_pairs(kind, "--kind", "zip=categorical")
+        for name in entities or ():
+            if kinds.setdefault(name, "categorical") != "categorical":
+                raise RareBoostError(f"{name!r} is an entity, so it cannot be {kinds[name]}.")
+            if name in (drop or ()):
+                raise RareBoostError(f"{name!r} is an entity, so it cannot be dropped.")
         return self._open(path, kinds, target=target, labelled=labelled, drop=drop or ())
 
     def for_scoring(
@@ -73,6 +80,16 @@ class ReadFlags:
             optional=optional if every_column else (),
             keep=keep,
         )
+
+    def for_history(self, path: str, model: "rb.Model") -> "TableFile":
+        """Open the earlier rows of a log. They need only the columns that history reads."""
+        if not (log := model.schema.log):
+            raise RareBoostError(
+                "The model was fitted without entities, so it reads no history. Leave that out."
+            )
+        optional = [*model.schema.by_name, *filter(None, [log.label])]
+        columns = {"needed": [log.time], "optional": optional, "target": log.label}
+        return self._open(path, {}, schema=model.schema, labelled=False, **columns)
 
     def read(self, path: str, schema: "Schema") -> "pl.DataFrame":
         """Every column of a file, typed by a schema that has no model yet."""

@@ -120,7 +120,8 @@ class Sampler:
 
     def _read(self, frame: pl.DataFrame, weight: str | None, pos_label: object) -> Inputs:
         target, row_weight, group, time = self.roles
-        inputs = read_inputs(self.parts.table(frame), target, weight, group, time, pos_label)
+        table, entities = self.parts.table(frame), self.config.entities
+        inputs = read_inputs(table, target, weight, group, time, pos_label, entities)
         attached = [name for name in self.roles if name and name.startswith(ATTACHED)]
         return replace(
             inputs,
