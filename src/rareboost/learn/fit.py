@@ -116,7 +116,8 @@ def fit_model(
     """The model, and the attributes that its learner gives the estimator."""
     definitions, learner, policy = config.resolve(inputs)
     schema, shuffled = definitions.schema, inputs.times is None and validation is None
-    notes = data_warnings(inputs.table, schema, inputs.rare, set(config.kinds or ()), shuffled)
+    chosen, timed = set(config.kinds or ()), inputs.times is not None
+    notes = data_warnings(inputs.table, schema, inputs.rare, chosen, shuffled, timed)
     notes = [f"{note} {_ON_SAMPLE}" for note in notes] if inputs.source else notes
     factor = common_weight(inputs, config.common_kept, config.rare_share)
     inputs = dataclasses.replace(inputs, weight=np.where(inputs.rare, 1, factor) * inputs.weight)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from rareboost.errors import listing
 from rareboost.runtime.text import percent
 from rareboost.table.conform import conform
+from rareboost.table.entities import entity_note
 from rareboost.table.schema import Schema
 from rareboost.table.table import Table
 from rareboost.table.values import Bools, Categories, Dates, Floats, Ints, Values, is_missing
@@ -23,11 +24,17 @@ _MAX_NOTES = 3  # of one kind
 
 
 def data_warnings(
-    table: Table, schema: Schema, rare: Bools | None, chosen: set[str], shuffled: bool = True
+    table: Table,
+    schema: Schema,
+    rare: Bools | None,
+    chosen: set[str],
+    shuffled: bool = True,
+    timed: bool = False,
 ) -> list[str]:
     """`rare` is None without a target. `chosen` names the columns whose kind the user set.
 
-    `shuffled` is false if times or validation rows decide which rows are held out.
+    `shuffled` is false if times or validation rows decide which rows are held out, and `timed`
+    is true if times were given.
     """
     chosen = chosen | {name for name, hint in table.hints.items() if hint.kind}
     notes = []
@@ -38,6 +45,8 @@ def data_warnings(
         )
     if table.n_rows < _MIN_ROWS:
         return notes
+    notes += filter(None, [entity_note(table, schema, timed, chosen)])
+    roles = {schema.log.time, *schema.log.entities} if schema.log else set()
     labels = np.zeros(table.n_rows, bool) if rare is None else rare
     n_rare = int(labels.sum())
     has_both_classes = _MIN_RARE <= n_rare <= table.n_rows - _MIN_RARE
@@ -50,6 +59,8 @@ def data_warnings(
         keys = _as_numbers(values)
         common = keys[commons]
         duplicates.add(keys, common)
+        if name in roles:  # a log's times and IDs follow its rows, and are not cut
+            continue
         if isinstance(values, np.ndarray) and name not in chosen and _are_day_numbers(name, common):
             found["days"][name] = ""
         if not has_both_classes:
