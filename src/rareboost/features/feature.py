@@ -39,6 +39,10 @@ class Over(Frozen, frozen=True):
     of: str | None = None
     unit: TimeUnit | None = None  # of the time since a row, if times are dates
 
+    def __post_init__(self) -> None:
+        if not self.by:
+            raise ValueError("a statistic has no entity")
+
     def spelled(self, statistic: str) -> str:
         function = f"{self.unit}_{statistic}" if self.unit else statistic
         of = "" if self.of is None else f"{quote_name(self.of)} "
@@ -60,7 +64,7 @@ class Feature(Frozen, frozen=True):
     over: Over | None = None
 
     def __post_init__(self) -> None:
-        if (self.operator in _STATISTICS) != bool(self.over and self.over.by):
+        if (self.operator in _STATISTICS) != bool(self.over):
             raise ValueError("only a statistic has an entity, and it needs one")
         if self.operator or self.operands:
             arity = 0 if self.over else 1 if self.operator == "abs" else 2

@@ -12,9 +12,11 @@ import msgspec
 from msgspec.structs import replace
 
 from rareboost.errors import RareBoostError
+from rareboost.features.history.statistics import MAX_TICKS, SinceLast
 from rareboost.model.conditions import Condition
 from rareboost.model.data import ModelData, with_conditions
 from rareboost.runtime.atomic import replacing
+from rareboost.table.spans import SPAN
 
 FORMAT = "rareboost"
 VERSION = 2  # the newest that can be read
@@ -110,6 +112,7 @@ def _load_errors(model: ModelData) -> Iterator[str]:
         yield "a column is listed twice"
     if not (model.target.rare and model.target.common):
         yield "the target lacks a label"
+    yield from _log_errors(model)
     if model.calibration.slope <= 0:
         yield "the calibration's slope is not positive"
     for curve in (model.training.curve, model.training.own_curve):
@@ -130,12 +133,35 @@ def _load_errors(model: ModelData) -> Iterator[str]:
     yield from scorer.load_errors(definitions)
 
 
+def _log_errors(model: ModelData) -> Iterator[str]:
+    if not (log := model.schema.log):
+        return
+    usable = {column.name: column for column in model.schema.usable} if model.schema.named else {}
+    time = usable.get(log.time)
+    if time is None or time.kind not in ("date", "numeric") or time.decimals is None:
+        yield "the log has no time column"
+    elif time.kind == "date" and time.decimals != 6:
+        yield "the log's dates are not in microseconds"
+    kinds = {usable[name].kind if name in usable else None for name in log.entities}
+    if kinds != {"categorical"} or len(set(log.entities)) < len(log.entities):
+        yield "the log's entities are not columns of IDs"
+    if log.label != model.target.name:
+        yield "the log's labels are not the target"
+    if (log.gap or 0) < 0 or not -MAX_TICKS < log.first <= log.last < MAX_TICKS:
+        yield "the log's gap or period is impossible"
+
+
 def _formula_errors(model: ModelData) -> Iterator[str]:
     """A name with two meanings would make the printed model mislead."""
     definitions = model.feature_set
     for part in {part for feature in model.features for part in feature.parts() if part.operator}:
         if not definitions[part].inputs:
             yield "a formula reads no column"
+        if over := part.over:
+            if over.unit and not isinstance(definitions[part], SinceLast):
+                yield f"{part.operator} has a unit of time"
+            if over.window is not None and not SPAN.fullmatch(over.window):
+                yield "a window is not a length of time"
         name = part.column
         if part.is_named_formula and (
             name in model.schema.by_name or definitions.named[name] != part
