@@ -11,7 +11,7 @@ from typing import cast
 import numpy as np
 
 from rareboost.learn.binning import MISSING, Bins
-from rareboost.model.conditions import Among, Condition, Presence, Range, just_below
+from rareboost.model.conditions import Among, Condition, Presence, Range, just_below, on_counts
 from rareboost.table.values import Floats
 
 # A feature's position, and one byte for each of its bins: 1 where the bin passes.
@@ -51,7 +51,8 @@ class BinDecoder:
             ranks = (r for b, r in enumerate(edges.tolist(), 1) if passes[b] != negated)
             return Among(feature, tuple(distinct[r - 1] for r in ranks), negated, missing)
         low = self._cut(f, first - 2) if first > 1 else None
-        return Range(feature, low, self._cut(f, last - 1) if last < last_bin else None, missing)
+        high = self._cut(f, last - 1) if last < last_bin else None
+        return on_counts(Range(feature, low, high, missing))
 
     def _cut(self, f: int, k: int) -> float:
         """Where the feature's bin edge k lies on its raw values."""

@@ -10,6 +10,7 @@ from rareboost.features.tokenizer import number_text, quote_label
 from rareboost.runtime.frozen import Frozen
 
 _BELOW_ZERO = -1e-300
+_COUNTS = ("count", "rare_count", "distinct")
 _SIGNS_OF_DIFFERENCE: dict[tuple[float | None, float | None], str] = {
     (0.0, None): ">",
     (_BELOW_ZERO, None): ">=",
@@ -58,6 +59,8 @@ class Range(Frozen, frozen=True, tag="range"):
 
     @property
     def text(self) -> str:
+        if self.feature.operator in _COUNTS and self == on_counts(self):
+            return _with_missing(self._count_text, self)
         sign = _SIGNS_OF_DIFFERENCE.get((self.low, self.high))
         of_features = all(isinstance(operand, Feature) for operand in self.feature.operands)
         if sign and self.feature.bare_operator == "-" and of_features:
@@ -71,9 +74,29 @@ class Range(Frozen, frozen=True, tag="range"):
         lower = "" if self.low is None else f"{low} {'<=' if inclusive else '<'} "
         return _with_missing(f"{lower}{name} {'<' if strict else '<='} {high}", self)
 
+    @property
+    def _count_text(self) -> str:
+        name, least = self.feature.text, number_text(0.0 if self.low is None else self.low + 1)
+        if self.high is None:
+            return f"{name} >= {least}"
+        if least == (most := number_text(self.high)):
+            return f"{name} = {most}"
+        return f"{name} <= {most}" if self.low is None else f"{least} <= {name} <= {most}"
+
     def is_valid(self, categorical: bool) -> bool:
         ends = [end for end in (self.low, self.high) if end is not None]
         return not categorical and bool(ends) and all(a < b for a, b in pairwise(ends))
+
+
+def on_counts(test: Range) -> Range:
+    """A count is whole, not negative and never missing, so a test of it has one plainest form."""
+    ends = test.low, test.high
+    if test.feature.operator not in _COUNTS or any(abs(end or 0) > 2**50 for end in ends):
+        return test
+    low, high = (None if end is None else float(math.floor(end)) for end in ends)
+    if low is not None and low < 0 and high is not None:
+        low = None
+    return Range(test.feature, low, high)
 
 
 class Among(Frozen, frozen=True, tag="among"):

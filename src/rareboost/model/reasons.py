@@ -20,6 +20,7 @@ from rareboost.runtime.text import aligned
 from rareboost.table.values import Floats, Ints
 
 _ROWS_SHOWN = 10
+_HISTORY_SHOWN = 2  # features, in the reason of one column
 
 
 class Reason(NamedTuple):
@@ -167,6 +168,8 @@ def explain(
         block = np.s_[start : start + len(positions), : positions.shape[1]]
         chosen[block], added[block] = positions, amounts
         start += len(positions)
+    if by == "column":
+        chosen, contributors = _with_main_history(scorer, features, chosen, added, contributors)
     if model.decision.overrides:
         chosen, added = _with_overrides_first(model, features, chosen, added, len(contributors))
         chosen, added = chosen[:, :top], added[:, :top]
@@ -182,6 +185,36 @@ def _column(name: str, used: list[Feature]) -> _Contributor:
     own = [feature for feature in used if feature.column == name]
     formulas = [feature for feature in used if feature.column != name]
     return _Contributor(name, None, (*(own or [Feature(name)]), *formulas))
+
+
+def _with_main_history(
+    scorer: Scorer, features: FeatureTable, chosen: Ints, added: Floats, columns: list[_Contributor]
+) -> tuple[Ints, list[_Contributor]]:
+    """An entity may be in dozens of history features, so name those that did most in each row."""
+    past = [feature for feature in scorer.features if features.definitions[feature].past]
+    own = (np.flatnonzero([feature in column.features for feature in past]) for column in columns)
+    crowded = {i: positions for i, positions in enumerate(own) if len(positions) > _HISTORY_SHOWN}
+    if not crowded:
+        return chosen, columns
+    position, result, start = {feature: k for k, feature in enumerate(past)}, chosen.copy(), 0
+    groups = {f.text: [f] for f in (*past, *(f for f in scorer.features if f not in position))}
+    narrowed: dict[tuple[int, ...], int] = {}
+    for parts in _contributions(scorer, features, groups):
+        for i, positions in crowded.items():
+            rows, ranks = np.nonzero(chosen[start : start + parts.shape[1]] == i)
+            pushes = parts[np.ix_(positions, rows)].T * np.sign(added[start + rows, ranks])[:, None]
+            main = _largest(pushes, _HISTORY_SHOWN)[0]
+            sets, which = np.unique(np.where(main < 0, -1, positions[main]), False, True, axis=0)
+            keys = ((i, *each) for each in sets.tolist())
+            new = [narrowed.setdefault(key, len(columns) + len(narrowed)) for key in keys]
+            result[start + rows, ranks] = np.array(new, np.int64)[which.ravel()]
+        start += parts.shape[1]
+
+    def column(i: int, *main: int) -> _Contributor:
+        plain = (feature for feature in columns[i].features if feature not in position)
+        return columns[i]._replace(features=(*plain, *(past[k] for k in main if k >= 0)))
+
+    return result, [*columns, *(column(*key) for key in narrowed)]
 
 
 def _contributor(name: str, rule: Rule | Override) -> _Contributor:

@@ -247,7 +247,8 @@ class SinceLast(History):
         kind = "known rare row" if self.reads_labels else "row"
         if cell is None:
             return f"no earlier {kind} {self._scope}"
-        span = " ".join(filter(None, [number(float(cell)), self.over.unit]))
+        size, unit = number(float(cell)), self.over.unit or ""
+        span = f"{size} {unit.removesuffix('s') if size == '1' else unit}".rstrip()
         return f"{span} since the last {kind} {self._scope.removesuffix(f' in {self.over.window}')}"
 
 

@@ -8,14 +8,20 @@ from rareboost.runtime.text import printable
 
 _WIDTH = 100
 _MAX_TYPICAL = 12  # in a summary
+_MAY_BE_MISSING = {
+    "mean": "mean",
+    "rare_share": "share",
+    "since_last": "time since",
+    "since_rare": "time since",
+}
 
 
 def legend(model: ModelData, whole: bool) -> str:
     definitions = model.feature_set
     notes = [f"{f.text} = {f.formula}" for f in definitions.named.values()]
-    notes += dict.fromkeys(note for f in model.features for note in definitions[f].notes)
-    if model.past:
-        notes.append(f"The model looks back {look_back_text(model.past)}. Score it with history.")
+    history = _history_notes(model)
+    others = (note for f in model.features for note in definitions[f].notes if note not in history)
+    notes += [*history, *dict.fromkeys(others)]
     used = dict.fromkeys(each for f in model.features for each in _imputed(f, definitions[f]))
     typical = [
         f"{f.subject} = {value_text(v)}" for f in used if (v := model.typical.get(f)) is not None
@@ -30,6 +36,18 @@ def legend(model: ModelData, whole: bool) -> str:
             lines.append(" ")
         lines[-1] += f" {text}{',' * (i + 1 < len(typical))}"
     return "\n".join(lines)
+
+
+def _history_notes(model: ModelData) -> list[str]:
+    if not model.past:
+        return []
+    notes = [*dict.fromkeys(note for each in model.past for note in each.notes)]
+    used = {part.operator for feature in model.features for part in feature.parts()}
+    if nouns := [*dict.fromkeys(noun for name, noun in _MAY_BE_MISSING.items() if name in used)]:
+        which = " or ".join(filter(None, [", ".join(nouns[:-1]), nouns[-1]]))
+        notes.append(f"A {which} is missing where there is no earlier row to take it from.")
+    reach = look_back_text(model.past)
+    return [*notes, f"The model looks back {reach}, so score it with history= (--history)."]
 
 
 def _imputed(feature: Feature, definition: FeatureDefinition) -> list[Feature]:

@@ -11,7 +11,7 @@ from rareboost.features.feature import Feature, formula
 from rareboost.features.feature_set import FeatureSet
 from rareboost.features.parsing import COMPARISON, EQUAL, UNEQUAL, FeatureParser
 from rareboost.features.tokenizer import NAME
-from rareboost.model.conditions import Among, Condition, Presence, Range, just_below
+from rareboost.model.conditions import Among, Condition, Presence, Range, just_below, on_counts
 from rareboost.model.typical import TypicalValues
 
 KnownLabels = Callable[[Feature], Collection[str]]
@@ -53,6 +53,10 @@ class _RuleParser(FeatureParser):
                 condition = _intersection(earlier, condition, key) or self.fail(
                     "No value meets both this condition and the earlier one on its column.", start
                 )
+            if isinstance(condition, Range):
+                condition = on_counts(condition)
+                if not condition.is_valid(categorical=False):
+                    self.fail("A count is a whole number, and none meets this condition.", start)
             merged[condition.feature] = condition
         if self.here() < len(self.text):
             end = self.at

@@ -14,6 +14,7 @@ import numpy as np
 
 from rareboost.features.feature import Cell, Feature
 from rareboost.features.feature_set import FeatureTable
+from rareboost.features.history.events import ids_of
 from rareboost.features.history.statistics import History
 from rareboost.features.tokenizer import number_text
 from rareboost.model.conditions import Among, Condition, Range
@@ -37,14 +38,15 @@ class Readings:
         self._past = {feature: _statistics(table, feature) for feature in opaque}
         for feature in [feature for feature in opaque if self._past[feature]]:
             # A statistic stands for its own inputs.
-            direct = (p for p in feature.parts() if not p.operator and not p.transform)
+            direct = (Feature(part.column) for part in feature.parts() if not part.operator)
             self._inputs[feature] = [*dict.fromkeys(direct), *self._past[feature]]
         self._filled = {feature: each.filled for feature, each in opaque.items()}
-        self._values: dict[Feature, Values] = {feature: table[feature] for feature in definitions}
+        self._values: dict[Feature, Values] = {f: _values(table, f) for f in definitions}
         for past in self._past.values():
             self._values |= {part: table[part] for part in past}
-        for column in {column for each in opaque.values() for column in each.inputs}:
-            self._values[Feature(column.name)] = raw_values(table, column)
+        columns = table.definitions.schema.by_name
+        for raw in {each for inputs in self._inputs.values() for each in inputs if not each.over}:
+            self._values[raw] = raw_values(table, columns[raw.column])
         cuts: dict[Feature, set[float]] = {feature: set() for feature in opaque}
         for c in conditions:
             if isinstance(c, Range) and c.feature in cuts:
@@ -110,6 +112,14 @@ class Readings:
         cells = cells_of(values, rows)
         distinct = {cell: text(cell) for cell in set(cells)}
         return [distinct[cell] for cell in cells]
+
+
+def _values(table: FeatureTable, feature: Feature) -> Values:
+    """IDs are read as history reads them, which takes numbers for text."""
+    schema = table.definitions.schema
+    if schema.log and feature in map(Feature, schema.log.entities):
+        return ids_of(schema.by_name[feature.column], table.table[feature.column])
+    return table[feature]
 
 
 def _statistics(table: FeatureTable, feature: Feature) -> dict[Feature, History]:

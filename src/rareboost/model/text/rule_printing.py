@@ -48,6 +48,12 @@ def list_rules(intercept: float, stages: Sequence[Stage]) -> str:
     return "\n".join(lines)
 
 
+def _noun(feature: Feature) -> str:
+    if any(part.over for part in feature.parts()):
+        return "History features"
+    return "Formulas" if feature.operator else "Columns"
+
+
 def summarise_rules(rules: Sequence[Rule]) -> str:
     weight: dict[Feature, float] = defaultdict(float)
     for rule in rules:
@@ -55,8 +61,8 @@ def summarise_rules(rules: Sequence[Rule]) -> str:
             weight[condition.feature] += abs(rule.vote) / len(rule.conditions)
     total, lines = sum(weight.values()) or 1.0, []
     heaviest = sorted(weight, key=lambda feature: -weight[feature])
-    for noun, is_formula in (("Columns", False), ("Formulas", True)):
-        if shown := [f for f in heaviest if bool(f.operator) == is_formula][:_SHOWN]:
+    for noun in ("Columns", "Formulas", "History features"):
+        if shown := [f for f in heaviest if _noun(f) == noun][:_SHOWN]:
             shares = aligned([("", f.text, percent(weight[f] / total, 0)) for f in shown], "<<>")
             lines.append(f"{noun} that carry the most votes:\n{shares}\n")
     largest = sorted(rules, key=lambda rule: -abs(rule.vote))[:_SHOWN]
