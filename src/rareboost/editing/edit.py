@@ -18,6 +18,7 @@ from rareboost.evaluation.formatting import measure_label, wrapped
 from rareboost.evaluation.inputs import LabelledRows, as_model, read_labelled
 from rareboost.evaluation.strata import sample_for
 from rareboost.features.feature_set import FeatureSet, FeatureTable
+from rareboost.features.history.statistics import History
 from rareboost.learn.copies import find_copies
 from rareboost.learn.folds import Fold, make_folds
 from rareboost.learn.inputs import Inputs, common_weight, read_gap, read_inputs
@@ -30,9 +31,11 @@ from rareboost.model.text.parsing import parse_rule
 from rareboost.model.text.printing import figures
 from rareboost.runtime.progress import progress_bar
 from rareboost.runtime.text import counted
+from rareboost.streaming.labelled_log import only_labelled, with_labelled_history
 from rareboost.streaming.large_table import GivenRoles, LargeTable, within_budget
 from rareboost.streaming.stratified import Sample, sample_text
 from rareboost.table.mismatches.check import warn_of
+from rareboost.table.spans import span_text
 from rareboost.table.table import Table
 from rareboost.trained_model import Model
 
@@ -58,6 +61,7 @@ def edit(
     bands: BandGoals | None = None,
     common_kept: float | None = None,
     gap: float | str | timedelta | None = None,
+    history: Any = None,
     memory: str | int | None = None,
     verbose: bool = False,
 ) -> Edit:
@@ -68,12 +72,20 @@ def edit(
     to be sampled as the training rows were, unless `common_kept` says otherwise. `groups`,
     `times` and `gap` shape the folds of the refit, as in `fit`. A table over the `memory`
     budget is refitted on a weighted sample, and then all of its rows are scored by both models.
+
+    For a log, `history` takes the earlier rows, and rows without a label serve only as history.
+    The folds follow the model's own time column and gap, unless others are given.
     """
     old = as_model(model)
     goal = read_goal(old, measure, bands)
     edits = RuleEdits(*map(_listed, (remove, forbid, add, always, never)))
     y = old.target.name if y is None else y
+    if old.schema.log and times is None:
+        times, gap = old.schema.log.time, _own_gap(old) if gap is None else gap
+    X = with_labelled_history(old, X, y, history, _past(old, edits))
     given, sample = within_budget(X, GivenRoles(y, sample_weight, groups, times), memory), None
+    if old.schema.log and y is not None:
+        given = only_labelled(old.target, given)
     if isinstance(given, LargeTable):
         with progress_bar(verbose) as progress:
             sample = sample_for(old, given, progress, _new_rules(old, edits))
@@ -130,6 +142,18 @@ def _new_rules(model: Model, edits: RuleEdits) -> list[RuleSet]:
     texts = *edits.add, *edits.always, *edits.never
     rules = (Rule(1, parse_rule(text, model.feature_set), 1.0) for text in texts)
     return [RuleSet(0.0, (Stage((rule,)),)) for rule in rules]
+
+
+def _past(model: Model, edits: RuleEdits) -> tuple[History, ...]:
+    """The statistics that the old model or a new rule reads."""
+    rules = _new_rules(model, edits) if model.schema.log else []
+    return model.feature_set.past([*model.features, *(f for rule in rules for f in rule.features)])
+
+
+def _own_gap(model: Model) -> str | None:
+    if not (log := model.schema.log) or log.gap is None:
+        return None
+    return span_text(log.gap, model.schema.by_name[log.time].kind == "date")
 
 
 def _read_rows(

@@ -53,7 +53,8 @@ def effect_on(rows: LabelledRows, new: Model) -> Effect:
 
 def effect_on_parts(large: LargeTable, old: Model, new: Model, progress: Progress) -> Effect:
     work = partial(_effect_on_part, old, new, large.roles)
-    columns = large.columns(model_columns(old, *new.columns))
+    hidden = (each.name for each in (*old.past, *new.past))
+    columns = large.columns(model_columns(old, *new.columns, *hidden))
     return reduce(add, large.parts.map(work, columns, step="Scoring", progress=progress))
 
 

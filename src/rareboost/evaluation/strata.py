@@ -25,7 +25,8 @@ def sample_for(
 ) -> Sample:
     """The rows that meet each of `rules` get strata of their own, so that a few are not lost."""
     cells = _LEVELS << min(len(rules), _MAX_FLAGS)
-    tested = model.feature_set.inputs(feature for rule in rules for feature in rule.features)
+    used = [*model.features, *(feature for rule in rules for feature in rule.features)]
+    tested = *model.feature_set.inputs(used), *(p.name for p in model.feature_set.past(used))
     of = partial(_cells, model, large.roles, rules)
     sample = draw_sample(large, Strata(of, cells, model_columns(model, *tested)), progress)
     return sample._replace(table=without_roles(model, sample.table, large.roles.weight))

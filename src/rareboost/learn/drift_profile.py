@@ -7,6 +7,8 @@ import numpy as np
 
 from rareboost.features.feature import Feature, FeatureValues
 from rareboost.features.feature_set import FeatureTable
+from rareboost.features.history.events import ticks_of
+from rareboost.features.history.warm_up import warm_up
 from rareboost.model.data import ModelData, decide, rules_and_overrides
 from rareboost.model.decisions import Decided
 from rareboost.model.profile import Labels, Numbers, Profile, tie_ends
@@ -51,7 +53,9 @@ def _sample(features: FeatureTable, rare: Bools, weight: Floats, max_rows: int) 
 
 def profile_of(model: ModelData, features: FeatureTable, rare: Bools, weight: Floats) -> Profile:
     """Measured on samples, so that its cost is bounded."""
-    large = sample = _sample(features, rare, weight, _MAX_ROWS)
+    large = sample = _sample(
+        features, rare, _after_warm_up(model, features, rare, weight), _MAX_ROWS
+    )
     if (max_rows := max(_MAX_RULE_TESTS // max(len(model.rules), 1), _MIN_ROWS)) < len(large.rows):
         sample = _sample(large.features, large.rare, large.share, max_rows)
     margin, share = model.scorer.margin(sample.features), sample.share
@@ -74,6 +78,14 @@ def profile_of(model: ModelData, features: FeatureTable, rare: Bools, weight: Fl
         pivotal=_rounded(pivotal / np.maximum(fires, 1e-300), 3),
         formulas=tuple(_column(feature, large) for feature in _main_formulas(model, fires)),
     )
+
+
+def _after_warm_up(model: ModelData, features: FeatureTable, rare: Bools, weight: Floats) -> Floats:
+    """The weights, but 0 in a log's empty start, which later rows will not resemble."""
+    if not (past := model.past):
+        return weight
+    warm = ticks_of(past[0].time, features.table) >= past[0].log.first + warm_up(past)
+    return weight * warm if np.bincount(rare[warm], minlength=2).min() >= 5 else weight
 
 
 def _profiled(model: ModelData) -> list[str]:

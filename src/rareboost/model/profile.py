@@ -22,6 +22,10 @@ class Numbers(Frozen, frozen=True, tag="numbers"):
     def __post_init__(self) -> None:
         _check_lengths(self.cuts, self.below, self.up_to)
 
+    @property
+    def median(self) -> float:
+        return self.cuts[min(int(np.searchsorted(self.up_to, 0.5)), len(self.cuts) - 1)]
+
 
 class Labels(Frozen, frozen=True, tag="labels"):
     """The frequent labels and their shares of the present values. The rest are not named."""

@@ -19,6 +19,7 @@ from rareboost.learn.drift_profile import resample
 from rareboost.model.conditions import Among
 from rareboost.model.data import decide
 from rareboost.model.profile import Labels, Numbers, Profile, tie_ends
+from rareboost.monitoring.logs import comes_with_age, moves_on
 from rareboost.monitoring.results import Change, ChangeKind
 from rareboost.monitoring.significance import GTest
 from rareboost.table.table import typed_table
@@ -31,13 +32,23 @@ _MAX_ROWS, _MAX_EFFECTS = 30_000, 40  # the rows are scored again for each effec
 
 
 def column_changes(
-    model: Model, profile: Profile, features: FeatureTable, repeats: int, material_effect: float
+    model: Model,
+    profile: Profile,
+    features: FeatureTable,
+    repeats: int,
+    material_effect: float,
+    design_effect: float = 1.0,
 ) -> list[Change]:
-    """`repeats` multiplies the number of tests, when each period is tested too."""
+    """`repeats` multiplies the number of tests, when each period is tested too.
+
+    `design_effect` is for history features, in which the rows of one entity move together.
+    """
     watched = (*profile.columns, *profile.formulas)
     n_tests = sum(2 + len(c.labels if isinstance(c, Labels) else c.cuts) for c in watched)
     test = GTest(profile.rows, n_tests * repeats)
-    drifted = [(c, changes) for c in watched if (changes := [*_changes(c, features, test)])]
+    clustered = test._replace(design_effect=design_effect)
+    tests = ((c, clustered if model.feature_set[c.feature].past else test) for c in watched)
+    drifted = [(c, changes) for c, own in tests if (changes := [*_changes(c, features, own)])]
     if not drifted:
         return []
     drifted.sort(key=lambda pair: -max(abs(c.found - c.expected) for c in pair[1]))
@@ -49,7 +60,11 @@ def column_changes(
     for each, changes in drifted:
         effect = shares[each.feature] * features.n_rows if each.feature in shares else None
         large = effect is not None and abs(effect) >= material_effect
-        result += [replace(c, effect=effect, material=c.material or large) for c in changes]
+        for c in changes:
+            if not comes_with_age(each, c, features):
+                result.append(replace(c, effect=effect, material=c.material or large))
+            elif large:  # if it does harm, the alerts or the scores will show that
+                result.append(replace(c, effect=effect, material=False))
     return result
 
 
@@ -87,7 +102,7 @@ def _changes(column: Numbers | Labels, features: FeatureTable, test: GTest) -> I
         large = abs(share - column.missing) >= _MISSING_SHIFT
         what = f"{column.feature.subject} is missing"
         yield _change(column, "missing", what, column.missing, share, large)
-    if missing.all():
+    if missing.all() or moves_on(column.feature, features):
         return
     test = test._replace(train_rows=test.train_rows * (1 - column.missing))
     if isinstance(column, Labels):
@@ -139,8 +154,7 @@ def _quantile_changes(column: Numbers, ordered: Floats, test: GTest) -> Iterator
     large = significant & (shift >= np.where(tripled, _VALUE_SHIFT / 3, _VALUE_SHIFT))
     k = int(np.argmax(np.where(significant, shift + large, -np.inf)))
     what = f"{column.feature.text} {'<>'[k // len(starts)]} {column.cuts[k % len(starts)]:.6g}"
-    median = column.cuts[min(int(np.searchsorted(column.up_to, 0.5)), len(starts) - 1)]
-    was, now = f"{median:.4g}", f"{ordered[(rows - 1) // 2]:.4g}"
+    was, now = f"{column.median:.4g}", f"{ordered[(rows - 1) // 2]:.4g}"
     what += f" (median {was}, now {now})" * (was != now)
     yield _change(column, "values", what, expected[k], observed[k], large[k])
 

@@ -12,16 +12,19 @@ from msgspec.structs import replace
 
 from rareboost.errors import RareBoostError
 from rareboost.evaluation.inputs import as_model
+from rareboost.features.history.warm_up import grows
 from rareboost.learn.drift_profile import count_firings
 from rareboost.measures import alert_share, precision, recall
 from rareboost.model.curve import Curve
 from rareboost.model.data import rules_and_overrides
 from rareboost.model.profile import Labels, Profile
-from rareboost.monitoring.batches import NewRows, PeriodRows, read_batches
+from rareboost.monitoring.batches import Batch, NewRows, PeriodRows, read_batches
 from rareboost.monitoring.columns import column_changes
+from rareboost.monitoring.logs import design_effect, full_past
 from rareboost.monitoring.results import Change, ChangeKind, Drift, Period, RuleRate
 from rareboost.monitoring.significance import GTest
 from rareboost.runtime.progress import progress_bar
+from rareboost.streaming.labelled_log import with_labelled_history
 from rareboost.streaming.large_table import GivenRoles, within_budget
 from rareboost.trained_model import Model
 
@@ -36,6 +39,11 @@ _NO_PROFILE = (
     "with `rareboost edit MODEL DATA -o NEW`."
 )
 _CONSTANT = "This model reads no column, so nothing in the rows can change its alerts."
+_INCOMPLETE = (
+    "{:,} of the {:,} rows lack earlier rows or labels that the model reads, so only their columns "
+    "were compared. To compare their alerts, rules and history features too, give more history "
+    "(--history), and the labels known so far."
+)
 _NOT_HELD_OUT = (
     "This model was never measured on held-out rows, so fewer alerts, other scores and lower "
     "precision than in training are to be expected, and raise no alarm."
@@ -59,6 +67,7 @@ def drift(
     sample_weight: Any = None,
     times: Any = None,
     *,
+    history: Any = None,
     memory: str | int | None = None,
     verbose: bool = False,
 ) -> Drift:
@@ -68,14 +77,22 @@ def drift(
     missing; the model's own target column is used if the table has it. `times` adds each period.
     If the table is over the `memory` budget, as in `fit`, its alerts and labels are counted in
     full, and its columns, scores and rules are tested on a sample.
+
+    For a log, `history` takes the earlier rows. Of a row that lacks part of its past, only the
+    columns are compared.
     """
     model = as_model(model)
     _check_profile_matches(model)
+    X = with_labelled_history(model, X, y, history, model.past)
+    past = full_past(model, X, history)
     given = within_budget(X, GivenRoles(y, sample_weight, time=times), memory)
     results, expected = list[Period](), _baseline(model)
+    incomplete = 0
     with progress_bar(verbose) as progress:
-        batches = read_batches(model, given, progress)
+        batches = read_batches(model, given, past, progress)
         for period in batches.each:
+            if not results:
+                incomplete = period.every.rows - (period.complete.rows if period.complete else 0)
             progress("Comparing", len(results), batches.periods + 1)
             repeats = batches.periods * 2 if results else 1
             results.append(_test_period(period, expected, repeats))
@@ -84,6 +101,7 @@ def drift(
         _NO_PROFILE: model.training.profile is None,
         _NOT_HELD_OUT: not expected.held_out,
         _CONSTANT: not model.columns,
+        _INCOMPLETE.format(incomplete, whole.rows): incomplete > 0,
     }
     return Drift(
         material=any(result.material for result in results),
@@ -110,7 +128,12 @@ def _check_profile_matches(model: Model) -> None:
     profiled = {(column.feature, isinstance(column, Labels)) for column in profile.columns}
     tested = {(feature, model.feature_set[feature].categorical) for feature in model.features}
     stray = {(each.feature, isinstance(each, Labels)) for each in profile.formulas} - tested
-    if profiled != wanted or stray or len(profile.fires) != len(rules_and_overrides(model)):
+    log = model.schema.log
+    optional = {log.time, *log.entities} if log else set()
+    stray |= {
+        pair for pair in profiled ^ wanted if pair not in wanted or pair[0].column not in optional
+    }
+    if stray or len(profile.fires) != len(rules_and_overrides(model)):
         raise RareBoostError(
             "The model's profile does not match its rules. To renew it, refit the model with "
             "`rareboost edit MODEL DATA -o NEW`."
@@ -131,6 +154,8 @@ def _baseline(model: Model) -> _Baseline:
         overridden = profile.overridden if profile else 0.0
         above = (float(_share_above(curve, decision.cutoff)) for curve in curves)
         alerts += [max(share + overridden, 0.0) for share in above]
+    if model.past and profile:  # its curves hold the log's empty start, and its profile does not
+        alerts.append(profile.alerts)
     means = [
         float(np.diff(alert_share(*c.counts)) @ model.calibration.probability(np.array(c.margins)))
         for c in curves
@@ -141,27 +166,26 @@ def _baseline(model: Model) -> _Baseline:
     return _Baseline(model, (min(alerts), max(alerts)), (min(means), max(means)), rows, held_out)
 
 
-def _test_period(period: PeriodRows, expected: _Baseline, repeats: int) -> Period:
-    name, rows, batch, *_ = period
-    model, alert, size = expected.model, batch.decided.alert, batch.features.n_rows
-    test = GTest(expected.rows, 4 * repeats)
-    checks = _mean_changes, _score_changes, _precision_recall_changes
-    changes = [change for check in checks for change in check(period, expected, test)]
-    rules: tuple[RuleRate, ...] = ()
-    if profile := model.training.profile:
-        effect = max(_EFFECT * max(expected.alerts[1] * size, float(alert.sum())), 3.0)
-        changes += column_changes(model, profile, batch.features, repeats, effect)
-        rules, rule_changes = _rule_changes(model, profile, batch, repeats, effect)
-        changes += rule_changes
-    if rows != size:  # weights or sampling made the batch smaller
-        changes = [replace(c, effect=c.effect and c.effect * rows / size) for c in changes]
+def _test_period(batch: Batch, expected: _Baseline, repeats: int) -> Period:
+    (every, complete), profile = batch, expected.model.training.profile
+    changes, rules = list[Change](), tuple[RuleRate, ...]()
+    if profile and complete is not every:
+        history = tuple(f for f in profile.formulas if expected.model.feature_set[f.feature].past)
+        others = tuple(f for f in profile.formulas if f not in history)
+        effect, own = _material_effect(every, expected), replace(profile, formulas=others)
+        found = column_changes(expected.model, own, every.batch.features, repeats, effect)
+        changes, profile = _scaled(found, every), replace(profile, columns=(), formulas=history)
+    if complete:
+        found, rules = _changes(complete, expected, profile, repeats)
+        changes += _scaled(found, complete)
+    period = complete or every
     changes.sort(
         key=lambda c: (not c.material, c.column is None, not c.formula, -abs(c.effect or 0))
     )
     tp, alerts = period.labelled_alerts
     return Period(
-        name,
-        rows,
+        every.name,
+        every.rows,
         period.alert_share,
         period.mean_probability,
         tp / alerts if alerts else None,
@@ -169,6 +193,36 @@ def _test_period(period: PeriodRows, expected: _Baseline, repeats: int) -> Perio
         rules,
         any(change.material for change in changes),
     )
+
+
+def _changes(
+    period: PeriodRows, expected: _Baseline, profile: Profile | None, repeats: int
+) -> tuple[list[Change], tuple[RuleRate, ...]]:
+    model, batch = expected.model, period.batch
+    clustering = design_effect(model, batch.features, batch.decided.alert)
+    test = GTest(expected.rows, 4 * repeats, clustering)
+    checks = _mean_changes, _score_changes, _precision_recall_changes
+    changes = [change for check in checks for change in check(period, expected, test)]
+    if profile is None:
+        return changes, ()
+    effect = _material_effect(period, expected)
+    changes += column_changes(model, profile, batch.features, repeats, effect, clustering)
+    test = GTest(profile.scored_rows, len(profile.fires) * repeats, clustering)
+    rules, rule_changes = _rule_changes(model, profile, batch, test, effect)
+    return changes + rule_changes, rules
+
+
+def _material_effect(period: PeriodRows, expected: _Baseline) -> float:
+    """The alerts that one column or rule must add or remove."""
+    alert = period.batch.decided.alert
+    return max(_EFFECT * max(expected.alerts[1] * len(alert), float(alert.sum())), 3.0)
+
+
+def _scaled(changes: list[Change], period: PeriodRows) -> list[Change]:
+    """With effects on all the period's rows, if weights or sampling made the batch smaller."""
+    if (size := period.batch.features.n_rows) == period.rows:
+        return changes
+    return [replace(c, effect=c.effect and c.effect * period.rows / size) for c in changes]
 
 
 def _mean_changes(period: PeriodRows, expected: _Baseline, test: GTest) -> Iterator[Change]:
@@ -214,17 +268,16 @@ def _precision_recall_changes(
         ("recall", float(recall(*counts)), curve.n_rare, float(period.counts[..., 1].sum())),
     ]
     for kind, was, train_n, n in rates:
-        if n and (now := tp / n) < was and GTest(train_n, test.n_tests).rejects(was, now, n):
+        if n and (now := tp / n) < was and test._replace(train_rows=train_n).rejects(was, now, n):
             yield Change(kind, kind, was, now, expected.held_out and now * _RATIO <= was)
 
 
 def _rule_changes(
-    model: Model, profile: Profile, batch: NewRows, repeats: int, material_effect: float
+    model: Model, profile: Profile, batch: NewRows, test: GTest, material_effect: float
 ) -> tuple[tuple[RuleRate, ...], list[Change]]:
     rules, size = rules_and_overrides(model), batch.features.n_rows
     masks = [np.ones(size, bool), batch.rare, batch.labelled]
     every, rare, labelled = count_firings(model, batch.features, batch.decided, masks)
-    test = GTest(profile.scored_rows, len(rules) * repeats)
     significant = test.rejects(np.array(profile.fires), every.fires / size, size)
     rates, changes = [], []
     for k, rule in enumerate(rules):
@@ -238,5 +291,8 @@ def _rule_changes(
             pivotal = every.pivotal[k] / every.fires[k] if now > was else profile.pivotal[k]
             effect, what = float((now - was) * size * pivotal), f"#{rule.id} fires: {rule}"
             large = max(was, now) >= _RULE_RATIO * min(was, now) and abs(effect) >= material_effect
-            changes.append(Change("rule", what, was, now, large, effect, rule=rule.id))
+            aging = any(grows(c.feature) for c in rule.conditions)
+            if large or not aging:
+                change = Change("rule", what, was, now, large and not aging, effect, rule=rule.id)
+                changes.append(change)
     return tuple(rates), changes

@@ -22,7 +22,9 @@ def _kl_divergence(share: Any, other: Any) -> Any:
 class GTest(NamedTuple):
     train_rows: float  # on which the expected shares were measured
     n_tests: int  # for the Bonferroni correction
+    design_effect: float = 1.0  # how many rows count as one, where they are not independent
 
     def rejects(self, expected: Any, observed: Any, rows: float, extra: float = 0) -> Any:
         critical = math.log(2 * max(self.n_tests, 1) / _FAMILY_ERROR_RATE) + extra
-        return log_likelihood_ratio(expected, self.train_rows, observed, rows) > critical
+        ratio = log_likelihood_ratio(expected, self.train_rows, observed, rows)
+        return ratio > critical * self.design_effect
