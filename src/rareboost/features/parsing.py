@@ -42,7 +42,8 @@ _STATISTICS: dict[str, tuple[Statistic, TimeUnit | None]] = {
     **{f"{unit}_{name}": (name, unit) for name in get_args(Since) for unit in get_args(TimeUnit)},
 }
 _FUNCTIONS = ("abs", "min", "max", *SECONDS, *get_args(Transform), *_STATISTICS)
-_BY = re.compile(r"by\b(?!\s+by\s+[^\s,)])", re.IGNORECASE)  # a column may be named so, too
+# A column may be named `by`, too.
+_BY = re.compile(r"by\b(?!\s+by\s+(?!and\s)[^\s,)])", re.IGNORECASE)
 Term = Feature | float
 
 

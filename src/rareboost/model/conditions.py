@@ -59,8 +59,9 @@ class Range(Frozen, frozen=True, tag="range"):
 
     @property
     def text(self) -> str:
-        if self.feature.operator in _COUNTS and self == on_counts(self):
-            return _with_missing(self._count_text, self)
+        countable = self.feature.operator in _COUNTS and abs(self.low or 0) < 2**50
+        if countable and self == on_counts(self):
+            return self._count_text
         sign = _SIGNS_OF_DIFFERENCE.get((self.low, self.high))
         of_features = all(isinstance(operand, Feature) for operand in self.feature.operands)
         if sign and self.feature.bare_operator == "-" and of_features:
@@ -91,7 +92,7 @@ class Range(Frozen, frozen=True, tag="range"):
 def on_counts(test: Range) -> Range:
     """A count is whole, not negative and never missing, so a test of it has one plainest form."""
     ends = test.low, test.high
-    if test.feature.operator not in _COUNTS or any(abs(end or 0) > 2**50 for end in ends):
+    if test.feature.operator not in _COUNTS:
         return test
     low, high = (None if end is None else float(math.floor(end)) for end in ends)
     if low is not None and low < 0 and high is not None:

@@ -22,9 +22,8 @@ class Numbers(Frozen, frozen=True, tag="numbers"):
     def __post_init__(self) -> None:
         _check_lengths(self.cuts, self.below, self.up_to)
 
-    @property
-    def median(self) -> float:
-        return self.cuts[min(int(np.searchsorted(self.up_to, 0.5)), len(self.cuts) - 1)]
+    def quantile(self, share: float) -> float:
+        return self.cuts[min(int(np.searchsorted(self.up_to, share)), len(self.cuts) - 1)]
 
 
 class Labels(Frozen, frozen=True, tag="labels"):

@@ -19,7 +19,7 @@ from rareboost.learn.drift_profile import resample
 from rareboost.model.conditions import Among
 from rareboost.model.data import decide
 from rareboost.model.profile import Labels, Numbers, Profile, tie_ends
-from rareboost.monitoring.logs import comes_with_age, moves_on
+from rareboost.monitoring.logs import Clusters, comes_with_age, moves_on
 from rareboost.monitoring.results import Change, ChangeKind
 from rareboost.monitoring.significance import GTest
 from rareboost.table.table import typed_table
@@ -32,22 +32,14 @@ _MAX_ROWS, _MAX_EFFECTS = 30_000, 40  # the rows are scored again for each effec
 
 
 def column_changes(
-    model: Model,
-    profile: Profile,
-    features: FeatureTable,
-    repeats: int,
-    material_effect: float,
-    design_effect: float = 1.0,
+    model: Model, profile: Profile, features: FeatureTable, repeats: int, material_effect: float
 ) -> list[Change]:
-    """`repeats` multiplies the number of tests, when each period is tested too.
-
-    `design_effect` is for history features, in which the rows of one entity move together.
-    """
+    """`repeats` multiplies the number of tests, when each period is tested too."""
     watched = (*profile.columns, *profile.formulas)
     n_tests = sum(2 + len(c.labels if isinstance(c, Labels) else c.cuts) for c in watched)
     test = GTest(profile.rows, n_tests * repeats)
-    clustered = test._replace(design_effect=design_effect)
-    tests = ((c, clustered if model.feature_set[c.feature].past else test) for c in watched)
+    clusters = Clusters(model, features)
+    tests = ((c, test._replace(design_effect=clusters.design_effect_on(c))) for c in watched)
     drifted = [(c, changes) for c, own in tests if (changes := [*_changes(c, features, own)])]
     if not drifted:
         return []
@@ -154,7 +146,7 @@ def _quantile_changes(column: Numbers, ordered: Floats, test: GTest) -> Iterator
     large = significant & (shift >= np.where(tripled, _VALUE_SHIFT / 3, _VALUE_SHIFT))
     k = int(np.argmax(np.where(significant, shift + large, -np.inf)))
     what = f"{column.feature.text} {'<>'[k // len(starts)]} {column.cuts[k % len(starts)]:.6g}"
-    was, now = f"{column.median:.4g}", f"{ordered[(rows - 1) // 2]:.4g}"
+    was, now = f"{column.quantile(0.5):.4g}", f"{ordered[(rows - 1) // 2]:.4g}"
     what += f" (median {was}, now {now})" * (was != now)
     yield _change(column, "values", what, expected[k], observed[k], large[k])
 

@@ -20,7 +20,7 @@ from rareboost.model.data import rules_and_overrides
 from rareboost.model.profile import Labels, Profile
 from rareboost.monitoring.batches import Batch, NewRows, PeriodRows, read_batches
 from rareboost.monitoring.columns import column_changes
-from rareboost.monitoring.logs import design_effect, full_past
+from rareboost.monitoring.logs import Clusters, full_past
 from rareboost.monitoring.results import Change, ChangeKind, Drift, Period, RuleRate
 from rareboost.monitoring.significance import GTest
 from rareboost.runtime.progress import progress_bar
@@ -199,14 +199,14 @@ def _changes(
     period: PeriodRows, expected: _Baseline, profile: Profile | None, repeats: int
 ) -> tuple[list[Change], tuple[RuleRate, ...]]:
     model, batch = expected.model, period.batch
-    clustering = design_effect(model, batch.features, batch.decided.alert)
+    clustering = Clusters(model, batch.features).design_effect(batch.decided.alert)
     test = GTest(expected.rows, 4 * repeats, clustering)
     checks = _mean_changes, _score_changes, _precision_recall_changes
     changes = [change for check in checks for change in check(period, expected, test)]
     if profile is None:
         return changes, ()
     effect = _material_effect(period, expected)
-    changes += column_changes(model, profile, batch.features, repeats, effect, clustering)
+    changes += column_changes(model, profile, batch.features, repeats, effect)
     test = GTest(profile.scored_rows, len(profile.fires) * repeats, clustering)
     rules, rule_changes = _rule_changes(model, profile, batch, test, effect)
     return changes + rule_changes, rules

@@ -86,21 +86,33 @@ def comes_with_age(then: Numbers | Labels, change: Change, features: FeatureTabl
         return False
     if then.feature.operator not in _ONLY_RISE:
         return True
-    return bool(np.nanmedian(cast(Floats, features[then.feature])) >= then.median)
+    # A log that is half as old as the training log is compared too, and has lower counts.
+    return bool(np.nanmedian(cast(Floats, features[then.feature])) >= then.quantile(0.5) / 2)
 
 
-def design_effect(model: Model, features: FeatureTable, flagged: Bools) -> float:
-    """How many times the share of flagged rows varies more than among independent rows.
+class Clusters:
+    """The rows by entity. One stolen card raises many alerts, which are one piece of evidence."""
 
-    One stolen card raises many alerts, and they are only one piece of evidence.
-    """
-    log, residual = model.schema.log, flagged - flagged.mean()
-    if not (log and model.past and residual.any()):
-        return 1.0
-    events, effect = Events(model.schema, model.target, [features.table]), 1.0
-    for name in (name for name in log.entities if name in model.columns):
-        codes = events.codes(name)
-        sums = np.bincount(codes[codes >= 0], residual[codes >= 0])
-        squares = np.square(sums).sum() + np.square(residual[codes < 0]).sum()
-        effect = max(effect, float(squares / np.square(residual).sum()))
-    return min(effect, _MAX_DESIGN_EFFECT)
+    def __init__(self, model: Model, features: FeatureTable) -> None:
+        self._features, self._codes = features, []
+        if model.past:
+            events = Events(model.schema, model.target, [features.table])
+            entities = (name for name in model.past[0].log.entities if name in model.columns)
+            self._codes = [*map(events.codes, entities)]
+
+    def design_effect(self, flagged: Bools) -> float:
+        """How many times the share of flagged rows varies more than among independent rows."""
+        residual, effect = flagged - flagged.mean(), 1.0
+        for codes in self._codes if residual.any() else ():
+            sums = np.bincount(codes[codes >= 0], residual[codes >= 0])
+            squares = np.square(sums).sum() + np.square(residual[codes < 0]).sum()
+            effect = max(effect, float(squares / np.square(residual).sum()))
+        return min(effect, _MAX_DESIGN_EFFECT)
+
+    def design_effect_on(self, then: Numbers | Labels) -> float:
+        """That of a history feature, in which the rows of one entity have much the same past."""
+        if not (self._features.definitions[then.feature].past and isinstance(then, Numbers)):
+            return 1.0
+        values = cast(Floats, self._features[then.feature])
+        cuts = [then.quantile(share) for share in (0.5, 0.99)] if then.cuts else []
+        return max(map(self.design_effect, [np.isnan(values), *(values > cut for cut in cuts)]))

@@ -16,7 +16,7 @@ from rareboost.table.table import Table
 from rareboost.table.values import Categories, Dates, Floats, Ints, Values, is_missing
 
 _ROWS = 100_000  # in one block, since few IDs would come back in a random sample
-_MIN_IDS, _MIN_UNNAMED_IDS = 30, 100
+_MIN_IDS, _MIN_UNNAMED_IDS = 30, 150
 _MIN_RECURRING = 0.2  # the share of rows whose ID another row has too
 _MAX_SUGGESTED = 4
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
@@ -27,8 +27,9 @@ _ENTITY_NAME = re.compile(
     r"( ?(address|addr|code|hash|id|key|name|nbr|no|num|number))?"
 )
 _QUANTITY_NAME = re.compile(
-    r"\b(age|amount|amt|avg|balance|count|cnt|days|income|limit|mean|n|of|per|population|pop|price"
-    r"|salary|since|sum|total|year|zip|zipcode|postal|postcode)\b|^(num|number|no) "
+    r"\b(age|amount|amt|area|avg|balance|bytes|count|cnt|days|duration|income|length|limit|mean|n"
+    r"|of|per|population|pop|price|quantity|salary|since|size|sum|total|value|year"
+    r"|zip|zipcode|postal|postcode)\b|^(num|number|no) "
 )
 _TIME_NAME = re.compile(r"(.* )?(time|timestamp|ts|dt|date|datetime|epoch|step)")
 _NOT_AN_EVENT = re.compile(r"\b(dob|birth|born|expiry|expires|expiration)")
@@ -108,7 +109,7 @@ def _is_entity(name: str, values: Values) -> bool:
     if ids < _MIN_IDS or counts[counts > 1].sum() < _MIN_RECURRING * rows:
         return False
     if is_id_name(name) or _ENTITY_NAME.fullmatch(words):
-        return True
+        return bool(counts.max() <= 0.9 * rows)
     if ids < _MIN_UNNAMED_IDS or counts.max() > rows / 2:
         return False
     if isinstance(values, Categories):
