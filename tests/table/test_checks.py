@@ -50,7 +50,7 @@ def test_a_suspect_column_is_named(column, words):
 
 def test_day_numbers_are_named_only_in_a_column_named_as_dates():
     days = 45_000 + np.arange(N) % 300
-    (note,) = notes({**CLEAN, "order_date": days, "salary": days[::-1]})
+    (note,) = notes({"signal": CLEAN["signal"], "order_date": days, "salary": days[::-1]})
     assert "day numbers: 'order_date'." in note
 
 

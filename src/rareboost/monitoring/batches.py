@@ -129,7 +129,7 @@ def _sampled_batches(
     sample = draw_sample(large, strata, progress)
     scored = _scored(model, without_roles(model, sample.table, roles.weight), sample.roles)
     period, lacking = np.divmod(np.arange(cells) // _CELLS, 2)
-    filled = sample.totals.rows.any(axis=1)
+    filled = sample.totals.rows.sum(axis=1) > 0
 
     def batch(name: str, own: Bools) -> Batch:
         every, full = _sampled_period(name, own, sample, scored), own & (lacking == 0)

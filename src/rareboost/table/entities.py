@@ -82,7 +82,7 @@ def _event_time(table: Table, schema: Schema) -> str | None:
         if (dated or numbered) and not _NOT_AN_EVENT.search(words):
             values = _block(column, table)
             times = values.ticks if isinstance(values, Dates) else cast(Floats, values)
-            if is_missing(values).mean() < 0.01 and (dated or _is_clock(times)):
+            if is_missing(values).mean() < 0.01 and (dated or _is_clock(cast(Floats, times))):
                 ranks[column.name] = dated, len(np.unique(times))
     best = max(ranks, key=ranks.__getitem__, default=None)
     return best if best and ranks[best][1] >= 5 else None
@@ -101,8 +101,10 @@ def _is_entity(name: str, values: Values) -> bool:
     if isinstance(values, Categories):
         counts = values.counts()
     else:
-        numbers = cast(Floats, values)[np.isfinite(values)]
-        if (numbers[:100] % 1).any() or (numbers < 0).any() or np.mean(values % 1 > 0) > 0.01:
+        numbers = cast(Floats, values)
+        numbers = numbers[np.isfinite(numbers)]
+        # A few broken IDs are common, but a column of fractions shows in its first rows.
+        if (numbers[:100] % 1 > 0).sum() > 1 or (numbers < 0).any():
             return False
         distinct, counts = np.unique(numbers, return_counts=True)
     ids, rows = np.count_nonzero(counts), counts.sum()
