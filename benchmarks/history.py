@@ -1,6 +1,6 @@
 """Average precision on the later rows of four logs, beside LightGBM with and without history.
 
-    python benchmarks/history.py [LOG ...]
+python benchmarks/history.py [LOG ...]
 """
 
 import sys

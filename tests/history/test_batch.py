@@ -119,6 +119,14 @@ def test_ids_too_long_for_a_float_stay_apart():
     assert as_text.max() < len(log) / 2
 
 
+def test_a_word_for_missing_is_no_entity_and_long_ids_stay_apart():
+    cards = ["N/A", "N/A", "9007199254740992", "9007199254740993", "9007199254740993"]
+    log, model = events(*((hour, card, 1.0, 0) for hour, card in enumerate(cards))), full_model()
+    assert model.transform(log)["count(by card)"].to_list() == [0, 0, 0, 0, 1]
+    live = rule_model().stream()
+    assert [live.decide(row).margin[0] for row in log.to_dicts()] == [*rule_model().margin(log)]
+
+
 def test_windows_are_of_real_time_across_a_change_of_the_clocks():
     def zoned(log):
         utc = pl.col("time").dt.replace_time_zone("UTC")

@@ -80,7 +80,7 @@ def predict(
         progress_bar(output is not None or not sys.stdout.isatty()) as progress,
     ):
         score = partial(_score, loaded, kept, reasons, parquet)
-        given = with_history(loaded, parts, past, thread_count(threads))
+        given = with_history(loaded, parts, past, thread_count(threads), None, memory, progress)
         if isinstance(given, Parts):
             scored = chunks(given.map(score, step="Scoring", progress=progress))
         else:

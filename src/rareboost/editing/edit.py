@@ -82,7 +82,7 @@ def edit(
     y = old.target.name if y is None else y
     if old.schema.log and times is None:
         times, gap = old.schema.log.time, _own_gap(old) if gap is None else gap
-    X = with_labelled_history(old, X, y, history, _past(old, edits))
+    X = with_labelled_history(old, X, y, history, _past(old, edits), memory)
     given, sample = within_budget(X, GivenRoles(y, sample_weight, groups, times), memory), None
     if old.schema.log and y is not None:
         given = only_labelled(old.target, given)

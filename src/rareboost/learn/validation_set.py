@@ -22,7 +22,9 @@ from rareboost.table.values import Categories, Dates, Floats, Values
 Validation = tuple[Any, Any, Any]
 
 
-def append_validation(inputs: Inputs, definitions: FeatureSet, given: Validation, sampled: bool) -> Inputs:
+def append_validation(
+    inputs: Inputs, definitions: FeatureSet, given: Validation, sampled: bool
+) -> Inputs:
     """The training rows followed by the validation rows: a frame, (X, y) or (X, y, weights).
 
     If the training rows were `sampled`, these may have been or not, so they are weighted to the
@@ -67,7 +69,9 @@ def append_validation(inputs: Inputs, definitions: FeatureSet, given: Validation
     )
 
 
-def _history(inputs: Inputs, definitions: FeatureSet, table: Table, labels: Any) -> dict[str, Floats]:
+def _history(
+    inputs: Inputs, definitions: FeatureSet, table: Table, labels: Any
+) -> dict[str, Floats]:
     """The validation rows' history features. The training rows are their past."""
     if not (inputs.log and (past := definitions.past(definitions))):
         return {}

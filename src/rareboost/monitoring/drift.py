@@ -83,7 +83,7 @@ def drift(
     """
     model = as_model(model)
     _check_profile_matches(model)
-    X = with_labelled_history(model, X, y, history, model.past)
+    X = with_labelled_history(model, X, y, history, model.past, memory)
     past = full_past(model, X, history)
     given = within_budget(X, GivenRoles(y, sample_weight, time=times), memory)
     results, expected = list[Period](), _baseline(model)

@@ -86,7 +86,7 @@ def write_report(
     y = model.target.name if y is None else y
     names = (as_parts(X) if is_lazy(X) else as_table(X)).names
     units = read_units(model, names, times, per, top)
-    X, notes = with_histories([model], X, y, history)
+    X, notes = with_histories([model], X, y, history, memory)
     given = within_budget(X, GivenRoles(y, sample_weight), memory)
     with progress_bar(verbose) as progress:
         table, rows = _read_rows(model, given, segments, units, progress)

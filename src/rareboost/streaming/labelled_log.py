@@ -28,7 +28,12 @@ _Derive = Callable[[pl.DataFrame], list[pl.Series]]
 
 
 def with_labelled_history(
-    model: ModelData, X: Any, y: Any, history: Any, features: Sequence[History]
+    model: ModelData,
+    X: Any,
+    y: Any,
+    history: Any,
+    features: Sequence[History],
+    memory: str | int | None,
 ) -> Any:
     """`with_history`, in which the rows' own labels are `y`, if that is given."""
     label = next((feature.log.label for feature in features if feature.reads_labels), None)
@@ -38,7 +43,7 @@ def with_labelled_history(
         else:
             table = as_table(in_memory(X))
             X = table.with_columns({label: per_row(table, y, "target column")})
-    return with_history(model, X, history, thread_count(-1), features)
+    return with_history(model, X, history, thread_count(-1), features, memory)
 
 
 def _renamed(name: str, new: str, frame: pl.DataFrame) -> list[pl.Series]:

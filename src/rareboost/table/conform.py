@@ -86,9 +86,10 @@ def wrong_kind(column: Column, values: Values, row: int) -> RareBoostError:
 
 
 def spelling_of(column: Column, label: str) -> str:
-    """Where labels are numbers, 07 and 7.0 are spelled 7."""
-    numeric = column.stored_as == "number" and NUMBER.fullmatch(label.strip(" "))
-    return label_text(float(label)) if numeric else label
+    """Where labels are numbers, 07 and 7.0 are spelled 7. A float would round a long one."""
+    if column.stored_as != "number" or not NUMBER.fullmatch(text := label.strip(" ")):
+        return label
+    return str(int(text)) if text.isdecimal() and len(text) < 100 else label_text(float(text))
 
 
 def _merge_spellings(column: Column, values: Categories) -> Categories:

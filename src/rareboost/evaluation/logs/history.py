@@ -7,10 +7,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from rareboost.errors import RareBoostWarning
-from rareboost.learn.inputs import per_row
 from rareboost.model.history.attaching import with_history
-from rareboost.partitions.lazy import is_lazy
-from rareboost.table.table import as_table
+from rareboost.streaming.labelled_log import with_labelled_history
 from rareboost.trained_model import Model
 
 
@@ -22,7 +20,9 @@ def labelled_by(model: Model, y: Any) -> Model:
     return replace(model, schema=schema, target=target)
 
 
-def with_histories(models: Sequence[Model], X: Any, y: Any, history: Any) -> tuple[Any, list[str]]:
+def with_histories(
+    models: Sequence[Model], X: Any, y: Any, history: Any, memory: str | int | None = None
+) -> tuple[Any, list[str]]:
     """The rows, and the warnings about their history, for the result to keep."""
     y = models[0].target.name if y is None else y
     of_logs = [labelled_by(model, y) for model in models if model.schema.log]
@@ -30,11 +30,7 @@ def with_histories(models: Sequence[Model], X: Any, y: Any, history: Any) -> tup
         return with_history(models[0], X, history), []  # which refuses a history
     with warnings.catch_warnings(record=True, action="always", category=RareBoostWarning) as seen:
         for model in of_logs:
-            label = model.schema.log and model.schema.log.label
-            if label and not (y is None or isinstance(y, str) or is_lazy(X)):
-                X = as_table(X)
-                X = X.with_columns({label: per_row(X, y, "target column")})
-            X = with_history(model, X, history)
+            X = with_labelled_history(model, X, y, history, model.past, memory)
     notes = []
     for each in seen or ():
         if issubclass(each.category, RareBoostWarning):

@@ -11,10 +11,10 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from rareboost.table.conform import conform, labels_of
+from rareboost.table.conform import conform, labels_of, spelling_of
 from rareboost.table.schema import NUMBER, Column
 from rareboost.table.table import Table
-from rareboost.table.values import Categories, Floats, Ints, is_from, label_text
+from rareboost.table.values import Categories, Floats, Ints, is_from
 
 NO_ID = -(2**63)
 POINT_ZERO = re.compile(r"^(-?[0-9]+)\.0$")
@@ -73,7 +73,7 @@ def _of_text(column: Column, cells: Any) -> Ints:
     if column.stored_as == "number":
         odd = cells.filter(_integers(cells).is_null()).unique()
         spelled = odd.filter(odd.str.contains(f"^(?:{NUMBER.pattern})$")).to_list()
-        if numbers := {text: label_text(float(text)) for text in spelled}:
+        if numbers := {text: spelling_of(column, text) for text in spelled}:
             cells = cells.replace(numbers)
     if not column.case_sensitive:
         if cells.str.len_bytes().sum() == cells.str.len_chars().sum():

@@ -173,7 +173,7 @@ class _Search:
                 price = 0 if j in rule.formulas else penalty
                 if j >= 0 and other.gain > max(best.gain, rule.gain) + price:
                     box = self._box(rule, self.inputs[j], obj)
-                    best = other if other.gain > box.gain + price else box
+                    best = other if other.gain > box.gain else box
             if best.gain <= rule.gain + 1:
                 break
             rule = best

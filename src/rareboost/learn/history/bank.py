@@ -52,7 +52,12 @@ def _entity_bank(
 ) -> Iterator[Feature]:
     """`unit` is that of the time since the last row, if times are dates."""
 
-    def over(name: Statistic, window: float | None, of: str | None = None, by: tuple[str, ...] = (entity,)) -> Feature:
+    def over(
+        name: Statistic,
+        window: float | None,
+        of: str | None = None,
+        by: tuple[str, ...] = (entity,),
+    ) -> Feature:
         return statistic(name, Over(by, span_text(window, bool(unit)) if window else None, of))
 
     gap = log.gap if log.label else None

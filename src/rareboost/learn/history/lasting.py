@@ -26,12 +26,10 @@ _GROWING, _DRIFTING = 0.6, 0.85
 # The standard errors by which the loss must fall.
 _LIKELY, _DOUBTFUL = 0.5, 2.0
 _LONG_RULE = 8
-_FAMILIES = ("labels", "recent labels", "amounts", "activity")  # in the order of their trials
 _DRIFT = (
     "Left out, since they move with time and did not help on later rows: {}. "
     "To use one all the same, set its kind with kinds= (--kind)."
 )
-DEBUG = False
 
 
 def lasting(task: Task, times: Floats, chosen: Collection[Feature]) -> tuple[Task, list[str]]:
@@ -52,11 +50,9 @@ def lasting(task: Task, times: Floats, chosen: Collection[Feature]) -> tuple[Tas
     for done, (family, members) in enumerate(sorted(families.items())):
         task.progress("Trying features on later rows", done, len(families))
         losses = trials.losses(withheld - members)
-        if DEBUG: print(family, len(members), round((best - losses).sum(), 1), round(np.sqrt(((best - losses) ** 2).sum()), 1))
         if is_better(losses, best, family[0]):
             withheld, best = withheld - members, losses
     short = not is_better(trials.losses(withheld, _LONG_RULE), best, _DOUBTFUL)
-    if DEBUG: print("short", short)
     log, columns = table.definitions.schema.log, table.definitions.schema.by_name
     roles = {log.time, *log.entities} if log else set()
     names = [name for name in columns if Feature(name) in withheld and name not in roles]
@@ -104,12 +100,14 @@ class _Lateness:
         """The evidence that it needs, its turn and its family's name. None if it needs no trial."""
         definitions = self.table.definitions
         log, past = definitions.schema.log, definitions[feature].past
-        if feature.transform == "month" or self.drift(feature) > _DRIFTING:
-            return _DOUBTFUL, 0, "history" if past else "columns" if not feature.transform else "month"
+        if feature.transform == "month":
+            return _DOUBTFUL, 0, "month"
+        if self.drift(feature) > _DRIFTING:
+            return _DOUBTFUL, 1, "history" if past else "columns"
         if log and feature.column in log.entities:
-            return _LIKELY, len(_FAMILIES), feature.column
+            return _LIKELY, 4, feature.column
         if not past:
             return None
-        labels = "recent labels" if past[0].over.window else "labels"
-        name = labels if past[0].reads_labels else "amounts" if past[0].takes == "numbers" else "activity"
-        return _LIKELY, _FAMILIES.index(name), past[0].over.by[0]
+        # Each entity's labels over all time come first, then its recent ones, amounts and activity.
+        over, others = past[0].over, 2 if past[0].takes == "numbers" else 3
+        return _LIKELY, int(bool(over.window)) if past[0].reads_labels else others, over.by[0]

@@ -11,6 +11,7 @@ from rareboost.features.history.statistics import scale_of
 from rareboost.learn.inputs import Inputs, LogSource
 from rareboost.table.conform import conform
 from rareboost.table.inference import spell_numbers
+from rareboost.table.markers import MARKERS
 from rareboost.table.schema import Column, Log, Schema
 from rareboost.table.values import Categories, Floats
 
@@ -37,8 +38,7 @@ def log_schema(schema: Schema, inputs: Inputs, source: LogSource, gap: float | N
             return column
         values = conform(column, inputs.table[column.name])
         if isinstance(values, Categories):
-            numbered = column.name in source.entities and spell_numbers(values.labels)
-            return replace(column, stored_as="number") if numbered else column
+            return _as_ids(column, values, column.name in source.entities)
         sizes = np.abs(cast(Floats, values)[:: max(len(values) // 20_000, 1)])
         sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
         usual = float(np.quantile(sizes, 0.99, method="lower")) if len(sizes) else 1.0
@@ -49,6 +49,17 @@ def log_schema(schema: Schema, inputs: Inputs, source: LogSource, gap: float | N
         math.floor(t * scale_of(schema.by_name[source.time]) + 0.5) for t in source.period
     )
     return replace(schema, log=Log(source.time, source.entities, source.label, gap, first, last))
+
+
+def _as_ids(column: Column, values: Categories, is_entity: bool) -> Column:
+    """A later NULL or N/A must not become one busy entity, as it would not in SQL."""
+    if column.stored_as == "boolean":
+        return column
+    if is_entity and spell_numbers(values.labels):
+        column = replace(column, stored_as="number")
+    taken = set(map(column.key, values.labels))
+    markers = sorted(word for word in MARKERS if column.key(word) not in taken)
+    return replace(column, missing_codes=tuple(dict.fromkeys([*column.missing_codes, *markers])))
 
 
 def _digits(size: float) -> int:

@@ -47,7 +47,7 @@ class Trials:
         def run(k: int) -> Floats:
             bins = self.bins[k].only(lambda feature: feature not in withheld)
             growth = _GROWTH._replace(max_conditions=length)
-            config = BoostConfig(lambda _: bins, growth, _STEPS, 1.0, 0.5)
+            config = BoostConfig(lambda _: bins, growth, _STEPS, 1.0)
             booster = FoldBooster(self.task, config, k, keep_rules=False)
             losses = [booster.validation_losses()]
             for _ in range(_CHECKS):

@@ -46,7 +46,6 @@ class BoostConfig(NamedTuple):
     grow: GrowParams  # each fold sets `monotone` and `n_features` for its own features
     boost: BoostParams
     overshoot: float  # how far to boost, as a multiple of the length with the least validation loss
-    feature_share: float = 1.0  # the most that is tried for one condition
 
 
 class RuleArrays(NamedTuple):
@@ -66,7 +65,7 @@ class FoldBooster:
         fold, bins = task.fold(k), config.bins(k)
         self.bins, self.params, self.n_train = bins, config.boost, len(fold.train)
         n, directions = len(bins.ranked), np.array([r.direction for r in bins.ranked], np.int64)
-        tried = min(max(round(config.feature_share * n), 10), round(10 * math.sqrt(n)), n)
+        tried = min(n, round(10 * math.sqrt(n)))
         self.grow = config.grow._replace(monotone=directions, n_features=tried)
         self.importance = np.zeros(n)  # the sizes of the votes of each feature's rules
         self.work = growing.make_workspace(bins.data, self.n_train, task.rng(k))

@@ -52,7 +52,7 @@ def _student(
     n_features = len(fold.bins.ranked)
     params = fold.grow._replace(
         max_conditions=min(length or 3, n_features + 1),
-        n_features=max(min(3, n_features), int(0.4 * min(n_features, round(10 * n_features**0.5)))),
+        n_features=max(min(3, n_features), int(0.4 * fold.grow.n_features)),
         interval_penalty=20.0,  # these two keep conditions easy to read, too
         label_penalty=4.0,
     )

@@ -20,7 +20,6 @@ from rareboost.table.values import Floats
 
 _COMPARED_SIZES = [5, 10, 20, 50]
 _QUANTILES = 100
-FS = 0.3
 
 
 class RuleBoostParams(NamedTuple):
@@ -96,8 +95,6 @@ def _config(task: Task, params: RuleBoostParams) -> BoostConfig | None:
         rules_per_pool=5 if len(task.rows) < 8 * pool_size else BATCH,
         subsample=0.9,
     )
-    config = BoostConfig(bins, grow, boost, overshoot=2.0)
     if task.short_rules:  # long and narrow ones fit what was true for a while
         grow = grow._replace(max_conditions=params.max_conditions or SHORT_RULE, ridge=5.0)
-        config = config._replace(grow=grow, feature_share=FS)
-    return config if bins.given else None
+    return BoostConfig(bins, grow, boost, overshoot=2.0) if bins.given else None
