@@ -1,6 +1,8 @@
 """Write a model file and a pickle of every kind, with their predictions, into a new folder.
 
 python tests/release/make_saved.py tests/release/saved/v2-COMMIT [KIND ...]
+
+The kind `logs`, alone, writes the models of event logs, which need other rows.
 """
 
 import gzip
@@ -103,13 +105,44 @@ def with_special_cases(rows):
     return pl.concat([rows, *changed])
 
 
+def log_estimators():
+    """Each reads every kind of statistic, and the rows to score are their own history."""
+    statistics = ["count(by card and merchant)", "sum(amount by card, 1d)", "rare_count(by card)"]
+    statistics += ["amount / mean(amount by card, 7d)", "distinct(merchant by card, 1d)"]
+    statistics += ["rare_share(by merchant, 7d)", "hours_since_last(by card)"]
+    statistics += ["days_since_rare(by merchant, 30d)"]
+    log = {"entities": ["card", "merchant"], "gap": "1d", "derive": statistics, "cv": 2}
+    return {
+        "log": rb.RuleBoostClassifier(max_rules=210, measure="alerts=5/day", **log),
+        "log_network": rb.MeasureNetClassifier(n_hidden=2, n_generations=50, **log),
+    }
+
+
+def save_logs(folder):
+    training, rows = (
+        rb.datasets.make_card_log(*size, random_state=seed).with_columns(
+            fraud=pl.when(pl.col("fraud") == 1).then(pl.lit("yes")).otherwise(pl.lit("no"))
+        )
+        for size, seed in (((100, 60), 0), ((100, 20), 0))
+    )
+    rows = rows.filter(pl.col("card").is_in(rows.filter(fraud="yes")["card"].head(8).implode()))
+    fitted = {name: e.fit(training, "fraud", times="time") for name, e in log_estimators().items()}
+    save(folder, fitted, rows)
+
+
 def main(folder, kinds):
+    if kinds == ["logs"]:
+        return save_logs(folder)
     training, later = with_formulas(payments(4000), 0), with_formulas(payments(random_state=1), 1)
     rows = with_special_cases(later.group_by("fraud", maintain_order=True).head(30).drop("fraud"))
     fitted = {name: ESTIMATORS[name].fit(training, "fraud") for name in kinds or ESTIMATORS}
     for name, (old, changes) in EDITS.items():
         if old in fitted:
             fitted[name] = rb.edit(fitted[old], later[:4000], **changes).model
+    return save(folder, fitted, rows)
+
+
+def save(folder, fitted, rows):
     folder.mkdir()
     predictions = {}
     for name, kept in fitted.items():
@@ -118,7 +151,7 @@ def main(folder, kinds):
         (folder / f"{name}.pickle.gz").write_bytes(gzip.compress(pickle.dumps(kept), mtime=0))
         decided = model.decide(rows)
         predictions |= {f"{name} probability": decided.probability, f"{name} alert": decided.alert}
-    rows = rows.with_columns(pl.col("account_age").dt.to_string("iso"))
+    rows = rows.with_columns(pl.selectors.duration().dt.to_string("iso"))
     rows.hstack(pl.DataFrame(predictions)).write_csv(folder / "rows.csv")
 
 

@@ -10,6 +10,7 @@ import pytest
 
 import rareboost as rb
 from rareboost.estimators.methods import METHODS
+from rareboost.features.history.statistics import STATISTICS
 from rareboost.model.storage import VERSION
 
 HERE = Path(__file__).parent
@@ -64,6 +65,7 @@ def test_this_format_version_has_a_model_of_each_kind():
 def test_every_kind_of_formula_is_in_a_saved_model():
     parts = {part for path in FILES for f in rb.load(path).features for part in f.parts()}
     assert {part.operator for part in parts} >= {*"+-*/", "abs", "min", "max", "days", "!="}
+    assert {part.operator for part in parts} >= set(STATISTICS)
     assert any(part.is_named_formula for part in parts)
     assert any(part.transform == "risk_group" for part in parts)
 

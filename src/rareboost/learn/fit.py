@@ -45,6 +45,7 @@ from rareboost.runtime.threads import thread_map
 from rareboost.table.data_warnings import data_warnings
 from rareboost.table.inference import infer_schema
 from rareboost.table.schema import MissingCodes, Schema
+from rareboost.table.table import Table
 from rareboost.table.values import Bools, Floats, Ints, as_bytes
 from rareboost.trained_model import Model
 
@@ -140,7 +141,8 @@ def fit_model(
     settings = config.settings | volume_of(inputs)
     measure = config.measure and paced(config.measure, settings)
     config = dataclasses.replace(config, settings=settings, measure=measure)
-    rows, folds, chosen = np.arange(len(inputs.rare)), list[Fold](), _chosen(definitions, config)
+    rows, folds = np.arange(len(inputs.rare)), list[Fold]()
+    asked_for = _asked_for(definitions, inputs.table, chosen)
     threads = config.threads if len(rows) * len(inputs.table.names) >= _CELLS_TO_THREAD else 1
     notes += _log_notes(schema, config)
     if config.measure is None:
@@ -163,7 +165,7 @@ def fit_model(
         task = Task(*labelled, rows, folds, k_fold, config.measure, config.seed, each, progress)
         task = dataclasses.replace(task, search=config.search)
         if inputs.times is not None and (folds or inputs.log):
-            task, left_out = lasting(task, inputs.times, chosen)
+            task, left_out = lasting(task, inputs.times, asked_for)
             notes += left_out
         risks = RiskFeatures(task, cache(partial(_blocks, inputs, schema, config.seed)))
         learned = learner(risks.task)
@@ -178,11 +180,11 @@ def fit_model(
     return model, learned.attributes
 
 
-def _chosen(definitions: FeatureSet, config: FitConfig) -> set[Feature]:
-    """The features that the user asked for, by a formula or by setting a column's kind."""
-    log, columns = definitions.schema.log, set(config.kinds or ())
-    columns -= {log.time, *log.entities} if log else set()
-    return {f for f in definitions if f.operator or f in map(Feature, columns)}
+def _asked_for(definitions: FeatureSet, table: Table, chosen: set[str]) -> set[Feature]:
+    """The user's own formulas, and the columns whose kind was stated."""
+    log, names = definitions.schema.log, chosen | {n for n, h in table.hints.items() if h.kind}
+    columns = set(map(Feature, names - ({log.time, *log.entities} if log else set())))
+    return {feature for feature in definitions if feature.operator or feature in columns}
 
 
 def _log_notes(schema: Schema, config: FitConfig) -> Iterator[str]:

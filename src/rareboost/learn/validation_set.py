@@ -52,7 +52,7 @@ def append_validation(
     names = tuple(column.name for column in schema.usable)
     table = schema.align(table, names)
     past = _history(inputs, definitions, table, labels).items()
-    columns: dict[str, Values] = {n: np.append(inputs.table[n], x[kept]) for n, x in past}
+    columns: dict[str, Values] = {n: _concatenated(inputs.table[n], x[kept]) for n, x in past}
     for name in names:
         column = schema.by_name[name]
         first = conform(column, inputs.table[name])
