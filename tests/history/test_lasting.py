@@ -63,7 +63,16 @@ def test_a_log_s_model_finds_the_past_and_no_clock(cards):
     score = average_precision_score(new["fraud"], model.margin(new, history=past))
     assert score > 0.2 + average_precision_score(new["fraud"], plain.margin(new))
     used = {feature.text for feature in model.features}
-    assert not used & {"merchant", "month(time)", "count(by card)", "count(by merchant)"}
+    assert not used & {"merchant", "month(time)", "count(by card)", "rare_count(by merchant)"}
+
+
+def test_a_merchant_that_is_new_to_the_card_is_found(cards):
+    is_new = pl.struct("card", "merchant").is_first_distinct()
+    log = cards[0].with_columns(fraud=is_new & (pl.col("amount") > 110))
+    estimator = rb.RuleBoostClassifier(max_rules=1, cv=3, entities=["card", "merchant"])
+    assert "count(by card and merchant) = 0" in str(
+        estimator.fit(log, "fraud", times="time").model_
+    )
 
 
 def test_history_that_says_nothing_is_seldom_used():

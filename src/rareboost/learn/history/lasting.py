@@ -21,8 +21,8 @@ from rareboost.measures import sweep
 from rareboost.table.values import Categories, Floats
 
 _SAMPLE = 20_000
-# The chance that a late row has a larger value than an early one, or else a smaller one.
-_GROWING, _DRIFTING = 0.6, 0.85
+_GROWING = 1.5  # the mean of late rows over that of early ones
+_DRIFTING = 0.85  # the chance that a late row has a larger value than an early one, or a smaller
 # The standard errors by which the loss must fall.
 _LIKELY, _DOUBTFUL = 0.5, 2.0
 _LONG_RULE = 8
@@ -68,8 +68,8 @@ def never_offered(table: FeatureTable, times: Floats) -> frozenset[Feature]:
     for name in log.entities if log else ():
         if len(cast(Categories, late.table[Feature(name)]).labels) >= MAX_BINS - 2:
             never.add(Feature(name))
-    growing = (f for f in definitions if f.over and definitions[f].past[0].only_grows)
-    never.update(feature for feature in growing if late.drift(feature) > _GROWING)
+    # A pair's count says whether it is new, which may be worth a trial.
+    never.update(f for f in definitions if f.over and len(f.over.by) == 1 and late.grows(f))
     return frozenset(never | ({Feature(log.time)} if log else set()))
 
 
@@ -85,6 +85,12 @@ class _Lateness:
         first, last = np.quantile(times[rows], [1 / 3, 2 / 3])
         rows = rows[(times[rows] <= first) | (times[rows] >= last)]
         self.table, self.is_late = table.take(rows, cached=True), times[rows] > first
+
+    def grows(self, feature: Feature) -> bool:
+        if not (feature.over and self.table.definitions[feature].past[0].only_grows):
+            return False
+        size, late = np.abs(cast(Floats, self.table[feature])), self.is_late
+        return bool(size[late].sum() * (~late).sum() > _GROWING * size[~late].sum() * late.sum())
 
     def drift(self, feature: Feature) -> float:
         if self.table.definitions[feature].categorical:
@@ -102,6 +108,8 @@ class _Lateness:
         log, past = definitions.schema.log, definitions[feature].past
         if feature.transform == "month":
             return _DOUBTFUL, 0, "month"
+        if self.grows(feature):
+            return _DOUBTFUL, 1, "pairs"
         if self.drift(feature) > _DRIFTING:
             return _DOUBTFUL, 1, "history" if past else "columns"
         if log and feature.column in log.entities:
