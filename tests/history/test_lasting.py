@@ -63,7 +63,7 @@ def test_a_log_s_model_finds_the_past_and_no_clock(cards):
     score = average_precision_score(new["fraud"], model.margin(new, history=past))
     assert score > 0.2 + average_precision_score(new["fraud"], plain.margin(new))
     used = {feature.text for feature in model.features}
-    assert not used & {"merchant", "month(time)", "count(by card)", "rare_count(by merchant)"}
+    assert not used & {"merchant", "month(time)", "count(by card)", "count(by merchant)"}
 
 
 def test_a_merchant_that_is_new_to_the_card_is_found(cards):

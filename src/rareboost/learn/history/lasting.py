@@ -21,8 +21,8 @@ from rareboost.measures import sweep
 from rareboost.table.values import Categories, Floats
 
 _SAMPLE = 20_000
-_GROWING = 1.5  # the mean of late rows over that of early ones
-_DRIFTING = 0.85  # the chance that a late row has a larger value than an early one, or a smaller
+# The chance that a late row has a larger value than an early one, or else a smaller one.
+_GROWING, _DRIFTING = 0.6, 0.85
 # The standard errors by which the loss must fall.
 _LIKELY, _DOUBTFUL = 0.5, 2.0
 _LONG_RULE = 8
@@ -87,10 +87,9 @@ class _Lateness:
         self.table, self.is_late = table.take(rows, cached=True), times[rows] > first
 
     def grows(self, feature: Feature) -> bool:
-        if not (feature.over and self.table.definitions[feature].past[0].only_grows):
-            return False
-        size, late = np.abs(cast(Floats, self.table[feature])), self.is_late
-        return bool(size[late].sum() * (~late).sum() > _GROWING * size[~late].sum() * late.sum())
+        """An all-time count of rare labels seldom does, since it stays 0 for most entities."""
+        past = self.table.definitions[feature].past
+        return bool(feature.over) and past[0].only_grows and self.drift(feature) > _GROWING
 
     def drift(self, feature: Feature) -> float:
         if self.table.definitions[feature].categorical:
