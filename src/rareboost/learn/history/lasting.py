@@ -23,8 +23,9 @@ from rareboost.table.values import Categories, Floats
 _SAMPLE = 20_000
 # The chance that a late row has a larger value than an early one, or else a smaller one.
 _GROWING, _DRIFTING = 0.6, 0.85
-# The standard errors by which the loss must fall.
-_LIKELY, _DOUBTFUL = 0.5, 2.0
+# The standard errors by which the loss must fall. A useless family costs little where there are
+# many rare rows for each of its features, so there it stays unless it does harm.
+_DOUBTFUL, _RARE_ROWS, _ERRORS = 2.0, (20, 50), (1.5, -1.0)
 _LONG_RULE = 8
 _DRIFT = (
     "Left out, since they move with time and did not help on later rows: {}. "
@@ -37,20 +38,21 @@ def lasting(task: Task, times: Floats, chosen: Collection[Feature]) -> tuple[Tas
     table = task.features
     late = _Lateness(table, times, task.rng(0, 3))
     withheld = set(never_offered(table, times)) - set(chosen)
-    families = defaultdict[tuple[float, int, str], set[Feature]](set)
+    families = defaultdict[tuple[bool, int, str], set[Feature]](set)
     for feature in table.learnable():
         if feature not in withheld and feature not in chosen and (family := late.family(feature)):
             families[family].add(feature)
     trials = Trials(_without(task, withheld)) if task.folds else None
     if not (trials and trials.bins):
-        doubtful = (members for (errors, *_), members in families.items() if errors == _DOUBTFUL)
+        doubtful = (members for family, members in families.items() if family[0])
         return _without(task, withheld.union(*doubtful) if trials else withheld), []
     withheld = withheld.union(*families.values())
-    best = trials.losses(withheld)
+    best, n_rare = trials.losses(withheld), task.rare[task.rows].sum()
     for done, (family, members) in enumerate(sorted(families.items())):
         task.progress("Trying features on later rows", done, len(families))
         losses = trials.losses(withheld - members)
-        if is_better(losses, best, family[0]):
+        errors = float(np.interp(n_rare / len(members), _RARE_ROWS, _ERRORS))
+        if is_better(losses, best, _DOUBTFUL if family[0] else errors):
             withheld, best = withheld - members, losses
     short = not is_better(trials.losses(withheld, _LONG_RULE), best, _DOUBTFUL)
     log, columns = table.definitions.schema.log, table.definitions.schema.by_name
@@ -101,20 +103,20 @@ class _Lateness:
         area = sweep(values[known], is_late, np.ones(len(is_late))).roc_auc
         return max(area, 1 - area)
 
-    def family(self, feature: Feature) -> tuple[float, int, str] | None:
-        """The evidence that it needs, its turn and its family's name. None if it needs no trial."""
+    def family(self, feature: Feature) -> tuple[bool, int, str] | None:
+        """Whether it is doubtful, its turn and its family's name. None if it needs no trial."""
         definitions = self.table.definitions
         log, past = definitions.schema.log, definitions[feature].past
         if feature.transform == "month":
-            return _DOUBTFUL, 0, "month"
+            return True, 0, "month"
         if self.grows(feature):
-            return _DOUBTFUL, 1, "pairs"
+            return True, 1, "pairs"
         if self.drift(feature) > _DRIFTING:
-            return _DOUBTFUL, 1, "history" if past else "columns"
+            return True, 1, "history" if past else "columns"
         if log and feature.column in log.entities:
-            return _LIKELY, 4, feature.column
+            return True, 2, feature.column
         if not past:
             return None
         # Each entity's labels over all time come first, then its recent ones, amounts and activity.
         over, others = past[0].over, 2 if past[0].takes == "numbers" else 3
-        return _LIKELY, int(bool(over.window)) if past[0].reads_labels else others, over.by[0]
+        return False, int(bool(over.window)) if past[0].reads_labels else others, over.by[0]
