@@ -181,7 +181,7 @@ def test_entities_are_read_as_labels(cli, tmp_path, monkeypatch, ids):
     card[2:4] = ids
     pl.DataFrame({"t": range(600), "card": card, "y": y}).write_csv("log.csv")
     flags = "--time", "t", "--entity", "card", "--derive", "seen = count(by card, 5)"
-    result = cli(*FIT, *flags, "--no-derive", "--max-rules", 1)
+    result = cli(*FIT, *flags, "--no-derive", "--max-rules", 1, "--gap", 0)
     assert "Warning" not in result.err
     assert "Trained on 588 rows" in result.out
     assert "if seen >= 1" in result.out or "if seen = 0" in result.out

@@ -51,8 +51,8 @@ def test_a_threshold_separates_the_values_as_float32_too(pair):
 @pytest.mark.parametrize(
     "estimator",
     [
-        rb.RuleBoostClassifier(cv=3),
-        rb.RuleBoostClassifier(max_rules=4, cv=2),
+        rb.RuleBoostClassifier(cv=3, derive=None),
+        rb.RuleBoostClassifier(max_rules=4, cv=2, derive=None),
         rb.RipperClassifier(),
         rb.SlipperClassifier(n_estimators=5),
     ],

@@ -117,14 +117,14 @@ def budget_curve(
     if len(training.own_curve.margins) <= (_FEW_SCORES if training.distilled else _VERY_FEW_SCORES):
         return train
     threshold = train.thresholds[cut := train.cut_within(budget, above)]
-    if training.settings.get("recounted") and train.fp[cut] > train.tp[cut]:
+    if (recounted := training.settings.get("recounted")) and train.fp[cut] > train.tp[cut]:
         return train  # most of these alerts are common rows, of which the sample held few
     train_share, new_share = (
         c.shares[c.cut_at(threshold)] - c.shares[c.cut_at(above)] for c in (train, validation)
     )
     if new_share > budget * _BUDGET_TOLERANCE:
         return validation
-    if new_share >= train_share / _BUDGET_TOLERANCE or training.distilled:
+    if new_share >= train_share / _BUDGET_TOLERANCE or training.distilled or recounted:
         return train
     # The folds split a group that the final model ties. A lower threshold must not let it all in.
     lower = train.cut_at(validation.thresholds[validation.cut_within(budget, above)])
