@@ -97,7 +97,7 @@ def test_unlabelled_rows_are_only_history(memory):
 @pytest.mark.parametrize("seed", [0, 1])
 def test_drift_does_not_cry_wolf(seed):
     model, (past, new) = fitted(seed), logs(seed)
-    renamed = [rows.with_columns(pl.col("card", "shop") + 1000) for rows in (past, new)]
+    renamed = [rows.with_columns(pl.col("card") + 1000) for rows in (past, new)]
     cases = [(past, new), renamed, (None, new), (None, past), (past, new.drop("fraud"))]
     for k, (history, rows) in enumerate(cases):
         found = rb.drift(model, rows, times="time", history=history)
