@@ -2,7 +2,7 @@
 
     python benchmarks/formulas.py machines planted shops noise time
 
-`openfe` compares with OpenFE and LightGBM, which must be installed.
+`openfe` compares with OpenFE and LightGBM, and keeps its results in results/openfe.jsonl.
 """
 
 import sys
