@@ -52,6 +52,8 @@ def test_each_method_learns_an_awkward_table(areas, name):
 
 
 def test_those_methods_use_every_kernel(bounds_run, areas):
+    wide = np.random.default_rng(0).normal(size=(600, 70))  # whose pairs must be screened
+    ESTIMATORS["short"].fit(wide, wide[:, 0] * wide[:, 1] > 1)
     names = (module.name for module in pkgutil.walk_packages(rb.__path__, "rareboost."))
     modules = [import_module(name) for name in names if not name.endswith("__main__")]
     kernels = {value for module in modules for value in vars(module).values() if is_jitted(value)}
