@@ -205,3 +205,14 @@ def test_bad_entities(cli, tmp_path, monkeypatch, flags, message):
     pl.DataFrame({"t": range(9), "card": [1, 2, 3] * 3, "y": [0, 0, 1] * 3}).write_csv("log.csv")
     result = cli(*FIT, *flags.split())
     assert (result.code, message in result.err) == (2, True), result
+
+
+def test_whole_number_ids_in_parquet_score_as_in_a_frame(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model, (past, new) = fitted(), logs()
+    model.save("m.json")
+    past.write_csv("past.csv")
+    new.write_parquet("new.parquet")
+    assert cli("predict", "m.json", "new.parquet", "--history", "past.csv", "-o", "o.pq").code == 0
+    expected = model.probability(new, history=past)
+    assert np.array_equal(pl.read_parquet("o.pq")["probability"], expected)

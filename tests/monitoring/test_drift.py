@@ -179,3 +179,11 @@ def test_the_last_fifth_of_bank_marketing_has_drifted(data):
     model = rb.RuleBoostClassifier().fit(frame[: len(frame) // 2], "target").model_
     found = rb.drift(model, frame[-len(frame) // 5 :].drop(columns="target"))
     assert "euribor3m" in {change.column for change in found.changes if change.material}
+
+
+def test_a_short_model_expects_a_narrow_share_of_alerts():
+    rows = rb.datasets.make_payments(10_000)
+    model = rb.RuleBoostClassifier(max_rules=3).fit(rows[:8000], "fraud", times="time").model_
+    edited = rb.edit(model, rows[:8000], remove=3, add="attempts >= 3 and amount < 2").model
+    low, high = rb.drift(edited, rows[8000:]).expected_alert_share
+    assert 0.015 < low <= high < 0.03

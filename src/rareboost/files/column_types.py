@@ -33,6 +33,7 @@ class ColumnTyper:
     kinds: Mapping[str, Kind]  # these three are the user's options
     codes: Mapping[str, tuple[str, ...]]
     stated: Mapping[Kind, Notation | None]
+    entities: tuple[str, ...] = ()  # of the trained model's log
     inferred: dict[str, Column] = field(default_factory=dict)
     notations: dict[str, Notation] = field(default_factory=dict)
     spellings: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -70,6 +71,9 @@ class ColumnTyper:
         name = series.name
         column = self.trained.get(name) or self.inferred.get(name)
         kind = column.kind if column else self.kinds.get(name)
+        numbered = name in self.entities and column is not None and column.stored_as == "number"
+        if numbered and series.dtype.is_integer():
+            return series  # spelling out a million IDs would take longer than their history
         if series.dtype != pl.String:
             if _has_kind(series, kind):
                 if series.null_count() < len(series) and not self.raw.typed:

@@ -155,7 +155,8 @@ def open_table(
     codes = {require(column): values for column, values in codes.items()}
     decimal, order = _DECIMALS.get(options.decimal), _DATE_ORDERS.get(options.day_first)
     notations: dict[Kind, Notation | None] = {"numeric": decimal, "date": order}
-    typer = ColumnTyper(raw, target, trained, kinds, codes, notations)
+    entities = schema.log.entities if schema and schema.log else ()
+    typer = ColumnTyper(raw, target, trained, kinds, codes, notations, entities)
     kept = tuple(dict.fromkeys(require(column, "column to keep") for column in keep))
     keep_empty = schema is not None and unlabelled and needed is not None
     return TableFile(

@@ -152,7 +152,8 @@ def _baseline(model: Model) -> _Baseline:
         alerts += [profile.alerts] if profile else []
     else:
         overridden = profile.overridden if profile else 0.0
-        above = (float(_share_above(curve, decision.cutoff)) for curve in curves)
+        # A short model's scores come in steps, and a threshold flags all of one or none of it.
+        above = (float(c.shares[np.greater(c.margins, decision.cutoff).sum()]) for c in curves)
         alerts += [max(share + overridden, 0.0) for share in above]
     if model.past and profile:  # its curves hold the log's empty start, and its profile does not
         alerts.append(profile.alerts)
